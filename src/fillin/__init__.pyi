@@ -1,0 +1,17 @@
+from . import datasets as datasets
+from . import methods as methods
+from .data.amputation import ampute as ampute
+from .errors import FillinError as FillinError
+from .errors import FillinWarning as FillinWarning
+from .evaluation.comparison import compare as compare
+from .evaluation.grmm import grmm as grmm
+from .evaluation.pooling import pool as pool
+from .evaluation.profiling import profile as profile
+from .files.reading import read as read
+from .filling import impute as impute
+from .imputer import Imputer as Imputer
+from .multiple import impute_many as impute_many
+from .recommender import Recommender as Recommender
+from .saving import load as load
+from .saving import save as save
+from .warming import warm_up as warm_up

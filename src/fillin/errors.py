@@ -1,0 +1,27 @@
+"""What fillin raises and warns."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class FillinError(ValueError):
+    """A mistake in the data or the call, with a message that says how to mend it."""
+
+
+class FillinWarning(UserWarning):
+    """Something was left as it came, or assumed."""
+
+
+def unknown(what: str, name: object, choices: Iterable[object]) -> FillinError:
+    """Build the error for a name that is not among `choices`, pointing to the nearest one."""
+    spellings = {str(choice).lower(): choice for choice in choices}
+    if close := get_close_matches(str(name).lower(), spellings, n=1):
+        return FillinError(f"There is no {what} {name!r}. Did you mean {spellings[close[0]]!r}?")
+    return FillinError(f"There is no {what} {name!r}. Choose from: {listed(spellings.values())}.")
+
+
+def listed(names: Iterable[object], most: int = 30) -> str:
+    """Join names for a message, cutting a long list short."""
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return (", ".join(texts[:most]) or "(none)") + rest

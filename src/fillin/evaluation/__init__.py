@@ -1,0 +1,1 @@
+"""Trials, scores, pooling and profiles."""

@@ -1,0 +1,157 @@
+"""Fill a frame: convert it, call a method, and hand back what came in without its gaps."""
+
+import warnings
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fillin.arrays import Array, Floats, Ints
+from fillin.data.frames import Frame
+from fillin.data.schema import Schema, Steering, to_table
+from fillin.data.table import Table
+from fillin.errors import FillinWarning, listed
+from fillin.methods.base import Fill, Method, Model
+from fillin.methods.registry import resolve
+from fillin.records import Record
+from fillin.runtime import Run, start
+
+Data = TypeVar("Data")
+Changes = dict[Hashable, tuple[Ints, Array]]
+
+
+def impute(
+    data: Data,
+    method: str | Method = "auto",
+    *,
+    columns: Any = None,
+    ignore: Any = None,
+    categorical: Any = None,
+    bounds: Mapping[Any, Any] | tuple[Any, Any] | None = None,
+    time: Any = None,
+    group: Any = None,
+    clip: bool = True,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    **settings: Any,
+) -> Data:
+    """Return a copy of `data` with its gaps filled.
+
+    Args:
+        data: a pandas, polars or Arrow frame, or a 2D array. The same type comes back.
+        method: a name from `fillin methods`, or an object from `fillin.methods`.
+        columns: fill only these; the others still predict.
+        ignore: neither fill these nor predict from them.
+        categorical: treat these as labels, though they hold numbers or many distinct texts.
+        bounds: `{column: (low, high)}`, or one pair for all numbers. None leaves a side open.
+        time: a column of dates or numbers that puts the rows in order.
+        group: with `time`, the column that tells the series apart.
+        clip: keep best guesses at 0 or more in columns that are never negative.
+        random_state: the seed. One seed gives one result, whatever `n_jobs` is.
+        n_jobs: threads to use; all cores by default.
+        **settings: the method's own, such as `k=5`.
+
+    Example:
+        >>> impute(np.array([[1.0], [np.nan], [3.0]]), "mean").ravel()
+        array([1., 2., 3.])
+    """
+    steering = Steering(columns, ignore, categorical, bounds, time, group)
+    with start(random_state, n_jobs) as run:
+        outcome = fill_frame(data, resolve(method, **settings), steering, run, clip=clip)
+    warn_of_unfilled(outcome.filler.schema)
+    return outcome.data
+
+
+class Filler(Record):
+    """All that is needed to fill further frames like the first.
+
+    Attributes:
+        model: None if it was not kept, or if no column could be modelled.
+        errors: each modelled column's held-out error over that of the mean, where measured.
+    """
+
+    schema: Schema
+    method: Method
+    model: Model | None
+    clip: bool = True
+    errors: Floats | None = None
+
+    def fill(self, data: Any, run: Run) -> "Outcome":
+        """Fill new rows."""
+        frame = Frame(data)
+        table = self.schema.encode(frame)
+        needed = self.model is not None and table.wanted.any()
+        values = self.model.fill(table, run) if self.model and needed else table.values
+        return Outcome(frame, table, self, Fill(values))
+
+    def changes(self, frame: Frame, table: Table, values: Floats) -> Changes:
+        """Turn a method's numbers into valid values for each column's wanted rows."""
+        return self.schema.decode(frame, table, values, self._limits())
+
+    def _limits(self) -> Floats:
+        """Return (p, 2) limits that the data implies, beyond the user's own bounds."""
+        limits = np.tile([-np.inf, np.inf], (len(self.schema.modelled), 1))
+        for limit, column in zip(limits, self.schema.modelled, strict=True):
+            low, high = column.span
+            if low == high and not self.method.mixes_columns:
+                limit[:] = low
+            elif self.clip and not self.method.draws and low >= 0:
+                limit[0] = 0
+        return limits
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A frame, the method's answer for it, and what was learnt on the way."""
+
+    frame: Frame
+    table: Table
+    filler: Filler
+    fill: Fill
+
+    @property
+    def changes(self) -> Changes:
+        """The filled rows and their values, by the frame's column names."""
+        return self.filler.changes(self.frame, self.table, self.fill.values)
+
+    @property
+    def data(self) -> Any:
+        """The filled copy of the user's data."""
+        if self.filler.method.drops_rows:
+            return self.frame.with_rows(~self.table.wanted.any(axis=1))
+        return self.frame.with_values(self.changes)
+
+
+def fill_frame(
+    data: Any,
+    method: Method,
+    steering: Steering,
+    run: Run,
+    *,
+    clip: bool = True,
+    keep_model: bool = False,
+) -> Outcome:
+    """Learn from a frame and fill it."""
+    frame, schema, table = to_table(data, steering)
+    needed = table.n_columns and (keep_model or table.wanted.any())
+    fill = method.fill(table, run, keep_model) if needed else Fill(table.values)
+    return Outcome(frame, table, Filler(schema, method, fill.model, clip, fill.errors), fill)
+
+
+def unfilled(schema: Schema) -> dict[Hashable, str]:
+    """Name the columns that pass through unasked, each with its reason."""
+    reasons = ("empty", "id", "free text", "nested")
+    return {
+        column.name: column.kind
+        for column in schema.columns
+        if column.fill and column.kind in reasons
+    }
+
+
+def warn_of_unfilled(schema: Schema) -> None:
+    """Give the one warning that names the columns that pass through."""
+    if passed := unfilled(schema):
+        names = listed(f"{name!r} ({reason})" for name, reason in passed.items())
+        message = f"Left as they are: {names}. Name them in ignore= to silence this."
+        warnings.warn(message, FillinWarning, stacklevel=3)

@@ -1,0 +1,26 @@
+"""Listwise deletion."""
+
+from fillin.data.ratings import Ratings
+from fillin.data.table import Table
+from fillin.errors import FillinError
+from fillin.methods.base import Fill, Method
+from fillin.methods.rating_model import RatingModel
+from fillin.runtime import Run
+
+_NO_MODEL = "listwise drops rows and learns nothing. Use it in fillin.impute, or pick mean."
+
+
+class Listwise(Method):
+    """Drop every row that has a gap."""
+
+    name = "listwise"
+    family = "Deletion"
+    drops_rows = True
+
+    def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
+        if keep_model:
+            raise FillinError(_NO_MODEL)
+        return Fill(table.values)
+
+    def fit_ratings(self, ratings: Ratings, run: Run) -> RatingModel:
+        raise FillinError(_NO_MODEL)

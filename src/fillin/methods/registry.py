@@ -1,0 +1,69 @@
+"""The list of methods that the command line, `compare` and the tests all read."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+from fillin import methods
+from fillin.errors import FillinError, listed, unknown
+from fillin.methods.base import Method
+
+# Classes are named, not imported, so that a fill loads only the method that it uses.
+CLASS_NAMES = {
+    "auto": "Auto",
+    "mean": "Mean",
+    "median": "Median",
+    "user-mean": "UserMean",
+    "global-mean": "GlobalMean",
+    "bias": "Bias",
+    "sample": "Sample",
+    "listwise": "Listwise",
+    "interpolate": "Interpolate",
+    "hotdeck": "HotDeck",
+    "knn": "KNN",
+    "mahalanobis": "Mahalanobis",
+    "pmm": "PMM",
+    "norm": "Norm",
+    "norm-nob": "NormNoB",
+    "cart": "CART",
+    "missforest": "MissForest",
+    "gaussian": "Gaussian",
+    "emb": "EMB",
+    "softimpute-svd": "SoftImputeSVD",
+    "softimpute-als": "SoftImputeALS",
+    "famd": "FAMD",
+    "famd-em": "FAMDEM",
+    "bayes-mf": "BayesMF",
+    "user-knn": "UserKNN",
+    "item-knn": "ItemKNN",
+}
+ALIASES = {"item-mean": "mean"}
+
+
+def method_class(name: str) -> type[Method]:
+    """Find a method by name, in any letter case, with `.` or `_` for `-`."""
+    key = name.strip().lower().replace("_", "-").replace(".", "-")
+    key = ALIASES.get(key, key)
+    if key not in CLASS_NAMES:
+        raise unknown("method", name, [*CLASS_NAMES, *ALIASES])
+    return getattr(methods, CLASS_NAMES[key])
+
+
+def settings_of(method: Method | type[Method]) -> dict[str, Any]:
+    """Return a method's settings, or the defaults of a method class."""
+    instance: Any = method() if isinstance(method, type) else method
+    return {setting.name: getattr(instance, setting.name) for setting in fields(instance)}
+
+
+def resolve(method: str | Method | type[Method], /, **settings: Any) -> Method:
+    """Turn a name or a method, and settings that override its own, into a method."""
+    found: Any = method_class(method) if isinstance(method, str) else method
+    if isinstance(found, type) and issubclass(found, Method):
+        found = found()
+    if not isinstance(found, Method):
+        raise FillinError(f"A method is a name or one of fillin.methods, not {method!r}.")
+    known = settings_of(found)
+    if strange := [name for name in settings if name not in known]:
+        raise FillinError(
+            f"{found.name} has no setting {strange[0]!r}. Its settings are: {listed(known)}."
+        )
+    return replace(found, **settings)  # type: ignore[type-var]
