@@ -1,0 +1,1 @@
+"""Chained equations: fill each column from the others, in turn, several times over."""
