@@ -21,15 +21,27 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": _ARITHMETIC}
 
 def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL, and cache wherever a folder is writable."""
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:
-        return numba.njit(**_OPTIONS)(function)
+    return _cached(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """Like `kernel`, for code that allocates nothing.
+
+    Without reference counts, passing arrays to helpers is free, and compiling is quicker.
+    """
+    return _cached(function, _nrt=False)
 
 
 def inner_kernel(function: Function) -> Function:
     """Compile a function that only other kernels call; skipping its Python wrapper saves time."""
     return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def _cached(function: Function, **options: bool) -> Function:
+    try:
+        return numba.njit(cache=True, **_OPTIONS, **options)(function)
+    except RuntimeError:
+        return numba.njit(**_OPTIONS, **options)(function)
 
 
 @inner_kernel

@@ -1,0 +1,51 @@
+"""Conditional means under one multivariate normal."""
+
+import numpy as np
+
+from fillin.arrays import Floats
+from fillin.data.indicators import Indicators
+from fillin.data.table import Table
+from fillin.methods.base import Method, Model
+from fillin.methods.normal import Normal, fit_normal
+from fillin.runtime import Run
+
+
+class GaussianModel(Model):
+    """A normal distribution over a table's standardised numbers and label indicators."""
+
+    indicators: Indicators
+    normal: Normal
+
+    def fill(self, table: Table, run: Run) -> Floats:
+        features = self.indicators.expand(table.values)
+        return self.indicators.collapse(self.normal.complete(features, run))
+
+
+class Gaussian(Method):
+    """The best linear guess from the rest of the row, fitted by EM.
+
+    Attributes:
+        shrinkage: the weight, in rows, of a prior against chance correlations. Left unset, it
+            grows with the number of columns. 0 is maximum likelihood.
+        tolerance: EM stops once no standardised mean or covariance moves further.
+        iterations: the cap on EM.
+    """
+
+    name = "gaussian"
+    family = "Gaussian"
+
+    shrinkage: float | None = None
+    tolerance: float = 0.005
+    iterations: int = 100
+
+    def fit(self, table: Table, run: Run) -> GaussianModel:
+        indicators = Indicators.fit(table, drop_first=True)
+        features = indicators.expand(table.values)
+        normal = fit_normal(
+            features,
+            run,
+            shrinkage=features.shape[1] / 2 if self.shrinkage is None else self.shrinkage,
+            tolerance=self.tolerance,
+            iterations=self.iterations,
+        )
+        return GaussianModel(indicators, normal)
