@@ -1,0 +1,109 @@
+"""The `fillin` program: its commands, and one clear line for whatever goes wrong."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated, NoReturn
+
+import typer
+
+from fillin.cli.console import say
+from fillin.cli.groups import with_groups
+from fillin.errors import FillinError, FillinWarning
+
+# Each is the function of that name in the module of that name. These modules import NumPy and
+# the rest inside the function, so that --help stays quick.
+COMMANDS = ("impute", "recommend", "compare", "profile", "ampute", "methods", "demo")
+
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+def main() -> NoReturn:
+    """Run the program on the process's arguments."""
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line, and return its exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", FillinWarning)
+            warnings.showwarning = lambda message, *_, **__: say(str(message), style="yellow")
+            status = _dispatch(list(arguments) or ["--help"])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python would otherwise complain when it flushes the closed pipe at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", _INTERRUPTED)
+    except Exception as error:
+        if os.environ.get("FILLIN_TRACEBACK"):
+            raise
+        return _fail(f"Error: {_explain(error)}", getattr(error, "exit_code", 1))
+    return status
+
+
+def _dispatch(arguments: list[str]) -> int:
+    app = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_program)
+    for name in arguments[:1] if arguments[0] in COMMANDS else COMMANDS:
+        if not find_spec(f"fillin.cli.{name}"):
+            continue
+        app.command(name)(with_groups(getattr(import_module(f"fillin.cli.{name}"), name)))
+    program = typer.main.get_command(app)
+    try:
+        with program.make_context("fillin", arguments) as context:
+            program.invoke(context)
+    except typer.Exit as leaving:
+        return leaving.exit_code
+    return 0
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"fillin {version('fillin')}")
+        raise typer.Exit
+
+
+def _program(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Fill the gaps in tables, recommend from ratings, and see which method to trust.
+
+    Try `fillin demo`, or `fillin impute data.csv -o filled.csv`.
+    """
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, FillinError):
+        return str(error)
+    if hasattr(error, "format_message"):  # Typer does not export the class of its usage errors.
+        context = getattr(error, "ctx", None)
+        return f"{error.format_message()} See `{context.command_path if context else 'fillin'} -h`."
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
+    if isinstance(error, MemoryError):
+        return "Out of memory. Try --batch-rows with fillin impute, or --method gaussian."
+    return (
+        f"fillin has a bug ({type(error).__name__}: {error}). "
+        "Please report it, with what FILLIN_TRACEBACK=1 prints."
+    )
+
+
+def _fail(message: str, status: int) -> int:
+    say(" ".join(message.splitlines()), style="red")
+    return status

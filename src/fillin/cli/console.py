@@ -1,0 +1,110 @@
+"""What the user sees while a command works. All of it goes to standard error."""
+
+import re
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Progress
+
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Work that is over sooner than this shows no bar.
+_PATIENCE = 0.7
+
+
+def console(stderr: bool = True) -> "Console":
+    """Return a Rich console that prints strings as they are, with no markup or emoji codes."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, so that a cell's text cannot steer the terminal."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], str(text))
+
+
+def say(message: str, style: str | None = None) -> None:
+    """Print one message, unwrapped so that an option in it can be copied."""
+    if style and sys.stderr.isatty():
+        console().print(printable(message), style=style, soft_wrap=True)
+    else:
+        print(printable(message), file=sys.stderr)
+
+
+@contextmanager
+def progress_shown() -> Iterator[None]:
+    """Show a bar for long work on a terminal, and one line if kernels have to be compiled."""
+    from numba.core import event
+
+    from fillin.runtime import progress_display
+
+    class CompileNotice(event.Listener):  # type: ignore[misc]
+        given = False
+
+        def on_start(self, _: object) -> None:
+            if not self.given:
+                self.given = True
+                say("Compiling for this machine. Later runs will skip this.", style="dim")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    display = progress_display.set(_Bars().open if sys.stderr.isatty() else None)
+    try:
+        with event.install_listener("numba:compile", CompileNotice()):
+            yield
+    finally:
+        progress_display.reset(display)
+
+
+class _Bars:
+    """Bars for nested pieces of work, each of which appears once it has taken a while."""
+
+    def __init__(self) -> None:
+        self._progress: Progress | None = None
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def open(self, label: str, steps: int) -> Iterator[Callable[[], None]]:
+        outermost = self._progress is None
+        if self._progress is None:
+            self._progress = _new_progress()
+        progress = self._progress
+        opened = time.monotonic()
+        task = progress.add_task(printable(label), total=steps, visible=False)
+
+        def advance() -> None:
+            slow = time.monotonic() - opened > _PATIENCE
+            progress.update(task, advance=1, visible=slow)
+            if slow:
+                with self._lock:
+                    progress.start()
+
+        try:
+            yield advance
+        finally:
+            progress.remove_task(task)
+            if outermost:
+                self._progress = None
+                if progress.live.is_started:
+                    progress.stop()
+
+
+def _new_progress() -> Any:
+    from rich import progress
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=console(),
+        transient=True,
+        redirect_stdout=False,
+    )

@@ -1,0 +1,185 @@
+"""Options that several commands share, and the parsing of their values."""
+
+import json
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from fillin.cli.console import say
+from fillin.errors import FillinError
+
+if TYPE_CHECKING:
+    from fillin.files.document import Document
+    from fillin.files.settings import ReadSettings
+
+Source = Annotated[
+    str,
+    Argument(metavar="IN", help="CSV or other text, Parquet, Excel or JSON Lines; - for stdin."),
+]
+Output = Annotated[
+    str | None,
+    Option("-o", "--output", metavar="FILE", help="Where to write; standard output by default."),
+]
+MethodName = Annotated[
+    str, Option("--method", metavar="NAME", help="One of those that `fillin methods` lists.")
+]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="A setting of the method, such as k=5. Repeatable."),
+]
+Seed = Annotated[int, Option("--seed", min=0, metavar="N", help="One seed gives one result.")]
+Jobs = Annotated[
+    int | None, Option("--jobs", "-j", metavar="N", help="Threads to use; all cores by default.")
+]
+Scheduler = Annotated[
+    str | None,
+    Option("--scheduler", metavar="ADDRESS", help="Spread the work over this Dask cluster."),
+]
+SaveModel = Annotated[
+    str | None, Option("--save-model", metavar="FILE", help="Keep the fitted model in this file.")
+]
+ModelFile = Annotated[
+    str | None, Option("--model", metavar="FILE", help="Use a saved model instead of fitting one.")
+]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The options that override the reader's guesses. Annotate a command's parameter with it."""
+
+    missing: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[COLUMN=]CODE",
+            help="A further code for a gap, such as -200; `none` if no number is one. Repeatable.",
+        ),
+    ] = None
+    not_missing: Annotated[
+        list[str] | None,
+        Option(metavar="[COLUMN=]TEXT", help="A text, such as NA, that is a value. Repeatable."),
+    ] = None
+    separator: Annotated[
+        str | None, Option(metavar="TEXT", help="What parts the cells; also `tab` or `space`.")
+    ] = None
+    decimal: Annotated[str | None, Option(metavar=". OR ,", help="The decimal mark.")] = None
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The text's encoding, such as cp1252.")
+    ] = None
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
+    ] = None
+    skip_rows: Annotated[
+        int | None, Option(min=0, metavar="N", help="The number of rows above the table.")
+    ] = None
+    skip_footer: Annotated[
+        int | None, Option(min=0, metavar="N", help="The number of rows below the table.")
+    ] = None
+    day_first: Annotated[
+        bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
+    ] = None
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="A workbook's sheet, or a zip's member.")
+    ] = None
+
+    def settings(self) -> "ReadSettings":
+        """Return these options as the reader takes them."""
+        from fillin.files.settings import ReadSettings
+
+        return ReadSettings(**asdict(self))
+
+    def open(self, source: str) -> "Document":
+        """Read a file, and say what was skipped or assumed. The table is its `frame`."""
+        from fillin.files.reading import open_document
+
+        document = open_document(source, self.settings())
+        for note in document.notes:
+            say(note, style="dim")
+        return document
+
+
+@dataclass(frozen=True)
+class Steer:
+    """The options that steer columns. Annotate a command's parameter with it."""
+
+    columns: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Fill only these; the others still predict.")
+    ] = None
+    ignore: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Neither fill these nor predict from them.")
+    ] = None
+    categorical: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Treat these as labels.")
+    ] = None
+    bounds: Annotated[
+        list[str] | None,
+        Option(metavar="[COLUMN=]LOW:HIGH", help="Keep fills within limits; a side may be empty."),
+    ] = None
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column that puts the rows in order.")
+    ] = None
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="With --time, what tells the series apart.")
+    ] = None
+
+    def keywords(self, frame: Any) -> dict[str, Any]:
+        """Return the steering arguments of `fillin.impute` and `Steering` for a pandas frame."""
+        names = list(frame.columns)
+        return {
+            "columns": split_names(self.columns, names),
+            "ignore": split_names(self.ignore, names),
+            "categorical": split_names(self.categorical, names),
+            "bounds": _parse_bounds(self.bounds, list(frame.select_dtypes("number").columns)),
+            "time": self.time,
+            "group": self.group,
+        }
+
+
+def split_names(given: Iterable[str] | None, known: Collection[str] = ()) -> list[str] | None:
+    """Split lists at their commas, unless the whole text is one of the `known` names."""
+    if not given:
+        return None
+    return [
+        name if name in known else name.strip()
+        for text in given
+        for name in ([text] if text in known else text.split(","))
+    ]
+
+
+def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:
+    """Turn `k=5` and the like into keywords. A value is JSON, or else plain text."""
+    settings = {}
+    for pair in pairs or ():
+        name, equals, text = pair.partition("=")
+        if not (name and equals):
+            raise FillinError(f"--set takes NAME=VALUE, such as k=5, not {pair!r}.")
+        settings[name.strip().replace("-", "_")] = _parse_value(text.strip())
+    return settings
+
+
+def _parse_value(text: str) -> Any:
+    words = {"none": None, "true": True, "false": False}
+    for parse in (int, float, json.loads):
+        try:
+            return parse(text)
+        except ValueError:
+            continue
+    return words.get(text.lower(), text)
+
+
+def _parse_bounds(given: list[str] | None, numeric: list[str]) -> dict[str, Any] | None:
+    general: dict[str, Any] = {}
+    named: dict[str, Any] = {}
+    for text in given or ():
+        name, _, limits = text.rpartition("=")
+        # Times of day hold colons, so limits may also be parted by a comma or two dots.
+        sides = limits.split(next((mark for mark in ("..", ",") if mark in limits), ":"))
+        if len(sides) != 2:
+            raise FillinError(f"--bounds takes COLUMN=LOW:HIGH, such as age=0:120, not {text!r}.")
+        pair = tuple(side.strip() or None for side in sides)
+        if name:
+            named[name] = pair
+        else:
+            general = dict.fromkeys(numeric, pair)
+    return general | named or None
