@@ -1,0 +1,1 @@
+"""Bayesian matrix factorisation, and the default recommender built on it."""
