@@ -1,10 +1,11 @@
 """Ratings as methods see them: a sparse matrix of users by items."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from fillin.arrays import Floats, Ints
+from fillin.arrays import Bools, Floats, Ints
 from fillin.records import Record
 
 
@@ -49,7 +50,9 @@ class Ratings(Record):
     def from_dense(cls, matrix: Floats) -> "Ratings":
         """Build from a matrix with NaN for a gap."""
         users, items = np.nonzero(~np.isnan(matrix))
-        return cls.from_triples(users, items, matrix[users, items], (len(matrix), matrix.shape[1]))
+        starts = np.searchsorted(users, np.arange(len(matrix) + 1))
+        values = matrix[users, items].astype(np.float64, copy=False)
+        return cls(starts, items.astype(np.int32), values, matrix.shape[1])
 
     @property
     def n_users(self) -> int:
@@ -65,3 +68,48 @@ class Ratings(Record):
         matrix = np.full((self.n_users, self.n_items), np.nan)
         matrix[self.users, self.items] = self.values
         return matrix
+
+    @cached_property
+    def user_counts(self) -> Ints:
+        """(n_users,), the number of entries of each user."""
+        return np.diff(self.starts)
+
+    @cached_property
+    def item_counts(self) -> Ints:
+        """(n_items,), the number of entries of each item."""
+        return np.bincount(self.items, minlength=self.n_items)
+
+    @cached_property
+    def scale(self) -> tuple[float, float]:
+        """The least and greatest value."""
+        return float(self.values.min()), float(self.values.max())
+
+    def of_users(self, users: Ints) -> "Ratings":
+        """Return the rows of some users. Position -1 gives an empty row."""
+        counts = np.where(users < 0, 0, self.user_counts[users])
+        starts = np.append(0, counts.cumsum())
+        entries = np.repeat(self.starts[users] - starts[:-1], counts) + np.arange(starts[-1])
+        return self._taking(entries, starts)
+
+    def where(self, kept: Bools) -> "Ratings":
+        """Return the same users and items, with only some of the entries."""
+        return self._taking(kept, np.append(0, kept.cumsum())[self.starts])
+
+    def transposed(self) -> "Ratings":
+        """Return the matrix with items as rows, and no times."""
+        columns = self.to_sparse().tocsc()
+        starts, users = columns.indptr.astype(np.int64), columns.indices.astype(np.int32)
+        return Ratings(starts, users, columns.data, self.n_users)
+
+    def to_sparse(self, values: Floats | None = None) -> Any:
+        """Return a SciPy CSR array of these entries, or of other `values` in their places."""
+        from scipy.sparse import csr_array
+
+        # With both index arrays of one type, SciPy copies neither.
+        starts = self.starts.astype(np.int32) if len(self.items) < 2**31 else self.starts
+        data = self.values if values is None else values
+        return csr_array((data, self.items, starts), shape=(self.n_users, self.n_items))
+
+    def _taking(self, entries: Ints | Bools, starts: Ints) -> "Ratings":
+        times = None if self.times is None else self.times[entries]
+        return Ratings(starts, self.items[entries], self.values[entries], self.n_items, times)

@@ -1,14 +1,27 @@
 """What a method learns from ratings."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from fillin.arrays import Floats, Ints
 from fillin.data.ratings import Ratings
+from fillin.data.table import Table
+from fillin.errors import FillinError
 from fillin.records import Record
-from fillin.runtime import Run
+from fillin.runtime import Run, blocks
 
 if TYPE_CHECKING:
-    from fillin.methods.base import Method
+    from fillin.methods.base import Method, Model
+
+# The largest matrix that is made dense. Table methods keep several copies, and some keep a
+# matrix of items by items.
+MOST_CELLS = 40_000_000
+MOST_ITEMS = 5_000
+# Rows are worked on in blocks of about this many cells, which stay in the processor's cache.
+_BLOCK_CELLS = 250_000
 
 
 class RatingModel(Record):
@@ -19,7 +32,7 @@ class RatingModel(Record):
 
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
         """Return one rating a pair. With no `times`, predict as of each user's latest rating."""
-        raise NotImplementedError
+        return pairs_from_rows(lambda some: self.rows(some, run), users, items, run)
 
     def rows(self, users: Ints, run: Run) -> Floats:
         """Return (len(users), n_items) ratings. The caller keeps blocks of users small."""
@@ -34,6 +47,114 @@ class RatingModel(Record):
         return None
 
 
+class FilledMatrix(RatingModel):
+    """The matrix that a table method completed.
+
+    Attributes:
+        values: (n_users, n_items).
+        rated: the items that have a rating, which are the table's columns.
+        centre: the mean rating, which the other items get.
+        model: what fills the rows of newcomers.
+    """
+
+    values: Floats
+    rated: Ints
+    centre: float
+    model: "Model"
+
+    def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
+        return self.values[users, items]
+
+    def rows(self, users: Ints, run: Run) -> Floats:
+        return self.values[users]
+
+    def fold_in(self, newcomers: Ratings, run: Run) -> RatingModel:
+        table = Table.of(newcomers.to_dense()[:, self.rated])
+        filled = self.model.fill(table, run) if table.wanted.any() else table.values
+        return replace(self, values=_widened(newcomers, filled, self.rated, self.centre))
+
+
+class ImputedFirst(RatingModel):
+    """A recommender that learnt from the matrix that an imputer completed."""
+
+    imputer: RatingModel
+    recommender: RatingModel
+    scale: tuple[float, float]
+
+    def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
+        return self.recommender.predict(users, items, run)
+
+    def rows(self, users: Ints, run: Run) -> Floats:
+        return self.recommender.rows(users, run)
+
+    def fold_in(self, newcomers: Ratings, run: Run) -> RatingModel:
+        imputer = self.imputer.fold_in(newcomers, run)
+        completed = _completed(imputer, newcomers, self.scale, run)
+        return ImputedFirst(imputer, self.recommender.fold_in(completed, run), self.scale)
+
+
 def fit_as_table(method: "Method", ratings: Ratings, run: Run) -> RatingModel:
     """Serve a table method as a recommender."""
-    raise NotImplementedError
+    _require_room(ratings, method.name, "Use auto, bayes-mf, softimpute-als or item-knn")
+    rated = np.flatnonzero(ratings.item_counts)
+    fill = method.fill(Table.of(ratings.to_dense()[:, rated]), run, keep_model=True)
+    assert fill.model is not None
+    centre = float(ratings.values.mean())
+    return FilledMatrix(_widened(ratings, fill.values, rated, centre), rated, centre, fill.model)
+
+
+def fit_after_imputing(
+    method: "Method", impute_with: "Method", ratings: Ratings, run: Run
+) -> RatingModel:
+    """Complete the matrix with one method, and learn from the result with another."""
+    _require_room(ratings, "Imputing first", "Leave the imputer out")
+    imputer = impute_with.fit_ratings(ratings, run.child(0))
+    completed = _completed(imputer, ratings, ratings.scale, run)
+    return ImputedFirst(imputer, method.fit_ratings(completed, run.child(1)), ratings.scale)
+
+
+def user_blocks(n_users: int, n_items: int) -> list[slice]:
+    """Cut users into blocks whose dense rows are small enough to hold."""
+    return blocks(n_users, max(1, _BLOCK_CELLS // max(n_items, 1)))
+
+
+def pairs_from_rows(rows: Callable[[Ints], Floats], users: Ints, items: Ints, run: Run) -> Floats:
+    """Pick pairs out of whole rows, working out each user's row once."""
+    order = np.argsort(users)
+    distinct, first, row_of = np.unique(users[order], return_index=True, return_inverse=True)
+    edges = np.append(first, len(users))
+    values = np.empty(len(users))
+
+    def pick(block: slice) -> None:
+        span = slice(edges[block.start], edges[block.stop])
+        values[order[span]] = rows(distinct[block])[row_of[span] - block.start, items[order[span]]]
+
+    run.map(pick, user_blocks(len(distinct), int(items.max(initial=0)) + 1))
+    return values
+
+
+def _require_room(ratings: Ratings, subject: str, way_on: str) -> None:
+    if ratings.n_users * ratings.n_items > MOST_CELLS or ratings.n_items > MOST_ITEMS:
+        raise FillinError(
+            f"{subject} needs the whole matrix, and {ratings.n_users:,} users by "
+            f"{ratings.n_items:,} items is too large to hold (the limits are {MOST_CELLS:,} cells "
+            f"and {MOST_ITEMS:,} items). {way_on}, which keeps the ratings sparse."
+        )
+
+
+def _widened(ratings: Ratings, filled: Floats, rated: Ints, centre: float) -> Floats:
+    values = np.full((ratings.n_users, ratings.n_items), centre)
+    values[:, rated] = filled
+    values[ratings.users, ratings.items] = ratings.values
+    return values
+
+
+def _completed(
+    imputer: RatingModel, ratings: Ratings, scale: tuple[float, float], run: Run
+) -> Ratings:
+    users = np.arange(ratings.n_users)
+    parts = user_blocks(ratings.n_users, ratings.n_items)
+    matrix = np.vstack(run.map(lambda part: imputer.rows(users[part], run), parts), dtype=float)
+    matrix = matrix.clip(*scale)
+    matrix[ratings.users, ratings.items] = ratings.values
+    return Ratings.from_dense(matrix)

@@ -1,0 +1,87 @@
+"""Read the ratings of people whom a model has not seen, against that model's items."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fillin.data.frames import Frame
+from fillin.data.rating_input import Feedback, to_feedback
+from fillin.data.rating_layout import Layout
+from fillin.data.ratings import Ratings
+from fillin.data.vocabulary import Vocabulary, as_ids
+from fillin.errors import FillinError, FillinWarning, listed
+
+# The id of a newcomer who came without one.
+NEWCOMER = "new"
+
+
+def to_newcomers(
+    data: Any, items: Vocabulary, columns: Mapping[str, Any], scale: tuple[float, float] | None
+) -> Feedback:
+    """Convert one person's mapping, series or list of items, or many people's ratings.
+
+    Args:
+        items: the model's. Others are left out, with a warning.
+        columns: the names that were given at fit.
+        scale: the model's least and greatest rating, or None for implicit feedback.
+    """
+    own = _many(data, columns, scale is None) if _is_table(data) else _one(data)
+    if own.implicit and scale is not None and len(own.ratings.items):
+        raise FillinError("This model learnt from ratings, so give some: {item: rating, ...}.")
+    own.warn_of_dropped_rows()
+    ratings, positions = own.ratings, items.positions(own.items.ids)
+    if len(strangers := np.flatnonzero((positions < 0) & (ratings.item_counts > 0))):
+        names = listed((repr(own.items.as_list[position]) for position in strangers), most=5)
+        _warn(f"Unknown items: {names}. They are left out.")
+    known = positions[ratings.items] >= 0
+    ratings = ratings.where(known if scale else known & (ratings.values > 0))
+    values = ratings.values if scale is None else ratings.values.clip(*scale)
+    if scale is not None and (values != ratings.values).any():
+        _warn(f"Ratings beyond the scale, {scale[0]:g} to {scale[1]:g}, count as its nearest end.")
+    shape = (ratings.n_users, len(items))
+    aligned = Ratings.from_triples(
+        ratings.users, positions[ratings.items], values, shape, ratings.times
+    )
+    return replace(own, ratings=aligned, items=items)
+
+
+def _is_table(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return bool(data) and isinstance(data[0], list | tuple)
+    return len(getattr(data, "shape", ())) == 2
+
+
+def _one(data: Any) -> Feedback:
+    # A pandas series of numbers is a row of a wide frame, unless nothing names its entries.
+    labelled = (
+        hasattr(data, "items") and type(getattr(data, "index", None)).__name__ != "RangeIndex"
+    )
+    amounts = dict(data.items()) if labelled else None
+    items, positions = Vocabulary.of(as_ids(data) if amounts is None else list(amounts))
+    try:
+        values = np.array([1] * len(positions) if amounts is None else [*amounts.values()], float)
+    except (TypeError, ValueError) as error:
+        raise FillinError(f"A rating is a number ({error}).") from None
+    if np.isinf(values).any():
+        raise FillinError("A rating is infinite. Make it a gap or a number.")
+    given = (positions >= 0) & ~np.isnan(values)
+    distinct, entries = np.unique(positions[given], return_inverse=True)
+    totals = np.bincount(entries, values[given]).astype(np.float64)
+    ratings = Ratings(np.array([0, len(distinct)]), distinct, totals, len(items))
+    return Feedback(ratings, Vocabulary((NEWCOMER,)), items, implicit=amounts is None)
+
+
+def _many(data: Any, columns: Mapping[str, Any], implicit: bool) -> Feedback:
+    layout = Layout(rating=False if implicit else None)
+    if not hasattr(data, "tocoo"):
+        names = Frame(data).names
+        shared = {role: name for role, name in columns.items() if name is False or name in names}
+        layout = replace(layout, **shared)
+    return to_feedback(data, layout)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, FillinWarning, stacklevel=4)

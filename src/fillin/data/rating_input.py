@@ -1,0 +1,192 @@
+"""The one conversion from a user's long, wide or sparse ratings to `Ratings`."""
+
+import sys
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from fillin.arrays import Floats, Ints
+from fillin.data.cells import Cells
+from fillin.data.frames import Frame
+from fillin.data.rating_layout import Layout
+from fillin.data.ratings import Ratings
+from fillin.data.vocabulary import Vocabulary
+from fillin.errors import FillinError, FillinWarning
+from fillin.records import Record
+
+# No date in seconds reaches this before the year 5000, so larger numbers are in finer units.
+_LATEST = 1e11
+
+
+class Feedback(Record):
+    """Ratings, and the ids behind their rows and columns.
+
+    Attributes:
+        implicit: whether the values are summed counts or weights rather than ratings.
+        repeats: the number of rows that repeated an earlier pair.
+        nameless: the number of rows left out for want of a user or an item.
+        library: the frame library that results come in.
+    """
+
+    ratings: Ratings
+    users: Vocabulary
+    items: Vocabulary
+    implicit: bool = False
+    repeats: int = 0
+    nameless: int = 0
+    library: str = "pandas"
+
+    def warn_of_dropped_rows(self) -> None:
+        """Say which rows do not count."""
+        notes = []
+        if self.repeats and not self.implicit:
+            notes.append(
+                f"Ratings that repeat a user and item: {self.repeats:,}. The last one counts."
+            )
+        if self.nameless:
+            notes.append(f"Rows left out for want of a user or an item: {self.nameless:,}.")
+        for note in notes:
+            warnings.warn(note, FillinWarning, stacklevel=3)
+
+
+@dataclass(frozen=True)
+class _Entries:
+    """One entry a row of the input, with -1 for an absent id and NaN for an absent value."""
+
+    user_ids: Vocabulary
+    users: Ints
+    item_ids: Vocabulary
+    items: Ints
+    values: Floats
+    times: Floats | None = None
+
+
+def to_feedback(data: Any, layout: Layout | None = None) -> Feedback:
+    """Convert a frame, a matrix with NaN for gaps, or a SciPy sparse matrix."""
+    layout = layout or Layout()
+    sparse = sys.modules.get("scipy.sparse")
+    if sparse and sparse.issparse(data):
+        return _merged(_sparse_entries(data), layout.rating is False, "pandas")
+    frame = Frame(data)
+    layout = layout.settled(frame)
+    read = _wide_entries if layout.shape == "wide" else _long_entries
+    return _merged(read(frame, layout), layout.rating is False, frame.library)
+
+
+def as_seconds(cells: Cells) -> Floats:
+    """Read dates, text that spells dates, or Unix times in any unit, as seconds since 1970."""
+    if cells.form == "other":
+        return np.full(len(cells.numbers), np.nan)
+    if cells.labels:
+        import pandas as pd
+
+        texts = pd.Series([str(label) for label in cells.labels])
+        dates = pd.to_datetime(texts, utc=True, errors="coerce", format="ISO8601")
+        return _by_label((dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(), cells)
+    seconds = np.where(np.isinf(cells.numbers), np.nan, cells.numbers)
+    while (seconds > _LATEST).any():
+        seconds = np.where(seconds > _LATEST, seconds / 1000, seconds)
+    return seconds
+
+
+def _sparse_entries(matrix: Any) -> _Entries:
+    if matrix.ndim != 2 or matrix.dtype.kind == "c":
+        raise FillinError("A sparse matrix of ratings is users by items, and holds real numbers.")
+    stored = matrix.tocoo()
+    users, items = (Vocabulary(np.arange(count)) for count in matrix.shape)
+    return _Entries(users, stored.row, items, stored.col, stored.data.astype(np.float64))
+
+
+def _long_entries(frame: Frame, layout: Layout) -> _Entries:
+    user_ids, users = Vocabulary.of(_id_column(frame, layout.user))
+    item_ids, items = Vocabulary.of(_id_column(frame, layout.item))
+    amount = layout.weight if layout.rating is False else layout.rating
+    values = np.ones(frame.n_rows) if amount is False else _numbers(frame, amount)
+    times = None if layout.time is False else _without_gaps(as_seconds(frame.cells(layout.time)))
+    return _Entries(user_ids, users, item_ids, items, values, times)
+
+
+def _wide_entries(frame: Frame, layout: Layout) -> _Entries:
+    if layout.user is not False:
+        user_ids, rows = Vocabulary.of(_id_column(frame, layout.user))
+    elif frame.named and frame.library == "pandas":
+        user_ids, rows = Vocabulary.of(frame.native.index)
+    else:
+        user_ids, rows = Vocabulary.of(np.arange(frame.n_rows))
+    names = [name for name in frame.names if layout.user is False or name != layout.user]
+    item_ids, columns = Vocabulary.of(names)
+    matrix = np.array([_numbers(frame, name) for name in names]).reshape(len(names), frame.n_rows)
+    column, row = np.nonzero(~np.isnan(matrix))
+    return _Entries(user_ids, rows[row], item_ids, columns[column], matrix[column, row])
+
+
+def _id_column(frame: Frame, name: Any) -> Any:
+    """Return a column as it came: `Frame.cells` would round long integers."""
+    if frame.named:
+        return nw.from_native(frame.native, eager_only=True).get_column(name).to_native()
+    if isinstance(frame.native, list | tuple):
+        return [row[name] for row in frame.native]
+    return np.asarray(frame.native)[:, name]
+
+
+def _numbers(frame: Frame, name: Any) -> Floats:
+    cells = frame.cells(name)
+    if cells.form in ("float", "integer") or np.isnan(cells.numbers).all():
+        return cells.numbers
+    if cells.form not in ("text", "category"):
+        raise FillinError(f"Column {name!r} should hold ratings or counts, which are numbers.")
+    try:
+        return _by_label(np.array([float(label) for label in cells.labels]), cells)
+    except (TypeError, ValueError) as error:
+        raise FillinError(
+            f"Column {name!r} should hold ratings or counts ({error}). If it holds something "
+            "else, name the columns with user=, item= and rating=."
+        ) from None
+
+
+def _by_label(numbers: Floats, cells: Cells) -> Floats:
+    positions = np.nan_to_num(cells.numbers, nan=len(numbers)).astype(np.intp)
+    return np.append(numbers, np.nan)[positions]
+
+
+def _without_gaps(times: Floats) -> Floats | None:
+    gaps = np.isnan(times)
+    if gaps.all():
+        return None
+    return np.where(gaps, np.median(times[~gaps]), times) if gaps.any() else times
+
+
+def _merged(entries: _Entries, implicit: bool, library: str) -> Feedback:
+    """Sort the entries, and leave one a pair: the sum of counts, or else the last rating."""
+    if np.isinf(entries.values).any():
+        raise FillinError("A rating is infinite. Make it a gap or a number.")
+    named = (entries.users >= 0) & (entries.items >= 0)
+    pairs = entries.users.astype(np.int64) * len(entries.item_ids) + entries.items
+    rows = np.flatnonzero(named & ~np.isnan(entries.values))
+    rows = rows[np.argsort(pairs[rows])]
+    last = np.diff(pairs[rows], append=-1) != 0
+    repeats = len(rows) - int(last.sum())
+    if repeats:  # Only now is a slower sort needed, which breaks ties by time and then by row.
+        times = () if entries.times is None else (entries.times[rows],)
+        rows = rows[np.lexsort((rows, *times, pairs[rows]))]
+    values = entries.values[rows]
+    if implicit:
+        values = np.bincount(last.cumsum() - last, values).astype(np.float64)
+        rows, values = rows[last][values > 0], values[values > 0]
+    elif repeats:
+        rows, values = rows[last], values[last]
+    counts = np.bincount(entries.users[rows], minlength=len(entries.user_ids))
+    ratings = Ratings(
+        np.append(0, counts.cumsum()),
+        entries.items[rows].astype(np.int32, copy=False),
+        values,
+        len(entries.item_ids),
+        None if entries.times is None else entries.times[rows],
+    )
+    nameless = len(named) - int(named.sum())
+    return Feedback(
+        ratings, entries.user_ids, entries.item_ids, implicit, repeats, nameless, library
+    )

@@ -1,0 +1,101 @@
+"""Ids, translated once into positions and back."""
+
+from functools import cached_property
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from fillin.arrays import Array, Ints
+from fillin.errors import FillinError
+from fillin.records import Record
+
+
+class Vocabulary(Record):
+    """Distinct ids: an array of numbers, or a tuple of anything else."""
+
+    ids: Array | tuple[Any, ...]
+
+    @classmethod
+    def of(cls, column: Any) -> tuple["Vocabulary", Ints]:
+        """Return the distinct ids and each row's position among them, -1 for a gap.
+
+        Ids are sorted, so that results do not depend on the order of the rows.
+        """
+        import pandas as pd
+
+        try:
+            positions, distinct = pd.factorize(as_ids(column), sort=True)
+        except TypeError:
+            raise FillinError("Ids must be numbers or text, not lists or mappings.") from None
+        ids = np.asarray(distinct)
+        vocabulary = cls(ids if ids.dtype.kind in "iuf" else tuple(distinct.tolist()))
+        return vocabulary, positions.astype(np.int32)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def positions(self, ids: Any) -> Ints:
+        """Look ids up, giving -1 for an unknown one.
+
+        An id that is not there as given is looked up by its spelling, so 196 finds "196".
+        """
+        asked, rows = Vocabulary.of(ids)
+        found = [self._position(one) for one in asked.as_list]
+        return np.array([*found, -1], np.int32)[rows]
+
+    def column(self, positions: Ints, library: str) -> Any:
+        """Return the ids at `positions`, ready to be a column of a frame of `library`."""
+        if isinstance(self.ids, np.ndarray):
+            return self.ids[positions]
+        if library not in self._columns:
+            backend: Any = library
+            self._columns[library] = nw.new_series("id", self.as_list, backend=backend)
+        column = self._columns[library]
+        if library == "pandas":  # A series would bring its index along.
+            return column.to_native().array.take(positions)
+        return column[positions.astype(np.int64)]
+
+    @cached_property
+    def as_list(self) -> list[Any]:
+        """The ids as Python values."""
+        return self.ids.tolist() if isinstance(self.ids, np.ndarray) else list(self.ids)
+
+    def _position(self, one: Any) -> int:
+        position = self._by_value.get(one)
+        return self._by_spelling.get(_spelling(one), -1) if position is None else position
+
+    @cached_property
+    def _by_value(self) -> dict[Any, int]:
+        return {one: position for position, one in enumerate(self.as_list)}
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, int]:
+        return {_spelling(one): position for position, one in enumerate(self.as_list)}
+
+    @cached_property
+    def _columns(self) -> dict[str, Any]:
+        return {}
+
+
+def as_ids(ids: Any) -> Any:
+    """Turn one id, or a collection or series of them, into a NumPy or pandas array."""
+    import pandas as pd
+
+    if isinstance(ids, pd.Series | pd.Index):
+        return ids.to_numpy() if isinstance(ids.dtype, np.dtype) else ids.array
+    if isinstance(ids, np.ndarray | pd.api.extensions.ExtensionArray):
+        return ids.ravel()
+    series = nw.from_native(ids, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        # NumPy would hold integers with gaps as floats, and round the long ones.
+        exact = series.dtype.is_integer() and series.null_count()
+        return as_ids(series.to_list() if exact else series.to_pandas())
+    values = [ids] if isinstance(ids, str | bytes) or not np.iterable(ids) else list(ids)
+    if all(isinstance(one, int | np.integer) and abs(one) < 2**63 for one in values):
+        return np.array(values, np.int64)
+    return np.fromiter(values, object, len(values))
+
+
+def _spelling(one: Any) -> str:
+    return str(int(one) if isinstance(one, float) and one.is_integer() else one)

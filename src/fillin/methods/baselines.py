@@ -1,0 +1,193 @@
+"""Averages over users, items or everything: the baselines that other methods must beat."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fillin.arrays import Floats, Ints
+from fillin.data.ratings import Ratings
+from fillin.data.table import Table
+from fillin.methods.base import Method, Model
+from fillin.methods.rating_model import RatingModel
+from fillin.runtime import Run
+
+_SWEEPS = 8
+
+
+class Offsets(RatingModel):
+    """A rating is the overall mean, plus the user's offset, plus the item's.
+
+    Attributes:
+        user_shrinkage: how many ratings of zero offset each user is presumed to have beforehand.
+            Infinity leaves users with no offset.
+        noise: the standard deviation of what the offsets leave unexplained.
+    """
+
+    centre: float
+    user_offsets: Floats
+    item_offsets: Floats
+    user_shrinkage: float
+    noise: float = 0.0
+
+    @classmethod
+    def fit(cls, ratings: Ratings, shrinkage: float | None = None) -> "Offsets":
+        """Fit both offsets in turn. Unless given, each side's shrinkage follows from its spread."""
+        centre = _exact_mean(ratings.values)
+        centred = ratings.values - centre
+        users, items = ratings.users.astype(np.intp), ratings.items.astype(np.intp)
+        user_offsets = np.zeros(ratings.n_users)
+        for _ in range(_SWEEPS):
+            left = centred - user_offsets[users]
+            item_offsets, _ = _shrunk_means(items, left, ratings.item_counts, shrinkage)
+            left = centred - item_offsets[items]
+            user_offsets, chosen = _shrunk_means(users, left, ratings.user_counts, shrinkage)
+        noise = float(np.sqrt(np.mean((left - user_offsets[users]) ** 2)))
+        return cls(centre, user_offsets, item_offsets, chosen, noise)
+
+    def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
+        return self.centre + self.user_offsets[users] + self.item_offsets[items]
+
+    def rows(self, users: Ints, run: Run) -> Floats:
+        return (self.centre + self.user_offsets[users])[:, None] + self.item_offsets
+
+    def fold_in(self, newcomers: Ratings, run: Run) -> "Offsets":
+        left = newcomers.values - self.centre - self.item_offsets[newcomers.items]
+        shrinkage = self.user_shrinkage
+        offsets, _ = _shrunk_means(newcomers.users, left, newcomers.user_counts, shrinkage)
+        return replace(self, user_offsets=offsets)
+
+    def deviations(self, users: Ints, items: Ints, run: Run) -> Floats | None:
+        return np.full(len(users), self.noise) if self.noise else None
+
+    def residuals(self, ratings: Ratings, run: Run) -> Ratings:
+        """Return what the offsets leave of their own users' ratings."""
+        explained = self.predict(ratings.users, ratings.items, run)
+        return replace(ratings, values=ratings.values - explained)
+
+
+def item_means(ratings: Ratings) -> Offsets:
+    """Predict each item's mean rating, and the overall mean for an item with none."""
+    centre = _exact_mean(ratings.values)
+    offsets, _ = _shrunk_means(ratings.items, ratings.values - centre, ratings.item_counts, 0.0)
+    return Offsets(centre, np.zeros(ratings.n_users), offsets, np.inf)
+
+
+def constant(ratings: Ratings, value: float) -> Offsets:
+    """Predict one value for everything."""
+    return Offsets(value, np.zeros(ratings.n_users), np.zeros(ratings.n_items), np.inf)
+
+
+class RowsAsUsers(Model):
+    """A rating model that fills tables: rows are its users, and numeric columns its items.
+
+    Attributes:
+        model: None if the table has no numbers.
+        numeric: the positions of the numeric columns.
+        origin, unit: what each of them is measured from, and in.
+        centres: (p,), each column's mean or commonest label. Labels are filled with the latter.
+    """
+
+    model: RatingModel | None
+    numeric: Ints
+    origin: Floats
+    unit: Floats
+    centres: Floats
+
+    @classmethod
+    def fit(cls, method: Method, table: Table, run: Run) -> "RowsAsUsers":
+        """Fit to standardised columns, unless the method presumes one unit for all."""
+        numeric = np.flatnonzero(table.levels == 0)
+        origin, unit = (moment[numeric] for moment in table.moments)
+        if method.mixes_columns:
+            origin, unit = np.zeros(len(numeric)), np.ones(len(numeric))
+        bare = cls(None, numeric, origin, unit, table.centres)
+        ratings = bare._as_ratings(table)
+        return replace(bare, model=method.fit_ratings(ratings, run)) if len(ratings.items) else bare
+
+    def fill(self, table: Table, run: Run) -> Floats:
+        values = np.tile(self.centres, (table.n_rows, 1))
+        rows = np.flatnonzero(table.wanted[:, self.numeric].any(axis=1))
+        if self.model is not None and len(rows):
+            newcomers = self.model.fold_in(self._as_ratings(table.rows(rows)), run)
+            guesses = newcomers.rows(np.arange(len(rows)), run)
+            values[np.ix_(rows, self.numeric)] = guesses * self.unit + self.origin
+        return values
+
+    def _as_ratings(self, table: Table) -> Ratings:
+        return Ratings.from_dense((table.values[:, self.numeric] - self.origin) / self.unit)
+
+
+class GlobalMean(Method):
+    """The mean of every number in the table."""
+
+    name = "global-mean"
+    family = "Averages"
+    mixes_columns = True
+
+    def fit(self, table: Table, run: Run) -> Model:
+        return RowsAsUsers.fit(self, table, run)
+
+    def fit_ratings(self, ratings: Ratings, run: Run) -> RatingModel:
+        return constant(ratings, _exact_mean(ratings.values))
+
+
+class UserMean(Method):
+    """The mean of the row's numbers, or of all numbers where the row has none."""
+
+    name = "user-mean"
+    family = "Averages"
+    mixes_columns = True
+
+    def fit(self, table: Table, run: Run) -> Model:
+        return RowsAsUsers.fit(self, table, run)
+
+    def fit_ratings(self, ratings: Ratings, run: Run) -> RatingModel:
+        overall = constant(ratings, _exact_mean(ratings.values))
+        return replace(overall, user_shrinkage=0.0).fold_in(ratings, run)
+
+
+class Bias(Method):
+    """The overall mean, plus an offset for the row and one for the column.
+
+    Attributes:
+        shrinkage: an offset seen in n cells is scaled by n / (n + shrinkage). Left unset, it is
+            estimated for rows and columns apart.
+    """
+
+    name = "bias"
+    family = "Averages"
+
+    shrinkage: float | None = None
+
+    def fit(self, table: Table, run: Run) -> Model:
+        return RowsAsUsers.fit(self, table, run)
+
+    def fit_ratings(self, ratings: Ratings, run: Run) -> RatingModel:
+        return Offsets.fit(ratings, self.shrinkage)
+
+
+def _exact_mean(values: Floats) -> float:
+    """Measuring from one of the values keeps the mean of equal values exact."""
+    return float(values[0] + (values - values[0]).mean())
+
+
+def _shrunk_means(
+    groups: Ints, values: Floats, counts: Ints, shrinkage: float | None
+) -> tuple[Floats, float]:
+    """Return each group's mean, drawn towards zero, and the shrinkage that was used."""
+    sums = np.bincount(groups, values, minlength=len(counts))
+    if shrinkage is None:
+        shrinkage = _noise_over_spread(sums, counts, float(values @ values))
+    return sums / np.where(counts > 0, counts + shrinkage, 1.0), shrinkage
+
+
+def _noise_over_spread(sums: Floats, counts: Ints, total_squares: float) -> float:
+    """Estimate the variance within groups over that between them, by analysis of variance."""
+    n_groups, n_values = np.count_nonzero(counts), counts.sum()
+    between = (sums**2 / np.maximum(counts, 1)).sum()
+    if n_values == n_groups:  # With one value a group, the two cannot be told apart.
+        return 4.0
+    noise = max(total_squares - between, 0.0) / (n_values - n_groups)
+    spread = (between - n_groups * noise) / n_values
+    # A small sample may show no spread by chance; never take that as proof of none.
+    return float(noise / max(spread, noise / (4 * n_groups))) if noise else 0.0

@@ -1,0 +1,1 @@
+"""Collaborative filtering by similar users and similar items."""

@@ -1,0 +1,1 @@
+"""Predictions and ranked lists for users and items addressed by position."""
