@@ -94,6 +94,15 @@ class Method(Record):
         return fit_as_table(self, ratings, run)
 
 
+def relative_error(truth: Floats, guess: Floats, centre: float, is_label: bool) -> float:
+    """Return the RMSE, or the share of wrong labels, over that of always guessing `centre`."""
+    if is_label:
+        ours, plain = np.count_nonzero(guess != truth), np.count_nonzero(truth != centre)
+        return ours / plain if plain else np.nan
+    spread = np.linalg.norm(truth - centre)
+    return float(np.linalg.norm(guess - truth) / spread) if spread else np.nan
+
+
 def _options(annotation: Any) -> tuple[Any, ...]:
     return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
 

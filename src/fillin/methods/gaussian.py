@@ -1,12 +1,11 @@
 """Conditional means under one multivariate normal."""
 
-import numpy as np
 
 from fillin.arrays import Floats
 from fillin.data.indicators import Indicators
 from fillin.data.table import Table
 from fillin.methods.base import Method, Model
-from fillin.methods.normal import Normal, fit_normal
+from fillin.methods.normal import Normal, fit_normal, usual_shrinkage
 from fillin.runtime import Run
 
 
@@ -44,7 +43,7 @@ class Gaussian(Method):
         normal = fit_normal(
             features,
             run,
-            shrinkage=features.shape[1] / 2 if self.shrinkage is None else self.shrinkage,
+            shrinkage=usual_shrinkage(features) if self.shrinkage is None else self.shrinkage,
             tolerance=self.tolerance,
             iterations=self.iterations,
         )

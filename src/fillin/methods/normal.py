@@ -125,6 +125,12 @@ def fit_normal(
     return normal
 
 
+def usual_shrinkage(features: Floats) -> float:
+    """Return one row a feature, but never so much that the prior would outweigh the data."""
+    rows, width = features.shape
+    return min(width, 0.4 * rows * (1 - np.count_nonzero(np.isnan(features)) / features.size))
+
+
 def _positive_definite(mean: Floats, covariance: Floats) -> Normal:
     normal = Normal(mean, covariance)
     try:

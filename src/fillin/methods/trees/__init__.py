@@ -1,0 +1,1 @@
+"""The one tree grower, behind `missforest`, `cart` and `auto`."""

@@ -1,0 +1,123 @@
+"""A chain's columns as small integers, on which trees can search every threshold quickly."""
+
+import numpy as np
+
+from fillin.arrays import Array, Floats, Ints
+from fillin.data.table import Table
+from fillin.methods.chained.driver import Chain
+from fillin.methods.trees.forest import Learner
+from fillin.methods.trees.grower import BINS
+from fillin.records import Record
+
+# Trees tell this many labels apart. Rarer ones share one more slot.
+MOST_LABELS = 128
+
+
+class Binning(Record):
+    """How rows become bins for one target.
+
+    Attributes:
+        edges: for each column, the values between bins, ascending; empty for unordered labels.
+        ranks: by column, each unordered label's bin. They are sorted by the target, so that one
+            threshold can set apart any group of labels that are alike.
+    """
+
+    edges: tuple[Floats, ...]
+    ranks: dict[int, Array]
+
+    def apply(self, rows: Floats) -> Array:
+        """Turn (r, p) completed rows into (r, p) uint8."""
+        bins = np.empty(rows.shape, np.uint8)
+        for column, values in enumerate(rows.T):
+            ranks = self.ranks.get(column)
+            bins[:, column] = (
+                self.edges[column].searchsorted(values)
+                if ranks is None
+                else ranks[values.astype(np.intp)]
+            )
+        return bins
+
+
+class BinnedChain:
+    """The bins of a chain's completed table, kept up to date."""
+
+    def __init__(self, chain: Chain, edges: tuple[Floats, ...] | None = None) -> None:
+        self.chain = chain
+        table = chain.table
+        self.edges = find_edges(table) if edges is None else edges
+        self._unordered: list[int] = np.flatnonzero(_is_unordered(table)).tolist()
+        self.bins = Binning(self.edges, {}).apply(chain.completed.T)
+
+    def refresh(self, column: int) -> None:
+        """Bin a column's new fills."""
+        rows = self.chain.gap_rows[column]
+        self.bins[:, column][rows] = self.edges[column].searchsorted(self.chain.fills(column))
+
+    def learner(self, column: int, asked: Ints) -> tuple[Learner, Binning, Ints]:
+        """Prepare to learn a column from the others.
+
+        Returns the learner, the binning that it sees, and the label behind each of its slots.
+        A numeric target is standardised by `table.moments`.
+        """
+        chain, table = self.chain, self.chain.table
+        training, values = chain.seen_rows[column], chain.completed[column]
+        if table.levels[column]:
+            labels, target = _slots(table, column, values.astype(np.intp))
+        else:
+            mean, deviation = table.moments
+            labels, target = np.zeros(0, np.intp), (values - mean[column]) / deviation[column]
+        ranks = {}
+        for other in self._unordered:
+            if chain.uses[column, other]:
+                codes = chain.completed[other].astype(np.intp)
+                ranks[other] = _rank(
+                    codes[training], table.levels[other], target[training], len(labels)
+                )
+                self.bins[:, other] = ranks[other][codes]
+        usable = np.flatnonzero(chain.uses[column])
+        n_slots = len(labels) + (table.levels[column] > MOST_LABELS)
+        learner = Learner(self.bins, target, n_slots, training, asked, usable)
+        return learner, Binning(self.edges, ranks), labels
+
+
+def find_edges(table: Table) -> tuple[Floats, ...]:
+    """Cut each column between its distinct values, or at quantiles where they are too many."""
+    edges = []
+    for ascending, count, unordered in zip(
+        np.sort(table.values.T, axis=1), table.counts, _is_unordered(table), strict=True
+    ):
+        values = ascending[: 0 if unordered else count]
+        steps = np.flatnonzero(values[1:] > values[:-1])
+        if len(steps) >= BINS:
+            # Half by rows and half by distinct values, so that a commonest value wastes few bins.
+            progress = steps / count + np.arange(len(steps)) / len(steps)
+            marks = np.linspace(progress[0], progress[-1], BINS + 1)[1:-1]
+            steps = np.unique(steps[progress.searchsorted(marks)])
+        # Off centre, so that rounding never decides the side of a fill halfway between values.
+        edges.append(values[steps] + 0.49713 * (values[steps + 1] - values[steps]))
+    return tuple(edges)
+
+
+def _is_unordered(table: Table) -> Array:
+    return (table.levels > 2) & ~table.ordered
+
+
+def _slots(table: Table, column: int, codes: Ints) -> tuple[Ints, Ints]:
+    labels = np.sort(np.argsort(-table.label_counts(column), kind="stable")[:MOST_LABELS])
+    slot_of = np.full(table.levels[column], len(labels))
+    slot_of[labels] = np.arange(len(labels))
+    return labels, slot_of[codes]
+
+
+def _rank(codes: Ints, levels: int, target: Array, n_labels: int) -> Array:
+    """Sort labels by the target's mean, or along the main axis of its label shares."""
+    counts = np.bincount(codes, minlength=levels) + 1e-9
+    if n_labels:
+        width = int(target.max()) + 1
+        joint = np.bincount(codes * width + target, minlength=levels * width).reshape(levels, width)
+        excess = (joint - np.outer(counts, joint.sum(axis=0) / len(codes))) / counts[:, None]
+        scores = excess @ np.linalg.eigh(excess.T * counts @ excess)[1][:, -1]
+    else:
+        scores = np.bincount(codes, target, levels) / counts
+    ranks = np.argsort(np.argsort(scores.round(9), kind="stable"))
+    return (ranks * BINS // max(levels, BINS)).astype(np.uint8)
