@@ -1,0 +1,1 @@
+"""Methods that take each gap from similar rows."""
