@@ -9,6 +9,7 @@ from .evaluation.pooling import pool as pool
 from .evaluation.profiling import profile as profile
 from .files.reading import read as read
 from .filling import impute as impute
+from .filling import intervals as intervals
 from .imputer import Imputer as Imputer
 from .multiple import impute_many as impute_many
 from .recommender import Recommender as Recommender

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from fillin.arrays import Array, Floats, Ints
 from fillin.data.frames import Frame
 from fillin.data.schema import Schema, Steering, to_table
 from fillin.data.table import Table
-from fillin.errors import FillinWarning, listed
+from fillin.errors import FillinError, FillinWarning, listed
 from fillin.methods.base import Fill, Method, Model
 from fillin.methods.registry import resolve
 from fillin.records import Record
@@ -63,6 +64,22 @@ def impute(
     return outcome.data
 
 
+def intervals(data: Any, level: float = 0.9, **options: Any) -> Any:
+    """Say how far each cell that `impute(data, **options)` fills can be trusted.
+
+    Returns:
+        A frame with a row for each filled cell: its `row` (by position) and `column`; for a
+        number, its `value` and an interval from `low` to `high` that should hold the truth with
+        probability `level` (dates and durations count seconds); for a label, the `label` and
+        the `probability` that it is right.
+    """
+    steering = Steering(**{name: options.pop(name, None) for name in Steering.__annotations__})
+    clip, method = options.pop("clip", True), options.pop("method", "auto")
+    with start(options.pop("random_state", 0), options.pop("n_jobs", None)) as run:
+        outcome = fill_frame(data, resolve(method, **options), steering, run, clip=clip)
+    return outcome.intervals(level)
+
+
 class Filler(Record):
     """All that is needed to fill further frames like the first.
 
@@ -77,20 +94,27 @@ class Filler(Record):
     clip: bool = True
     errors: Floats | None = None
 
+    @property
+    def errors_by_name(self) -> dict[Hashable, float]:
+        """The held-out errors that were measured."""
+        errors = () if self.errors is None else zip(self.schema.modelled, self.errors, strict=True)
+        return {column.name: float(error) for column, error in errors if np.isfinite(error)}
+
     def fill(self, data: Any, run: Run) -> "Outcome":
         """Fill new rows."""
-        frame = Frame(data)
+        frame = Frame.of(data)
         table = self.schema.encode(frame)
-        needed = self.model is not None and table.wanted.any()
-        values = self.model.fill(table, run) if self.model and needed else table.values
-        return Outcome(frame, table, self, Fill(values))
+        if self.model is None or not table.wanted.any():
+            return Outcome(frame, table, self, Fill(table.values))
+        return Outcome(frame, table, self, self.model.assess(table, run))
 
     def changes(self, frame: Frame, table: Table, values: Floats) -> Changes:
         """Turn a method's numbers into valid values for each column's wanted rows."""
-        return self.schema.decode(frame, table, values, self._limits())
+        return self.schema.decode(frame, table, values, self.limits)
 
-    def _limits(self) -> Floats:
-        """Return (p, 2) limits that the data implies, beyond the user's own bounds."""
+    @cached_property
+    def limits(self) -> Floats:
+        """(p, 2), the limits that the data implies, beyond the user's own bounds."""
         limits = np.tile([-np.inf, np.inf], (len(self.schema.modelled), 1))
         for limit, column in zip(limits, self.schema.modelled, strict=True):
             low, high = column.span
@@ -122,6 +146,43 @@ class Outcome:
             return self.frame.with_rows(~self.table.wanted.any(axis=1))
         return self.frame.with_values(self.changes)
 
+    def intervals(self, level: float = 0.9) -> Any:
+        """Return a frame with a row for each filled cell, as `fillin.intervals` describes."""
+        if not 0 < level < 1:
+            raise FillinError(f"level must lie between 0 and 1, as 0.9 does, not {level!r}.")
+        doubt, schema = self.fill.doubt, self.filler.schema
+        if doubt is None and self.table.wanted.any():
+            raise FillinError(f"{self.filler.method.name} gives no intervals. Use auto.")
+        rows, columns = np.nonzero(self.table.wanted)
+        numbers = np.full((4, len(rows)), np.nan)
+        labels = np.full(len(rows), None, object)
+        fills = self.fill.values[rows, columns]
+        for position, (column, limits) in enumerate(
+            zip(schema.modelled, self.filler.limits, strict=True)
+        ):
+            cells = np.flatnonzero(columns == position)
+            if doubt is None or not len(cells):
+                continue
+            if column.kind == "label":
+                labels[cells] = [str(label) for label in column.decode(fills[cells])]
+                numbers[3, cells] = doubt.chances(position, rows[cells])
+            else:
+                ends = doubt.intervals(position, rows[cells], level)
+                numbers[:3, cells] = np.clip([fills[cells], *ends], *limits).clip(*column.bounds)
+        names = [str(column.name) for column in schema.modelled]
+        value, low, high, probability = numbers
+        return self.frame.like(
+            {
+                "row": rows,
+                "column": [names[position] for position in columns],
+                "value": value,
+                "low": low,
+                "high": high,
+                "label": labels.tolist(),
+                "probability": probability,
+            }
+        )
+
 
 def fill_frame(
     data: Any,
@@ -149,9 +210,10 @@ def unfilled(schema: Schema) -> dict[Hashable, str]:
     }
 
 
-def warn_of_unfilled(schema: Schema) -> None:
+def warn_of_unfilled(schema: Schema, empty_filled: bool = False) -> None:
     """Give the one warning that names the columns that pass through."""
     if passed := unfilled(schema):
-        names = listed(f"{name!r} ({reason})" for name, reason in passed.items())
-        message = f"Left as they are: {names}. Name them in ignore= to silence this."
+        notes = {"empty": "empty, so filled with a constant"} if empty_filled else {}
+        names = listed(f"{name!r} ({notes.get(kind, kind)})" for name, kind in passed.items())
+        message = f"These columns are not modelled: {names}. Put them in ignore= to silence this."
         warnings.warn(message, FillinWarning, stacklevel=3)

@@ -6,9 +6,9 @@ from typing import Any, Literal
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from fillin.arrays import Floats
+from fillin.arrays import Array, Bools, Floats
 
-Form = Literal["float", "integer", "date", "duration", "text", "category", "other"]
+Form = Literal["float", "integer", "date", "duration", "text", "category", "boolean", "other"]
 
 
 @dataclass(frozen=True)
@@ -16,10 +16,10 @@ class Cells:
     """One column's content, in the same form whichever library held it.
 
     Attributes:
-        form: what the column's type says about it. Booleans are a "category".
+        form: what the column's type says about it.
         numbers: (n,), with NaN for a gap: the values; seconds for dates (since 1970 UTC)
             and durations; or positions in `labels`.
-        labels: the distinct values of a text or category column.
+        labels: the distinct values of a text, category or boolean column.
         ordered: whether the type gives the labels an order.
         capacity: the least and greatest number that the type can hold.
     """
@@ -29,6 +29,18 @@ class Cells:
     labels: tuple[Any, ...] = ()
     ordered: bool = False
     capacity: tuple[float, float] = (-np.inf, np.inf)
+
+    @property
+    def gaps(self) -> Bools:
+        return np.isnan(self.numbers)
+
+    def placeholders(self) -> Array:
+        """Return a constant of the column's type for each gap: 0, False or "missing"."""
+        count = np.count_nonzero(self.gaps)
+        if self.form == "text" or self.form == "category":
+            return np.full(count, "missing", object)
+        types = {"boolean": object, "date": "M8[us]", "duration": "m8[us]"}
+        return np.zeros(count, bool).astype(types.get(self.form, "f8"))
 
 
 def read_cells(column: Any) -> Cells:
@@ -77,10 +89,14 @@ def _read_objects(column: Any) -> Cells:
     if content in ("date", "datetime", "datetime64"):
         moments = pd.to_datetime(series, utc=True)
         return Cells("date", _as_seconds(nw.from_native(moments, series_only=True)))
+    if content in ("timedelta", "timedelta64"):
+        lengths = pd.to_timedelta(series)
+        return Cells("duration", _as_seconds(nw.from_native(lengths, series_only=True)))
     ordered = content == "categorical" and bool(series.cat.ordered)
     try:
         codes, labels = pd.factorize(series, sort=ordered)
     except TypeError:  # Lists, dicts and the like cannot be compared.
         return Cells("other", np.where(series.isna(), np.nan, 0.0))
-    form = "category" if content in ("categorical", "boolean") else "text"
+    forms: dict[str, Form] = {"categorical": "category", "boolean": "boolean"}
+    form = forms.get(content, "text")
     return Cells(form, np.where(codes < 0, np.nan, codes), tuple(labels.tolist()), ordered)

@@ -36,6 +36,7 @@ class Column(Record):
         step: the seconds that all of a date's or duration's values are multiples of.
         date_example: for dates that came as ISO text, one of them, to spell fills alike.
         fill: whether gaps are filled, or the column only predicts others.
+        had_gaps: whether it had any at fit.
     """
 
     name: Any
@@ -47,6 +48,7 @@ class Column(Record):
     step: float = 0.0
     date_example: str = ""
     fill: bool = True
+    had_gaps: bool = False
 
     @property
     def modelled(self) -> bool:
@@ -61,7 +63,7 @@ class Column(Record):
         if self.kind == "date" and cells.form == "text":
             cells = _iso_dates(cells) or cells
         found = "number" if cells.form in ("float", "integer") else cells.form
-        if found != self.kind and not np.isnan(cells.numbers).all():
+        if found != self.kind and not cells.gaps.all():
             raise FillinError(f"Column {self.name!r} held {self.kind}s at fit, but now {found}.")
         if np.isinf(cells.numbers).any():
             raise FillinError(f"Column {self.name!r} holds infinity. Make it a gap or a number.")
@@ -90,14 +92,14 @@ def describe(
     name: Hashable, cells: Cells, categorical: bool = False, asked: bool = False
 ) -> Column:
     """Decide a column's kind. One that the user `asked` for is never an id or free text."""
-    observed = cells.numbers[~np.isnan(cells.numbers)]
+    observed = cells.numbers.compress(~cells.gaps)
     if not len(observed):
-        return Column(name, "empty", labels=("missing",) if cells.form == "text" else ())
+        return Column(name, "empty")
     if cells.form == "other":
         return Column(name, "nested")
     if categorical and cells.form in ("date", "duration"):
         raise FillinError(f"Column {name!r} holds {cells.form}s, which cannot be categorical.")
-    if categorical or cells.form == "category":
+    if categorical or cells.form in ("category", "boolean"):
         return _label_column(name, cells)
     if cells.form == "text":
         if dates := _iso_dates(cells):
@@ -130,9 +132,9 @@ def _numbers_then_text(label: Any) -> tuple[bool, Any]:
 
 
 def _as_labels(cells: Cells) -> Cells:
-    if cells.form in ("text", "category"):
+    if cells.form in ("text", "category", "boolean"):
         return cells
-    seen = ~np.isnan(cells.numbers)
+    seen = ~cells.gaps
     codes = np.full(len(seen), np.nan)
     distinct, codes[seen] = np.unique(cells.numbers[seen], return_inverse=True)
     labels = distinct.astype(np.int64) if cells.form == "integer" else distinct

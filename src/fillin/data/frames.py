@@ -31,6 +31,11 @@ class Frame:
         self.n_rows, width = (self._frame if self.named else self._matrix).shape
         self.names: list[Hashable] = list(self._frame.columns if self.named else range(width))
 
+    @classmethod
+    def of(cls, data: Any) -> "Frame":
+        """Wrap data, unless it is wrapped already."""
+        return data if isinstance(data, cls) else cls(data)
+
     def cells(self, name: Hashable) -> Cells:
         """Read one column, once."""
         if name not in self._cells:
@@ -79,6 +84,16 @@ class Frame:
         if self._matrix is not None:
             return self._matrix[kept]
         return self._frame[np.flatnonzero(kept)].to_native()
+
+    def arranged(self, order: list[Hashable], flags: Mapping[str, Bools]) -> Any:
+        """Return the columns in `order`, followed by new boolean ones."""
+        if self._matrix is not None:
+            return np.column_stack([self._matrix[:, order], *flags.values()])
+        if self._frame.implementation.is_pandas():
+            return self.native[order].assign(**flags)
+        backend = self._frame.implementation
+        added = [nw.new_series(name, values, backend=backend) for name, values in flags.items()]
+        return self._frame.select(order).with_columns(added).to_native()
 
     def like(self, columns: Mapping[str, Any]) -> Any:
         """Build a frame of results in the library of this data, or pandas for a matrix."""

@@ -53,9 +53,10 @@ class Schema(Record):
             if name in ignored:
                 columns[name] = Column(name, "ignored")
                 continue
-            column = describe(name, frame.cells(name), name in categorical, name in asked + time)
-            unasked = steering.columns is not None and name not in asked
-            columns[name] = replace(column, fill=False) if unasked else column
+            cells = frame.cells(name)
+            column = describe(name, cells, name in categorical, name in asked + time)
+            fill = steering.columns is None or name in asked
+            columns[name] = replace(column, fill=fill, had_gaps=bool(cells.gaps.any()))
         for name, limits in _bounds_by_name(steering.bounds, columns, frame).items():
             columns[name] = _bounded(columns[name], limits)
         if time and columns[time[0]].kind not in ("number", "date", "duration"):
@@ -126,7 +127,7 @@ class Schema(Record):
 
 def to_table(data: Any, steering: Steering | None = None) -> tuple[Frame, Schema, Table]:
     """Convert a user's data in one step."""
-    frame = Frame(data)
+    frame = Frame.of(data)
     schema = Schema.infer(frame, steering)
     return frame, schema, schema.encode(frame)
 

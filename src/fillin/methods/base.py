@@ -3,11 +3,11 @@
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from types import UnionType
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Union, get_args, get_origin
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Union, get_args, get_origin
 
 import numpy as np
 
-from fillin.arrays import Floats
+from fillin.arrays import Floats, Ints
 from fillin.data.ratings import Ratings
 from fillin.data.table import Table
 from fillin.errors import FillinError
@@ -16,6 +16,16 @@ from fillin.runtime import Run
 
 if TYPE_CHECKING:
     from fillin.methods.rating_model import RatingModel
+
+
+class Doubt(Protocol):
+    """How far each fill of one table can be trusted."""
+
+    def intervals(self, column: int, rows: Ints, level: float) -> tuple[Floats, Floats]:
+        """Return the lower and upper ends for some gaps of a numeric column."""
+
+    def chances(self, column: int, rows: Ints) -> Floats:
+        """Return the probability that the fill is right, for some gaps of a label column."""
 
 
 @dataclass(frozen=True)
@@ -27,14 +37,13 @@ class Fill:
             in a label column.
         model: what fills further rows, if it was asked for.
         errors: (p,), held-out error over that of the mean or mode; NaN where not measured.
-        doubt: (2, n, p), if a level was asked for: each number's interval, or twice the chance
-            that a label is right.
+        doubt: what intervals are made from, for the methods that give them.
     """
 
     values: Floats
     model: "Model | None" = None
     errors: Floats | None = None
-    doubt: Floats | None = None
+    doubt: "Doubt | None" = None
 
 
 class Model(Record):
@@ -43,6 +52,10 @@ class Model(Record):
     def fill(self, table: Table, run: Run) -> Floats:
         """Return (n, p) values for new rows. A best guess depends on its own row alone."""
         raise NotImplementedError
+
+    def assess(self, table: Table, run: Run) -> Fill:
+        """Fill new rows, saying how far to trust each fill if the method can."""
+        return Fill(self.fill(table, run))
 
 
 class Method(Record):

@@ -1,0 +1,188 @@
+"""The scikit-learn transformer."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from fillin.arrays import Array
+from fillin.data.frames import Frame
+from fillin.data.schema import Steering
+from fillin.errors import FillinError
+from fillin.filling import Filler, Outcome, fill_frame, warn_of_unfilled
+from fillin.methods.base import Method
+from fillin.methods.registry import resolve, settings_of
+from fillin.runtime import start
+
+_NESTED = "method__"
+
+
+class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Learn from one table, and fill the gaps in it and in others like it.
+
+    The arguments are those of `fillin.impute`. A method's settings are also nested parameters,
+    such as `method__k`. A column that was empty at fit is filled with 0, or with "missing" if
+    it holds text, since the next step of a pipeline cannot take a gap.
+
+    Args:
+        add_indicator: append a column `missingindicator_NAME` for each that had gaps at fit.
+
+    Attributes:
+        errors_: by column, the held-out error over that of filling with the mean or mode, for
+            the methods that measure it (`auto` and `missforest`).
+
+    Example:
+        >>> imputer = Imputer("mean").fit(np.array([[1.0], [3.0]]))
+        >>> imputer.transform(np.array([[np.nan]]))
+        array([[2.]])
+    """
+
+    filler_: Filler
+
+    def __init__(
+        self,
+        method: str | Method = "auto",
+        *,
+        columns: Any = None,
+        ignore: Any = None,
+        categorical: Any = None,
+        bounds: Mapping[Any, Any] | tuple[Any, Any] | None = None,
+        time: Any = None,
+        group: Any = None,
+        clip: bool = True,
+        add_indicator: bool = False,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        **settings: Any,
+    ) -> None:
+        self.method = resolve(method, **settings) if settings else method
+        self.columns = columns
+        self.ignore = ignore
+        self.categorical = categorical
+        self.bounds = bounds
+        self.time = time
+        self.group = group
+        self.clip = clip
+        self.add_indicator = add_indicator
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from `X`. `y` is ignored, so that a target never leaks into the fills."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Learn from `X` and fill it, exactly as `fillin.impute` does."""
+        return self._finish(self._fit(X))
+
+    def transform(self, X: Any) -> Any:
+        """Fill the gaps of new rows."""
+        return self._finish(self._fill(X))
+
+    def intervals(self, X: Any, level: float = 0.9) -> Any:
+        """Say how far each fill of `X` can be trusted; `fillin.intervals` has the columns."""
+        return self._fill(X).intervals(level)
+
+    @property
+    def errors_(self) -> dict[Hashable, float]:
+        return self.filler_.errors_by_name
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.filler_.schema.columns)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        names = [column.name for column in self.filler_.schema.columns]
+        if not all(isinstance(name, str) for name in names):
+            raise AttributeError("feature_names_in_")
+        return np.array(names, object)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Name the output's columns."""
+        names = super().get_feature_names_out(input_features)
+        marks = [f"missingindicator_{names[position]}" for position in self._marked()]
+        return np.array([*names, *marks], object)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """List the parameters; with `deep`, the method's settings too."""
+        params = super().get_params(deep=False)
+        try:
+            settings = settings_of(resolve(self.method)) if deep else {}
+        except FillinError:  # scikit-learn leaves checking to `fit`.
+            settings = {}
+        return params | {_NESTED + name: value for name, value in settings.items()}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change parameters, and the method's settings as `method__NAME`."""
+        nested = [name for name in params if name.startswith(_NESTED)]
+        settings = {name.removeprefix(_NESTED): params.pop(name) for name in nested}
+        super().set_params(**params)
+        current = self.get_params()
+        if any(current.get(_NESTED + name, ...) is not value for name, value in settings.items()):
+            self.method = resolve(self.method, **settings)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "filler_")
+
+    def _fit(self, X: Any) -> Outcome:
+        frame = Frame(X)
+        if not frame.n_rows or not frame.names:
+            shape = f"(shape=({frame.n_rows}, {len(frame.names)}))"
+            what = "feature(s)" if frame.n_rows else "sample(s)"
+            raise FillinError(f"Found 0 {what} {shape} while a minimum of 1 is required.")
+        steering = Steering(
+            self.columns, self.ignore, self.categorical, self.bounds, self.time, self.group
+        )
+        with start(self.random_state, self.n_jobs) as run:
+            outcome = fill_frame(
+                frame, resolve(self.method), steering, run, clip=self.clip, keep_model=True
+            )
+        self.filler_ = outcome.filler
+        warn_of_unfilled(self.filler_.schema, empty_filled=True)
+        return outcome
+
+    def _fill(self, X: Any) -> Outcome:
+        check_is_fitted(self)
+        frame = Frame(X)
+        if not frame.named and len(frame.names) != self.n_features_in_:
+            raise FillinError(
+                f"X has {len(frame.names)} features, but Imputer is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        with start(self.random_state, self.n_jobs) as run:
+            return self.filler_.fill(frame, run)
+
+    def _marked(self) -> list[int]:
+        """List the positions of the columns that get an indicator."""
+        columns = self.filler_.schema.columns if self.add_indicator else ()
+        return [position for position, column in enumerate(columns) if column.had_gaps]
+
+    def _finish(self, outcome: Outcome) -> Any:
+        frame, columns = outcome.frame, self.filler_.schema.columns
+        names = self.filler_.schema.align(frame)
+        changes = outcome.changes
+        for column in columns:
+            if column.kind == "empty" and column.fill:
+                cells = frame.cells(names[column.name])
+                changes[names[column.name]] = np.flatnonzero(cells.gaps), cells.placeholders()
+        filled = frame.with_values(changes)
+        marks = {
+            f"missingindicator_{columns[position].name}": frame.cells(
+                names[columns[position].name]
+            ).gaps
+            for position in self._marked()
+        }
+        order = list(names.values())
+        # Later steps of a pipeline may read by position, so columns leave in the order of fit.
+        return Frame(filled).arranged(order, marks) if marks or order != frame.names else filled
