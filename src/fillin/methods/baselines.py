@@ -7,8 +7,8 @@ import numpy as np
 from fillin.arrays import Floats, Ints
 from fillin.data.ratings import Ratings
 from fillin.data.table import Table
-from fillin.methods.base import Method, Model
-from fillin.methods.rating_model import RatingModel
+from fillin.methods.base import Fill, Method, Model
+from fillin.methods.rating_model import RatingModel, rows_of
 from fillin.runtime import Run
 
 _SWEEPS = 8
@@ -82,9 +82,9 @@ class RowsAsUsers(Model):
 
     Attributes:
         model: None if the table has no numbers.
-        numeric: the positions of the numeric columns.
+        numeric: the positions of the columns that are its items.
         origin, unit: what each of them is measured from, and in.
-        centres: (p,), each column's mean or commonest label. Labels are filled with the latter.
+        centres: (p,), each column's mean or commonest label. The other columns get these.
     """
 
     model: RatingModel | None
@@ -94,23 +94,36 @@ class RowsAsUsers(Model):
     centres: Floats
 
     @classmethod
-    def fit(cls, method: Method, table: Table, run: Run) -> "RowsAsUsers":
-        """Fit to standardised columns, unless the method presumes one unit for all."""
-        numeric = np.flatnonzero(table.levels == 0)
-        origin, unit = (moment[numeric] for moment in table.moments)
-        if method.mixes_columns:
-            origin, unit = np.zeros(len(numeric)), np.ones(len(numeric))
-        bare = cls(None, numeric, origin, unit, table.centres)
+    def fill_own(cls, method: Method, table: Table, run: Run, standardise: bool) -> Fill:
+        """Learn from a table, and fill it."""
+        usable = (table.levels == 0) & (table.counts > 0)
+        origin, unit = np.zeros(table.n_columns), np.ones(table.n_columns)
+        if standardise:
+            origin, unit = table.moments
+            usable &= (np.abs(table.values - origin) > 0).any(axis=0)  # A constant has no unit.
+        bare = cls(None, np.flatnonzero(usable), origin[usable], unit[usable], table.centres)
+        if not usable.any():
+            return Fill(bare.fill(table, run), bare)
         ratings = bare._as_ratings(table)
-        return replace(bare, model=method.fit_ratings(ratings, run)) if len(ratings.items) else bare
+        model = method.fit_ratings(ratings, run)
+        rows = bare._rows_to_fill(table)
+        values = bare._values(table, rows, rows_of(model, rows, ratings.n_items, run))
+        return Fill(values, replace(bare, model=model.fold_in(ratings.of_users(rows[:0]), run)))
 
     def fill(self, table: Table, run: Run) -> Floats:
+        rows = self._rows_to_fill(table)
+        if self.model is None:
+            return np.tile(self.centres, (table.n_rows, 1))
+        newcomers = self.model.fold_in(self._as_ratings(table.rows(rows)), run)
+        guesses = rows_of(newcomers, np.arange(len(rows)), len(self.numeric), run)
+        return self._values(table, rows, guesses)
+
+    def _rows_to_fill(self, table: Table) -> Ints:
+        return np.flatnonzero(table.wanted[:, self.numeric].any(axis=1))
+
+    def _values(self, table: Table, rows: Ints, guesses: Floats) -> Floats:
         values = np.tile(self.centres, (table.n_rows, 1))
-        rows = np.flatnonzero(table.wanted[:, self.numeric].any(axis=1))
-        if self.model is not None and len(rows):
-            newcomers = self.model.fold_in(self._as_ratings(table.rows(rows)), run)
-            guesses = newcomers.rows(np.arange(len(rows)), run)
-            values[np.ix_(rows, self.numeric)] = guesses * self.unit + self.origin
+        values[np.ix_(rows, self.numeric)] = guesses * self.unit + self.origin
         return values
 
     def _as_ratings(self, table: Table) -> Ratings:
@@ -124,8 +137,8 @@ class GlobalMean(Method):
     family = "Averages"
     mixes_columns = True
 
-    def fit(self, table: Table, run: Run) -> Model:
-        return RowsAsUsers.fit(self, table, run)
+    def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
+        return RowsAsUsers.fill_own(self, table, run, standardise=False)
 
     def fit_ratings(self, ratings: Ratings, run: Run) -> RatingModel:
         return constant(ratings, _exact_mean(ratings.values))
@@ -138,10 +151,10 @@ class UserMean(Method):
     family = "Averages"
     mixes_columns = True
 
-    def fit(self, table: Table, run: Run) -> Model:
-        return RowsAsUsers.fit(self, table, run)
+    def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
+        return RowsAsUsers.fill_own(self, table, run, standardise=False)
 
-    def fit_ratings(self, ratings: Ratings, run: Run) -> RatingModel:
+    def fit_ratings(self, ratings: Ratings, run: Run) -> Offsets:
         overall = constant(ratings, _exact_mean(ratings.values))
         return replace(overall, user_shrinkage=0.0).fold_in(ratings, run)
 
@@ -159,8 +172,8 @@ class Bias(Method):
 
     shrinkage: float | None = None
 
-    def fit(self, table: Table, run: Run) -> Model:
-        return RowsAsUsers.fit(self, table, run)
+    def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
+        return RowsAsUsers.fill_own(self, table, run, standardise=True)
 
     def fit_ratings(self, ratings: Ratings, run: Run) -> RatingModel:
         return Offsets.fit(ratings, self.shrinkage)

@@ -22,6 +22,7 @@ MOST_CELLS = 40_000_000
 MOST_ITEMS = 5_000
 # Rows are worked on in blocks of about this many cells, which stay in the processor's cache.
 _BLOCK_CELLS = 250_000
+_BLOCK_USERS = 512
 
 
 class RatingModel(Record):
@@ -115,7 +116,13 @@ def fit_after_imputing(
 
 def user_blocks(n_users: int, n_items: int) -> list[slice]:
     """Cut users into blocks whose dense rows are small enough to hold."""
-    return blocks(n_users, max(1, _BLOCK_CELLS // max(n_items, 1)))
+    return blocks(n_users, int(np.clip(_BLOCK_CELLS // max(n_items, 1), 1, _BLOCK_USERS)))
+
+
+def rows_of(model: RatingModel, users: Ints, n_items: int, run: Run) -> Floats:
+    """Return the rows of any number of users, worked out a block at a time."""
+    parts = run.map(lambda block: model.rows(users[block], run), user_blocks(len(users), n_items))
+    return np.vstack([np.empty((0, n_items)), *parts])
 
 
 def pairs_from_rows(rows: Callable[[Ints], Floats], users: Ints, items: Ints, run: Run) -> Floats:
@@ -152,9 +159,6 @@ def _widened(ratings: Ratings, filled: Floats, rated: Ints, centre: float) -> Fl
 def _completed(
     imputer: RatingModel, ratings: Ratings, scale: tuple[float, float], run: Run
 ) -> Ratings:
-    users = np.arange(ratings.n_users)
-    parts = user_blocks(ratings.n_users, ratings.n_items)
-    matrix = np.vstack(run.map(lambda part: imputer.rows(users[part], run), parts), dtype=float)
-    matrix = matrix.clip(*scale)
+    matrix = rows_of(imputer, np.arange(ratings.n_users), ratings.n_items, run).clip(*scale)
     matrix[ratings.users, ratings.items] = ratings.values
     return Ratings.from_dense(matrix)

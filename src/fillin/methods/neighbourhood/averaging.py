@@ -1,0 +1,194 @@
+"""What `user-knn` and `item-knn` share: a weighted mean of neighbours, and its settings."""
+
+from dataclasses import replace
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+
+from fillin.arrays import Floats, Ints
+from fillin.data.ratings import Ratings
+from fillin.data.table import Table
+from fillin.errors import FillinError
+from fillin.kernels import kernel
+from fillin.methods.base import Fill, Method
+from fillin.methods.baselines import Offsets, RowsAsUsers, constant, item_means
+from fillin.methods.rating_model import RatingModel, user_blocks
+from fillin.runtime import Run
+
+_SIZES = (5, 12, 30, 75, 200, 400)
+_DAMPINGS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+# Settings for data too small to hold any out.
+_USUAL_SIZE, _USUAL_DAMPING = 30, 0.3
+# An adjusted similarity counts for half when it rests on this many shared ratings.
+_HALF_OVERLAP = 50
+
+
+class NeighbourMean(RatingModel):
+    """Predictions from a weighted mean over neighbours.
+
+    Attributes:
+        baseline: in the adjusted form, what neighbours correct; else what stands in for them.
+        damping: in the adjusted form, the weight of no correction; None in the published form.
+        scale: the least and greatest rating.
+    """
+
+    baseline: Offsets
+    damping: float | None
+    scale: tuple[float, float]
+
+    # The published form falls back on the baseline with fewer neighbours than this.
+    quorum: ClassVar[int] = 1
+
+    def sums(self, users: Ints) -> Floats:
+        """Return (users, items, 3): the weighted values, absolute weights and neighbours."""
+        raise NotImplementedError
+
+    def keeping(self, k: int) -> Self:
+        """Return the model with shorter lists of neighbours."""
+        raise NotImplementedError
+
+    def rows(self, users: Ints, run: Run) -> Floats:
+        return self.combine(self.sums(users), self.baseline.rows(users, run), self.damping)
+
+    def combine(self, sums: Floats, baseline: Floats, damping: float | None) -> Floats:
+        """Turn `sums` into ratings."""
+        total, weight, count = sums[..., 0], sums[..., 1], sums[..., 2]
+        if damping is not None:
+            return baseline + total / (weight + damping)
+        enough = (count >= self.quorum) & (weight > 0)
+        means = (total / np.where(enough, weight, 1.0)).clip(*self.scale)
+        return np.where(enough, means, baseline)
+
+    def averaged(self, ratings: Ratings, run: Run) -> Ratings:
+        """Return the values that neighbours lend, for this model's own users."""
+        return ratings if self.damping is None else self.baseline.residuals(ratings, run)
+
+
+class NeighbourMethod(Method):
+    """The settings that both methods have.
+
+    Attributes:
+        k: the number of neighbours, one set for all predictions. Left unset, it is chosen on
+            held-out ratings.
+        fallback: in the published form, what a prediction with too few neighbours is: the "bias"
+            model's, the item's "mean", the scale's "minimum", or a number.
+        form: "published" averages raw ratings. "adjusted" corrects the bias model by the
+            neighbours' residuals, trusts short overlaps less, and standardises a table's
+            columns. Left unset, it is "published" if `fallback` is given or, for ratings, `k` is.
+    """
+
+    family = "Neighbourhood"
+    at_least: ClassVar[dict[str, float]] = {"fallback": -np.finfo(float).max}
+    usual_fallback: ClassVar[str]
+
+    k: int | None = None
+    fallback: Literal["bias", "mean", "minimum"] | float | None = None
+    form: Literal["published", "adjusted"] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.form == "adjusted" and self.fallback is not None:
+            raise FillinError("The adjusted form corrects the bias model, and takes no fallback.")
+
+    def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
+        form = self.form or ("adjusted" if self.fallback is None else "published")
+        return RowsAsUsers.fill_own(replace(self, form=form), table, run, form == "adjusted")
+
+    def fit_ratings(self, ratings: Ratings, run: Run) -> RatingModel:
+        unset = self.k is None and self.fallback is None
+        adjusted = self.form == "adjusted" or (self.form is None and unset)
+        k, damping = self.k, None
+        if k is None or adjusted:
+            k, damping = self._choose(ratings, adjusted, run)
+        return self.model(ratings, k, self._mean(ratings, damping), run, own_users=True)
+
+    def model(
+        self, ratings: Ratings, k: int, mean: NeighbourMean, run: Run, own_users: bool
+    ) -> NeighbourMean:
+        """Find the neighbours. Without `own_users`, the model need only serve newcomers."""
+        raise NotImplementedError
+
+    def _mean(self, ratings: Ratings, damping: float | None) -> NeighbourMean:
+        fallback = self.usual_fallback if self.fallback is None else self.fallback
+        if damping is not None or fallback == "bias":
+            baseline = Offsets.fit(ratings)
+        elif fallback == "mean":
+            baseline = item_means(ratings)
+        else:
+            baseline = constant(ratings, ratings.scale[0] if fallback == "minimum" else fallback)
+        return NeighbourMean(baseline, damping, ratings.scale)
+
+    def _choose(self, ratings: Ratings, adjusted: bool, run: Run) -> tuple[int, float | None]:
+        """Pick k and the damping that best predict some ratings of users who were set aside."""
+        rng = run.rng(0)
+        aside, others = np.split(rng.permutation(ratings.n_users), [min(ratings.n_users // 5, 400)])
+        pool, tested = ratings.of_users(np.sort(others)), ratings.of_users(aside)
+        hidden = rng.random(len(tested.items)) < 0.2
+        usual = _USUAL_DAMPING if adjusted else None
+        if hidden.sum() < 30 or not len(pool.items):
+            return self.k or _USUAL_SIZE, usual
+        sizes = (self.k,) if self.k else _SIZES
+        dampings = _DAMPINGS if adjusted else (None,)
+        model = self.model(pool, sizes[-1], self._mean(pool, usual), run, own_users=False)
+        folded = model.fold_in(tested.where(~hidden), run)
+        assert isinstance(folded, NeighbourMean)
+        truth = tested.where(hidden)
+        errors = run.map(lambda k: _errors(folded.keeping(k), truth, dampings, run), sizes)
+        # Rounding lets the smaller k win a tie, whatever the unit of the ratings.
+        relative = np.round(np.divide(errors, np.max(errors) or 1.0), 9)
+        size, damping = np.unravel_index(relative.argmin(), relative.shape)
+        return sizes[size], dampings[damping]
+
+
+def trust_by_overlap(width: int) -> Floats:
+    """Return the adjusted form's weight for each number of shared ratings, from 0 to `width`."""
+    overlap = np.arange(width + 1.0)
+    return overlap / (overlap + _HALF_OVERLAP) * (1 + _HALF_OVERLAP / max(width, 1))
+
+
+def weighted_sums(left: Ratings, right: Ratings, left_weighs: bool) -> Floats:
+    """Multiply two sparse matrices, one of weights and one of values, as `sums` describes."""
+    sums = np.zeros((left.n_users, right.n_items, 3))
+    lefts, rights = ((side.starts, side.items, side.values) for side in (left, right))
+    _accumulate(*lefts, *rights, left_weighs, sums)
+    return sums
+
+
+def _errors(
+    model: NeighbourMean, truth: Ratings, dampings: tuple[float | None, ...], run: Run
+) -> Floats:
+    errors = np.zeros(len(dampings))
+    for block in user_blocks(truth.n_users, truth.n_items):
+        users = np.arange(block.start, block.stop)
+        part = truth.of_users(users)
+        sums = model.sums(users)[part.users, part.items]
+        baseline = model.baseline.predict(users[part.users], part.items, run)
+        for position, damping in enumerate(dampings):
+            errors[position] += ((model.combine(sums, baseline, damping) - part.values) ** 2).sum()
+    return errors
+
+
+@kernel
+def _accumulate(
+    starts: Ints,
+    links: Ints,
+    lefts: Floats,
+    link_starts: Ints,
+    columns: Ints,
+    rights: Floats,
+    left_weighs: bool,
+    sums: Floats,
+) -> None:
+    for row in range(len(sums)):
+        line = sums[row]
+        for entry in range(starts[row], starts[row + 1]):
+            left, span = (
+                lefts[entry],
+                slice(link_starts[links[entry]], link_starts[links[entry] + 1]),
+            )
+            targets, values = columns[span], rights[span]
+            for position in range(len(targets)):
+                column, right = np.uint32(targets[position]), values[position]
+                line[column, 0] += left * right
+                line[column, 1] += abs(left if left_weighs else right)
+                line[column, 2] += 1.0

@@ -1,0 +1,88 @@
+"""Predict from the user's own ratings of the items that are rated most alike."""
+
+from dataclasses import replace
+from typing import Literal, Self
+
+import numpy as np
+
+from fillin.arrays import Floats, Ints
+from fillin.data.ratings import Ratings
+from fillin.methods.baselines import UserMean
+from fillin.methods.neighbourhood.averaging import (
+    NeighbourMean,
+    NeighbourMethod,
+    trust_by_overlap,
+    weighted_sums,
+)
+from fillin.methods.neighbourhood.similarity import Search
+from fillin.runtime import Run
+
+
+class SimilarItems(NeighbourMean):
+    """Users' ratings, and the items that each rating speaks for.
+
+    Attributes:
+        own: the users' ratings or, if adjusted, their residuals.
+        followers: items by items: row l holds the weight of l among each item's neighbours.
+        places: for each of those entries, l's place among that item's neighbours, from 0.
+    """
+
+    own: Ratings
+    followers: Ratings
+    places: Ints
+
+    quorum = 3
+
+    def sums(self, users: Ints) -> Floats:
+        return weighted_sums(self.own.of_users(users), self.followers, left_weighs=False)
+
+    def keeping(self, k: int) -> Self:
+        kept = self.places < k
+        return replace(self, followers=self.followers.where(kept), places=self.places[kept])
+
+    def fold_in(self, newcomers: Ratings, run: Run) -> Self:
+        folded = replace(self, baseline=self.baseline.fold_in(newcomers, run))
+        return replace(folded, own=folded.averaged(newcomers, run))
+
+
+class ItemKNN(NeighbourMethod):
+    """The weighted mean of the row's own values in the most similar columns.
+
+    The published form is rrecsys's IBKNN, whose settings are `k=10, form="published"`.
+
+    Attributes:
+        similarity: left unset, the cosine of the values that are averaged.
+        overlap_step: in the published form, a similarity is multiplied by the number of times
+            that this goes into the number of shared rows, and by at least 1.
+    """
+
+    name = "item-knn"
+    usual_fallback = "mean"
+
+    similarity: Literal["cosine", "adjusted-cosine", "pearson"] | None = None
+    overlap_step: int = 2
+
+    def model(
+        self, ratings: Ratings, k: int, mean: NeighbourMean, run: Run, own_users: bool
+    ) -> NeighbourMean:
+        own = replace(mean.averaged(ratings, run), times=None)
+        compared = own if self.similarity is None else ratings
+        if self.similarity == "adjusted-cosine":
+            compared = UserMean().fit_ratings(ratings, run).residuals(ratings, run)
+        columns, pearson = compared.transposed(), self.similarity == "pearson"
+        if mean.damping is None:
+            steps = np.maximum(np.arange(ratings.n_users + 1) // self.overlap_step, 1.0)
+            search = Search(columns, pearson, steps, floor=-np.inf)
+        else:
+            search = Search(columns, pearson, trust_by_overlap(ratings.n_users))
+        neighbours = search.nearest(columns, k, run, selves=np.arange(ratings.n_items))
+        weights = neighbours.as_matrix(slice(None), ratings.n_items)
+        places = replace(weights, values=np.nonzero(neighbours.positions >= 0)[1].astype(np.int32))
+        return SimilarItems(
+            baseline=mean.baseline,
+            damping=mean.damping,
+            scale=mean.scale,
+            own=own,
+            followers=weights.transposed(),
+            places=places.transposed().values.astype(np.int32),
+        )

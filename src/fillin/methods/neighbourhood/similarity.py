@@ -1,0 +1,192 @@
+"""Each row's most similar rows, judged over the columns that both have, a tile at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fillin.arrays import Floats, Ints
+from fillin.data.ratings import Ratings
+from fillin.kernels import inner_kernel, kernel
+from fillin.methods.neighbourhood.top import top_columns
+from fillin.records import Record
+from fillin.runtime import Run, blocks
+
+# From this share of cells on, matrix products beat walking the entries.
+_DENSE = 0.25
+_TILE_ROWS, _TILE_COLUMNS, _TILE_CELLS = 96, 256, 2_400_000
+# Rounding to this grid makes equal similarities tie, whatever order their sums came in.
+_GRID = 2.0**40
+
+
+class Neighbours(Record):
+    """For each of n rows, (n, k) positions and similarities, best first; -1 pads a short list."""
+
+    positions: Ints
+    weights: Floats
+
+    def first(self, k: int) -> "Neighbours":
+        """Keep each row's k best."""
+        return Neighbours(self.positions[:, :k], self.weights[:, :k])
+
+    def as_matrix(self, rows: Ints | slice, width: int) -> Ratings:
+        """Return some rows' weights as a sparse matrix, each row in order of similarity."""
+        positions, weights = self.positions[rows], self.weights[rows]
+        found = positions >= 0
+        starts = np.append(0, found.sum(axis=1).cumsum())
+        return Ratings(starts, positions[found], weights[found], width)
+
+
+@dataclass(frozen=True)
+class Search:
+    """A pool of rows, ready to be searched.
+
+    Attributes:
+        pearson: whether to take off the means over the shared columns; otherwise, the cosine.
+        by_overlap: (columns + 1,), what a similarity over that many columns is multiplied by.
+        floor: what a neighbour's similarity must exceed.
+    """
+
+    pool: Ratings
+    pearson: bool
+    by_overlap: Floats
+    floor: float = 0.0
+
+    def nearest(self, queries: Ratings, k: int, run: Run, selves: Ints | None = None) -> Neighbours:
+        """Find k neighbours a query. `selves` is where each stands in the pool, or -1."""
+        width = min(k, self.pool.n_users)
+        shape = (queries.n_users, width)
+        positions, weights = np.empty(shape, np.int32), np.empty(shape)
+        similarities = self._similarities
+
+        def search(tile: slice) -> None:
+            scores = similarities(queries.of_users(np.arange(tile.start, tile.stop)))
+            if selves is not None:
+                members = np.flatnonzero(selves[tile] >= 0)
+                scores[members, selves[tile][members]] = -np.inf
+            positions[tile], weights[tile] = top_columns(scores, width, self.floor)
+
+        height = int(np.clip(_TILE_CELLS // max(self.pool.n_users, 1), 1, _TILE_ROWS))
+        tiles = blocks(queries.n_users, height)
+        run.map(search, tiles, "Finding neighbours" if len(tiles) > 20 else None)
+        return Neighbours(positions, weights)
+
+    @cached_property
+    def _similarities(self) -> Callable[[Ratings], Floats]:
+        pool = self.pool
+        # Pearson's sums cancel least around the data's own level, and whole numbers stay whole.
+        level = float(pool.values[0]) if self.pearson and len(pool.values) else 0.0
+        if len(pool.values) < _DENSE * pool.n_users * pool.n_items:
+            columns = pool.transposed()
+            shifted = columns.values - level
+            return lambda queries: self._by_entries(queries, level, columns, shifted)
+        powers = _powers(pool, level)
+        return lambda queries: self._by_products(_powers(queries, level), powers)
+
+    def _by_entries(
+        self, queries: Ratings, level: float, columns: Ratings, shifted: Floats
+    ) -> Floats:
+        scores = np.empty((queries.n_users, self.pool.n_users))
+        ours = (queries.starts, queries.items, queries.values - level)
+        theirs = (columns.starts, columns.items, shifted)
+        _walk(*ours, *theirs, self.pearson, self.by_overlap, scores)
+        return scores
+
+    def _by_products(self, ours: Floats, theirs: Floats) -> Floats:
+        height = ours.shape[1]
+        stacked = ours.reshape(3 * height, -1)
+        scores = np.empty((height, theirs.shape[1]))
+        for part in blocks(theirs.shape[1], _TILE_COLUMNS):
+            # Their power j meets our powers up to 2 - j.
+            sums = [stacked[: (3 - j) * height] @ theirs[j, part].T for j in range(3)]
+            _finish(sums[0], sums[1], sums[2], self.pearson, self.by_overlap, scores, part.start)
+        return scores
+
+
+def _powers(ratings: Ratings, level: float) -> Floats:
+    """Return (3, rows, columns): each entry to the powers 0, 1 and 2, and zero for a gap."""
+    powers = np.zeros((3, ratings.n_users, ratings.n_items))
+    powers[0, ratings.users, ratings.items] = 1
+    powers[1, ratings.users, ratings.items] = ratings.values - level
+    np.square(powers[1], out=powers[2])
+    return powers
+
+
+@inner_kernel
+def _similarity(
+    n: float, x: float, xx: float, y: float, xy: float, yy: float, pearson: bool
+) -> float:
+    """Combine the sums over n shared columns of x, x², y, xy and y²."""
+    if pearson:
+        cross, ours, theirs = n * xy - x * y, n * xx - x * x, n * yy - y * y
+        varies = (ours > 1e-13 * n * xx) & (theirs > 1e-13 * n * yy)
+    else:
+        cross, ours, theirs = xy, xx, yy
+        varies = (ours > 0) & (theirs > 0)
+    value = np.rint(cross / np.sqrt(ours * theirs) * _GRID) / _GRID
+    if pearson & (n == 2):  # Two points lie on a line, however their sums were rounded.
+        value = np.rint(value)
+    return value if varies else 0.0
+
+
+@kernel
+def _finish(
+    by_mask: Floats,
+    by_value: Floats,
+    by_square: Floats,
+    pearson: bool,
+    by_overlap: Floats,
+    scores: Floats,
+    offset: int,
+) -> None:
+    height = len(scores)
+    for row in range(height):
+        n, x, xx = by_mask[row], by_mask[height + row], by_mask[2 * height + row]
+        y, xy, yy = by_value[row], by_value[height + row], by_square[row]
+        line = scores[row, offset:]
+        for j in range(len(n)):
+            line[j] = _similarity(n[j], x[j], xx[j], y[j], xy[j], yy[j], pearson)
+        for j in range(len(n)):
+            line[j] *= by_overlap[np.uint32(n[j])]
+
+
+@kernel
+def _walk(
+    starts: Ints,
+    columns: Ints,
+    values: Floats,
+    column_starts: Ints,
+    members: Ints,
+    member_values: Floats,
+    pearson: bool,
+    by_overlap: Floats,
+    scores: Floats,
+) -> None:
+    """Go from each query through its columns to every row of the pool that shares one."""
+    size = scores.shape[1]
+    sums = np.empty(6 * size)
+    for row in range(len(scores)):
+        for position in range(len(sums)):
+            sums[position] = 0.0
+        for entry in range(starts[row], starts[row + 1]):
+            x, column = values[entry], columns[entry]
+            span = slice(column_starts[column], column_starts[column + 1])
+            others, theirs = members[span], member_values[span]
+            for position in range(len(others)):
+                # Unsigned positions spare each sum a check for a negative index.
+                at, y = np.uint32(6) * np.uint32(others[position]), theirs[position]
+                sums[at] += 1.0
+                sums[at + np.uint32(1)] += x
+                sums[at + np.uint32(2)] += x * x
+                sums[at + np.uint32(3)] += y
+                sums[at + np.uint32(4)] += x * y
+                sums[at + np.uint32(5)] += y * y
+        line = scores[row]
+        for j in range(size):
+            k = 6 * j
+            line[j] = _similarity(
+                sums[k], sums[k + 1], sums[k + 2], sums[k + 3], sums[k + 4], sums[k + 5], pearson
+            )
+        for j in range(size):
+            line[j] *= by_overlap[np.uint32(sums[6 * j])]
