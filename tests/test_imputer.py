@@ -36,8 +36,10 @@ def test_grid_search_reaches_a_methods_settings():
     assert search.best_estimator_[0].method == fillin.methods.Gaussian(shrinkage=chosen)
 
 
-def test_settings_as_keywords_survive_cloning():
-    assert clone(Imputer("missforest", trees=7)).get_params()["method__trees"] == 7
+def test_settings_survive_cloning():
+    assert (
+        clone(Imputer("missforest").set_params(method__trees=7)).get_params()["method__trees"] == 7
+    )
 
 
 @pytest.mark.parametrize(

@@ -22,8 +22,10 @@ _NESTED = "method__"
 class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Learn from one table, and fill the gaps in it and in others like it.
 
-    The arguments are those of `fillin.impute`. A method's settings are also nested parameters,
-    such as `method__k`. A column that was empty at fit is filled with 0, or with "missing" if
+    The arguments are those of `fillin.impute`. A method's settings go in its object, as in
+    `Imputer(fillin.methods.KNN(k=5))`, and are nested parameters such as `method__k`.
+
+    A column that was empty at fit is filled with 0, or with "missing" if
     it holds text, since the next step of a pipeline cannot take a gap.
 
     Args:
@@ -55,9 +57,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
         add_indicator: bool = False,
         random_state: Any = 0,
         n_jobs: int | None = None,
-        **settings: Any,
     ) -> None:
-        self.method = resolve(method, **settings) if settings else method
+        self.method = method
         self.columns = columns
         self.ignore = ignore
         self.categorical = categorical
