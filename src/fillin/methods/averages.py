@@ -1,11 +1,18 @@
 """Methods that look at one column at a time."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from fillin.arrays import Floats
+from fillin.data.ratings import Ratings
 from fillin.data.table import Table
 from fillin.methods.base import Method, Model
+from fillin.methods.resampling import pick
 from fillin.runtime import Run
+
+if TYPE_CHECKING:
+    from fillin.methods.rating_model import RatingModel
 
 
 class Constants(Model):
@@ -25,3 +32,53 @@ class Mean(Method):
 
     def fit(self, table: Table, run: Run) -> Model:
         return Constants(table.centres)
+
+    def fit_ratings(self, ratings: Ratings, run: Run) -> "RatingModel":
+        from fillin.methods.baselines import item_means
+
+        return item_means(ratings)
+
+
+class Median(Method):
+    """The column's median, or its commonest label."""
+
+    name = "median"
+    family = "Averages"
+
+    def fit(self, table: Table, run: Run) -> Model:
+        medians = table.centres.copy()
+        for column in np.flatnonzero(table.counts):
+            if not table.levels[column]:
+                medians[column] = np.median(table.observed(column))
+            elif table.ordered[column]:
+                running = table.label_counts(column).cumsum()
+                medians[column] = np.searchsorted(running, running[-1] / 2)
+        return Constants(medians)
+
+
+class Pools(Model):
+    """Each column's observed values, to draw from."""
+
+    pools: tuple[Floats, ...]
+
+    def fill(self, table: Table, run: Run) -> Floats:
+        values, rng = np.zeros(table.values.shape), run.rng()
+        for column, pool in enumerate(self.pools):
+            if len(pool):
+                rows = np.flatnonzero(table.gaps[:, column])
+                values[rows, column] = pick(pool, len(rows), rng)
+        return values
+
+
+class Sample(Method):
+    """A random one of the column's observed values."""
+
+    name = "sample"
+    family = "Averages"
+
+    @property
+    def draws(self) -> bool:
+        return True
+
+    def fit(self, table: Table, run: Run) -> Model:
+        return Pools(tuple(table.observed(column) for column in range(table.n_columns)))

@@ -9,17 +9,18 @@ A method supplies a `Step`, which fills one column from the current state of the
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from copy import copy
 
 import numpy as np
 
 from fillin.arrays import Bools, Floats, Ints
 from fillin.data.table import Table
 from fillin.methods.base import Model
+from fillin.methods.resampling import pick
 from fillin.records import Record
 from fillin.runtime import Run
 
-_START, _SWEEP, _KEEP = range(3)  # Keys of the random streams.
+_SWEEP, _KEEP = 1, 2  # Keys of the random streams.
 
 
 class Chain:
@@ -27,21 +28,26 @@ class Chain:
 
     Attributes:
         completed: (p, n), a column to a row, with each gap at its latest fill.
-        gap_rows: for each column, the rows where it has no value, ascending.
+        gap_rows, seen_rows: for each column, the rows without a value and with one, ascending.
         uses: (p, p); `uses[j, k]` says that column k may predict column j.
     """
 
     def __init__(self, table: Table, completed: Floats, uses: Bools | None = None) -> None:
         self.table = table
         self.completed = completed
-        self._gaps = np.ascontiguousarray(table.gaps.T)
-        self.gap_rows = [np.flatnonzero(gaps) for gaps in self._gaps]
+        gaps = np.ascontiguousarray(table.gaps.T)
+        self.gap_rows = [np.flatnonzero(column) for column in gaps]
+        self.seen_rows = [np.flatnonzero(~column) for column in gaps]
         self.uses = ~np.eye(table.n_columns, dtype=bool) if uses is None else uses
 
-    @cached_property
-    def seen_rows(self) -> list[Ints]:
-        """For each column, the rows where it has a value, ascending."""
-        return [np.flatnonzero(~gaps) for gaps in self._gaps]
+    def restarted(self, rng: np.random.Generator) -> "Chain":
+        """Return another chain on this table, with each gap at a random value of its column."""
+        chain = copy(self)
+        chain.completed = self.completed.copy()
+        for values, gaps, seen in zip(chain.completed, self.gap_rows, self.seen_rows, strict=True):
+            if len(gaps) and len(seen):
+                values[gaps] = values.take(pick(seen, len(gaps), rng))
+        return chain
 
     def fills(self, column: int) -> Floats:
         """Return the latest fills of a column's gaps."""
@@ -54,6 +60,15 @@ class ColumnModel(Record):
     def fill(self, rows: Floats, run: Run) -> Floats:
         """Return (r,) values for (r, p) completed rows, whose own column is to be ignored."""
         raise NotImplementedError
+
+
+class ConstantColumn(ColumnModel):
+    """The one value for a column that had none to learn from."""
+
+    value: float
+
+    def fill(self, rows: Floats, run: Run) -> Floats:
+        return np.full(len(rows), self.value)
 
 
 class Step:
@@ -92,16 +107,6 @@ def start_at_centres(table: Table, centres: Floats | None = None) -> Floats:
     """Return (p, n) values with each gap at its column's mean or commonest label."""
     centres = table.centres if centres is None else centres
     return np.ascontiguousarray(np.where(table.gaps, centres, table.values).T)
-
-
-def start_at_random(table: Table, run: Run) -> Floats:
-    """Return (p, n) values with each gap at a random value of its own column."""
-    completed, rng = table.values.T.copy(), run.rng(_START)
-    for values in completed:
-        gaps = np.isnan(values)
-        rows, pool = np.flatnonzero(gaps), values.take(np.flatnonzero(~gaps))
-        values[rows] = pool.take(rng.integers(len(pool), size=len(rows))) if len(pool) else 0.0
-    return completed
 
 
 def run_sweeps(
@@ -154,7 +159,11 @@ class SweepingModel(Model):
     sweeps: int
 
     def fill(self, table: Table, run: Run) -> Floats:
-        completed = np.where(table.gaps, self.centres, table.values)
+        return self.refine(table, self.centres, run)
+
+    def refine(self, table: Table, start: Floats, run: Run) -> Floats:
+        """Sweep from other starting values, (p,) or (n, p)."""
+        completed = np.where(table.gaps, start, table.values)
         gap_rows = [np.flatnonzero(gaps) for gaps in table.gaps.T]
         for sweep in range(self.sweeps):
             for column in self.order.tolist():

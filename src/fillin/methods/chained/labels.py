@@ -1,0 +1,108 @@
+"""Draw a label column from a logistic regression on the other columns.
+
+Rows get fresh random weights at each fit (the Bayesian bootstrap), so the coefficients are as
+uncertain as the data leaves them. Unlike a normal approximation, this holds up for rare labels.
+"""
+
+import numpy as np
+
+from fillin.arrays import Floats, Ints
+from fillin.methods.chained.design import Design, Terms, whiten
+from fillin.methods.chained.driver import ColumnModel
+from fillin.methods.chained.logit import fit_logit
+from fillin.methods.resampling import pick, pick_by_share
+from fillin.records import Record
+from fillin.runtime import Run
+
+_MOST_CLASSES = 64
+
+
+class Classes(Record):
+    """The labels that a regression tells apart.
+
+    Attributes:
+        codes: (k,), the label of each class.
+        rare: the cells of the rarest labels, where there are too many. They form the last
+            class, and are drawn as often as they occur.
+    """
+
+    codes: Floats
+    rare: Floats
+
+    def draw(self, scores: Floats, rng: np.random.Generator) -> Floats:
+        """Draw a label for each column of (k, r) log odds."""
+        classes = pick_by_share(np.exp(scores - scores.max(axis=0)), rng)
+        labels = self.codes.take(classes)
+        if len(self.rare):
+            pooled = np.flatnonzero(classes == len(self.codes) - 1)
+            labels[pooled] = pick(self.rare, len(pooled), rng)
+        return labels
+
+
+class LabelTarget:
+    """A label column's observed cells, as a regression's target."""
+
+    def __init__(self, observed: Floats, ordered: bool, width: int) -> None:
+        codes, classes, counts = np.unique(observed, return_inverse=True, return_counts=True)
+        rare = observed[:0]
+        if len(codes) > _MOST_CLASSES:
+            commonest = np.argsort(-counts, kind="stable")
+            classes = np.minimum(commonest.argsort()[classes], _MOST_CLASSES - 1)
+            codes, counts = codes[commonest[:_MOST_CLASSES]], np.bincount(classes)
+            rare = observed[classes == _MOST_CLASSES - 1]
+        self.classes, self.class_of_row = Classes(codes, rare), classes
+        self.ranks = np.empty(0)
+        if ordered and len(codes) > 2 and not len(rare):
+            self.ranks = (np.arange(len(codes)) - classes.mean()) / classes.std()
+        self.start = np.zeros((len(codes), width))
+        self.start[:, 0] = np.log(counts)
+
+
+class LogitColumn(ColumnModel):
+    """A logistic regression on whitened features.
+
+    Attributes:
+        factor: (q, q), what whitens the terms.
+        weights: (k, q), the coefficients of each class.
+    """
+
+    terms: Terms
+    factor: Floats
+    weights: Floats
+    classes: Classes
+
+    def fill(self, rows: Floats, run: Run) -> Floats:
+        features = self.terms.read(rows)
+        white = whiten(features, np.arange(len(features)), self.factor, np.arange(len(rows)))
+        return self.classes.draw(self.weights @ white, run.rng())
+
+
+class LabelDraws:
+    """One chain's regression for one label column. Each fit starts from the last."""
+
+    def __init__(self, target: LabelTarget, design: Design, column: int) -> None:
+        self._target, self._design, self._column = target, design, column
+        self._terms: Ints = design.layout.terms[column]
+        self._weights = target.start.copy()
+
+    def fill(self, rng: np.random.Generator) -> Floats:
+        """Refit, and draw the column's gaps."""
+        factor, rows = self._refit(rng), self._design.chain.gap_rows[self._column]
+        white = whiten(self._design.features, self._terms, factor, rows)
+        return self._target.classes.draw(self._weights @ white, rng)
+
+    def model(self, rng: np.random.Generator) -> LogitColumn:
+        """Refit, and return what draws the column in new rows."""
+        factor, terms = self._refit(rng), self._design.layout.describe(self._terms)
+        return LogitColumn(terms, factor, self._weights.copy(), self._target.classes)
+
+    def _refit(self, rng: np.random.Generator) -> Floats:
+        target, rows = self._target, self._design.chain.seen_rows[self._column]
+        factor = self._design.factor(self._column) * len(rows) ** -0.5
+        if len(self._weights) > 1:
+            white = whiten(self._design.features, self._terms, factor, rows)
+            row_weights = rng.standard_exponential(len(rows))
+            # As weak as mice's pseudo-observations: just enough to keep separated classes finite.
+            penalty = 0.25 / len(self._weights)
+            fit_logit(white, target.class_of_row, row_weights, target.ranks, penalty, self._weights)
+        return factor

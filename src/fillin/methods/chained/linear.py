@@ -1,0 +1,196 @@
+"""mice's regression methods. They differ in how they draw numbers; labels are drawn alike."""
+
+from functools import partial
+from math import sqrt
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from fillin.arrays import Floats
+from fillin.methods.chained.design import Design, Layout, Terms, coefficients, predict
+from fillin.methods.chained.driver import Chain, ColumnModel, ConstantColumn, Step
+from fillin.methods.chained.labels import LabelDraws, LabelTarget
+from fillin.methods.chained.matching import match, ranked
+from fillin.methods.chained.method import ChainedMethod, Opener
+from fillin.runtime import Run
+
+
+class Norm(ChainedMethod):
+    """Draws from a Bayesian linear regression on the other columns."""
+
+    name = "norm"
+    draws_coefficients: ClassVar[bool] = True
+
+    def prepare(self, chain: Chain) -> Opener:
+        return partial(_NoiseStep, self.draws_coefficients, _Targets(chain))
+
+
+class NormNoB(Norm):
+    """A linear regression's prediction plus noise, taking its coefficients as known."""
+
+    name = "norm-nob"
+    draws_coefficients = False
+
+
+class PMM(ChainedMethod):
+    """Predictive mean matching: the value of a row with nearly the same prediction.
+
+    Attributes:
+        donors: how many of the closest rows to choose from.
+        matching: which predictions use drawn coefficients rather than the best-fitting ones:
+            none (0), the recipients' (1), or the donors' too (2).
+    """
+
+    name = "pmm"
+
+    donors: int = 5
+    matching: Literal[0, 1, 2] = 1
+
+    def prepare(self, chain: Chain) -> Opener:
+        return partial(_MatchingStep, self, _Targets(chain))
+
+
+class NoiseColumn(ColumnModel):
+    """A linear prediction plus normal noise, in the column's own units."""
+
+    terms: Terms
+    weights: Floats
+    deviation: float
+
+    def fill(self, rows: Floats, run: Run) -> Floats:
+        return run.rng().normal(self.weights @ self.terms.read(rows), self.deviation)
+
+
+class MatchingColumn(ColumnModel):
+    """A linear prediction, matched among the `ranked` predictions of donors with `values`."""
+
+    terms: Terms
+    weights: Floats
+    ranked: Floats
+    values: Floats
+    donors: int
+
+    def fill(self, rows: Floats, run: Run) -> Floats:
+        scores = self.weights @ self.terms.read(rows)
+        return self.values.take(match(self.ranked, scores, self.donors, run.rng()))
+
+
+class _Targets:
+    """What all chains on a table share."""
+
+    def __init__(self, chain: Chain) -> None:
+        table, self.layout = chain.table, Layout(chain)
+        self.observed = [
+            values.take(rows) for values, rows in zip(chain.completed, chain.seen_rows, strict=True)
+        ]
+        self.labels = {
+            column: LabelTarget(
+                self.observed[column], table.ordered[column], len(self.layout.terms[column])
+            )
+            for column in np.flatnonzero(table.levels * table.counts).tolist()
+        }
+
+
+class _Regression(NamedTuple):
+    """A fit in standard units: the best coefficients, and a draw of them and of the noise level."""
+
+    best: Floats
+    drawn: Floats
+    deviation: float
+
+
+class _LinearStep(Step):
+    def __init__(self, targets: _Targets, chain: Chain, rng: np.random.Generator) -> None:
+        super().__init__(chain)
+        self.observed, self.layout, self.rng = targets.observed, targets.layout, rng
+        self.design = Design(targets.layout, chain)
+        self._labels = {
+            column: LabelDraws(target, self.design, column)
+            for column, target in targets.labels.items()
+        }
+
+    def fill(self, column: int, sweep: int, run: Run) -> Floats:
+        if column in self._labels:
+            return self._labels[column].fill(self.rng)
+        return self.fill_numbers(column)
+
+    def refresh(self, column: int) -> None:
+        self.design.refresh(column)
+
+    def model(self, column: int, run: Run) -> ColumnModel:
+        if not len(self.observed[column]):
+            return ConstantColumn(0.0)
+        if column in self._labels:
+            return self._labels[column].model(self.rng)
+        return self.model_numbers(column, self.layout.describe(self.layout.terms[column][:-1]))
+
+    def fill_numbers(self, column: int) -> Floats:
+        raise NotImplementedError
+
+    def model_numbers(self, column: int, terms: Terms) -> ColumnModel:
+        raise NotImplementedError
+
+    def regress(self, column: int, draw: bool) -> _Regression:
+        factor = self.design.factor(column)
+        coordinates, residual = factor[-1, :-1], float(factor[-1, -1])
+        estimated = int(np.count_nonzero(factor.diagonal()[:-1]))
+        freedom = max(len(self.observed[column]) - estimated, 1)
+        best = coefficients(factor, coordinates)
+        if not draw:
+            return _Regression(best, best, residual / sqrt(freedom))
+        deviation = residual / sqrt(self.rng.chisquare(freedom))
+        coordinates = coordinates + deviation * self.rng.standard_normal(len(best))
+        return _Regression(best, coefficients(factor, coordinates), deviation)
+
+
+class _NoiseStep(_LinearStep):
+    def __init__(
+        self, draws_coefficients: bool, targets: _Targets, chain: Chain, rng: np.random.Generator
+    ) -> None:
+        super().__init__(targets, chain, rng)
+        self._draws_coefficients = draws_coefficients
+        self._bounded = np.isfinite(chain.table.bounds).any(axis=0)
+
+    def fill_numbers(self, column: int) -> Floats:
+        weights, deviation = self._in_own_units(column)
+        rows = self.chain.gap_rows[column]
+        fills = predict(self.design.features, self.layout.terms[column], weights, rows)
+        fills += deviation * self.rng.standard_normal(len(rows))
+        return fills.clip(*self.chain.table.bounds[:, column]) if self._bounded[column] else fills
+
+    def model_numbers(self, column: int, terms: Terms) -> ColumnModel:
+        return NoiseColumn(terms, *self._in_own_units(column))
+
+    def _in_own_units(self, column: int) -> tuple[Floats, float]:
+        fit = self.regress(column, self._draws_coefficients)
+        means, scales = self.chain.table.moments
+        weights = fit.drawn * scales[column]
+        weights[0] += means[column]
+        return weights, float(fit.deviation * scales[column])
+
+
+class _MatchingStep(_LinearStep):
+    def __init__(
+        self, method: PMM, targets: _Targets, chain: Chain, rng: np.random.Generator
+    ) -> None:
+        super().__init__(targets, chain, rng)
+        self._method = method
+
+    def fill_numbers(self, column: int) -> Floats:
+        weights, donors = self._rank_donors(column)
+        rows = self.chain.gap_rows[column]
+        scores = predict(self.design.features, self.layout.terms[column], weights, rows)
+        return self.observed[column].take(match(donors, scores, self._method.donors, self.rng))
+
+    def model_numbers(self, column: int, terms: Terms) -> ColumnModel:
+        weights, donors = self._rank_donors(column)
+        return MatchingColumn(terms, weights, donors, self.observed[column], self._method.donors)
+
+    def _rank_donors(self, column: int) -> tuple[Floats, Floats]:
+        """Return the coefficients for recipients, and the donors' ranked predictions."""
+        fit = self.regress(column, draw=self._method.matching > 0)
+        weights = fit.drawn if self._method.matching == 2 else fit.best
+        rows = self.chain.seen_rows[column]
+        return fit.drawn, ranked(
+            predict(self.design.features, self.layout.terms[column], weights, rows)
+        )

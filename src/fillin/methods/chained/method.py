@@ -1,0 +1,171 @@
+"""What mice's methods share: independent chains of random draws from a random start."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fillin.arrays import Bools, Floats, Ints
+from fillin.data.indicators import Indicators
+from fillin.data.table import Table
+from fillin.methods.base import Fill, Method, Model
+from fillin.methods.chained.driver import (
+    Chain,
+    Step,
+    SweepingModel,
+    keep_models,
+    left_to_right,
+    run_sweeps,
+    start_at_centres,
+)
+from fillin.methods.emb import NormalDraws
+from fillin.methods.normal import Normal
+from fillin.runtime import Run
+
+# Opens a step on a fresh chain, whose own generator it is given.
+Opener = Callable[[Chain, np.random.Generator], Step]
+
+
+class ChainedMethod(Method):
+    """Settings common to the methods that draw each column from the others.
+
+    Attributes:
+        sweeps: how many times each column is redrawn.
+        average: fill with the mean, or the commonest label, of this many independent draws.
+    """
+
+    family = "Chained equations"
+
+    sweeps: int = 5
+    average: int = 1
+
+    @property
+    def draws(self) -> bool:
+        return self.average == 1
+
+    def prepare(self, chain: Chain) -> Opener:
+        """Do the work that all chains on a table can share."""
+        raise NotImplementedError
+
+    def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
+        sampler = Sampler(table, [self] * table.n_columns, self.sweeps)
+        if self.average == 1:
+            return sampler.fill(run, keep_model)
+        fills = run.map(
+            lambda chain: sampler.fill(run.child(chain), keep_model), range(self.average), "Chains"
+        )
+        models = tuple(fill.model for fill in fills if fill.model)
+        values = _average([fill.values for fill in fills], table)
+        return Fill(values, AveragedDraws(models) if keep_model else None)
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One random fill of a table.
+
+    Attributes:
+        fills: a value for each gap, column after column.
+        trace: (2, sweeps, columns with gaps), the mean and the standard deviation of each
+            column's fills after each sweep. None for a method without sweeps.
+    """
+
+    fills: Floats
+    trace: Floats | None = None
+
+
+class Sampler:
+    """Runs any number of independent chains on one table, with a method for each column."""
+
+    def __init__(
+        self, table: Table, methods: Sequence[ChainedMethod], sweeps: int, uses: Bools | None = None
+    ) -> None:
+        self.table, self.sweeps = table, sweeps
+        self._origin = Chain(table, start_at_centres(table), uses)
+        self._order = left_to_right(table)
+        distinct = list(dict.fromkeys(methods))
+        self._openers = [method.prepare(self._origin) for method in distinct]
+        self._opener_of = [distinct.index(method) for method in methods]
+        self._gap_cells = np.flatnonzero(table.gaps.T)
+        self._gap_counts = (table.n_rows - table.counts)[table.counts < table.n_rows]
+
+    def fill(self, run: Run, keep_model: bool) -> Fill:
+        """Run one chain, and return its last state."""
+        chain, steps = self._open(run)
+        run_sweeps(chain, steps, self._order, self.sweeps, run)
+        values = chain.completed.T
+        if not keep_model:
+            return Fill(values)
+        order = np.arange(self.table.n_columns)
+        sweeping = SweepingModel(self.table.centres, order, keep_models(steps, run), self.sweeps)
+        return Fill(values, ChainedDraws(_normal_like(self.table, values), sweeping))
+
+    def draw(self, run: Run) -> Draw:
+        """Run one chain, and return its fills with the way it came to them."""
+        chain, steps = self._open(run)
+        history = np.empty((self.sweeps, len(self._gap_cells)))
+
+        def record(sweep: int) -> None:
+            history[sweep] = chain.completed.take(self._gap_cells)
+
+        run_sweeps(chain, steps, self._order, self.sweeps, run, record)
+        return Draw(history[-1].copy(), _moments_by_column(history, self._gap_counts))
+
+    def _open(self, run: Run) -> tuple[Chain, list[Step]]:
+        rng = run.rng()
+        chain = self._origin.restarted(rng)
+        steps = [opener(chain, rng) for opener in self._openers]
+        return chain, [steps[position] for position in self._opener_of]
+
+
+class ChainedDraws(Model):
+    """Draws for new rows: a start from a normal distribution, then sweeps of the column models.
+
+    Models of closely tied columns move a row slowly, so it must start near the right place.
+    """
+
+    start: NormalDraws
+    sweeping: SweepingModel
+
+    def fill(self, table: Table, run: Run) -> Floats:
+        return self.sweeping.refine(table, self.start.fill(table, run.child(0)), run)
+
+
+class AveragedDraws(Model):
+    """The mean, or the commonest label, of several models' draws."""
+
+    models: tuple[Model, ...]
+
+    def fill(self, table: Table, run: Run) -> Floats:
+        members = enumerate(self.models)
+        return _average(run.map(lambda job: job[1].fill(table, run.child(job[0])), members), table)
+
+
+def _average(draws: list[Floats], table: Table) -> Floats:
+    values = sum(draws[1:], draws[0]) / len(draws)
+    for column in np.flatnonzero(table.levels):
+        rows = np.flatnonzero(table.gaps[:, column])
+        labels = np.array([draw[rows, column] for draw in draws])
+        votes = np.array([(labels == voter).sum(axis=0) for voter in labels])
+        values[rows, column] = labels[votes.argmax(axis=0), np.arange(len(rows))]
+    return values
+
+
+def _normal_like(table: Table, completed: Floats) -> NormalDraws:
+    indicators = Indicators.fit(table, drop_first=True)
+    features = indicators.expand(completed)
+    mean = features.mean(axis=0)
+    covariance = (features - mean).T @ (features - mean) / len(features)
+    # Trusting correlations less where rows are few also keeps the matrix invertible.
+    doubt = (len(mean) / (len(mean) + len(features))) ** 2
+    variances = np.diag(covariance.diagonal() + 1e-8)
+    return NormalDraws(
+        indicators, Normal(mean, (1 - doubt) * covariance + (doubt + 1e-8) * variances)
+    )
+
+
+def _moments_by_column(history: Floats, counts: Ints) -> Floats:
+    firsts = counts.cumsum() - counts
+    means = np.add.reduceat(history, firsts, axis=1) / counts
+    history = history - means.repeat(counts, axis=1)
+    squares = np.add.reduceat(history * history, firsts, axis=1)
+    return np.array([means, np.sqrt(squares / np.maximum(counts - 1, 1))])

@@ -1,0 +1,264 @@
+"""Multiple imputation: fill a frame m times, so that an analysis can feel what is not known."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, overload
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from fillin.arrays import Floats
+from fillin.cluster import on_cluster, spread
+from fillin.data.frames import Frame
+from fillin.data.schema import Schema, Steering, to_table
+from fillin.data.table import Table
+from fillin.errors import FillinError, listed
+from fillin.evaluation.diagnostics import Distribution, Overimputation, Overimputations, Trace
+from fillin.evaluation.reportable import Reportable
+from fillin.filling import Changes, Filler, warn_of_unfilled
+from fillin.methods.base import Method
+from fillin.methods.chained.method import Draw
+from fillin.methods.drawing import Plan
+from fillin.runtime import Run, start
+
+# Below this many cells, threads lose more time waiting for each other than they gain.
+_WORTH_THREADS = 4000
+# Overimputation hides one part in `_FOLDS` at a time, until each column has had enough cells.
+_FOLDS, _ENOUGH_CELLS = 10, 200
+
+
+def impute_many(
+    data: Any,
+    m: int = 20,
+    method: str | Method | Mapping[Any, str | Method] = "pmm",
+    *,
+    predictors: Mapping[Any, Any] | None = None,
+    columns: Any = None,
+    ignore: Any = None,
+    categorical: Any = None,
+    bounds: Mapping[Any, Any] | tuple[Any, Any] | None = None,
+    time: Any = None,
+    group: Any = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    **settings: Any,
+) -> "Imputations":
+    """Return `m` copies of `data`, each with its gaps filled by other plausible values.
+
+    Analyse each copy, then combine the results with `fillin.pool`.
+
+    Args:
+        data: a pandas, polars or Arrow frame, or a 2D array. The copies have the same type.
+        m: the number of copies.
+        method: one that draws at random: "pmm", "norm", "cart", "emb", or a donor method.
+            Or `{column: method}` with chained methods; the columns left out get "pmm".
+        predictors: `{column: [columns]}`, for chained methods. By default all others predict.
+        columns, ignore, categorical, bounds, time, group: as in `fillin.impute`.
+        random_state: the seed. One seed gives one result, whatever `n_jobs` is.
+        n_jobs: threads to use; all cores by default.
+        **settings: the method's own, such as `sweeps=20`.
+
+    Example:
+        >>> draws = impute_many(np.array([[1.0, 2], [2, np.nan], [3, 6], [4, 8]]), m=5)
+        >>> len(draws), draws[0].shape
+        (5, (4, 2))
+    """
+    _check_count("m", m, least=1)
+    with start(random_state, n_jobs) as run:
+        frame, schema, table = to_table(
+            data, Steering(columns, ignore, categorical, bounds, time, group)
+        )
+        plan = Plan.of(schema, method, predictors, settings)
+        draws = _draw(plan, table, m, run)
+    warn_of_unfilled(schema)
+    return Imputations(frame, schema, table, plan, draws)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Imputations(Reportable, Sequence[Any]):
+    """A sequence of completed frames. Only the fills are stored; a frame is built when read."""
+
+    frame: Frame
+    schema: Schema
+    table: Table
+    plan: Plan
+    draws: list[Draw]
+
+    @property
+    def method(self) -> str:
+        """The name of the method, or the names of several."""
+        return listed(dict.fromkeys(method.name for method in self.plan.methods))
+
+    def __len__(self) -> int:
+        return len(self.draws)
+
+    @overload
+    def __getitem__(self, index: int) -> Any: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Imputations": ...
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return replace(self, draws=self.draws[index])
+        return self.frame.with_values(self.changes(index))
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[index] for index in range(len(self)))
+
+    def changes(self, index: int) -> Changes:
+        """Return the filled rows and their values in one copy, by column name."""
+        values = np.empty(self.table.values.shape[::-1])
+        values.put(self._gap_cells, self.draws[index].fills)
+        return self._filler.changes(self.frame, self.table, values.T)
+
+    def long(self) -> Any:
+        """Stack the original and the copies, in the layout that mice's `as.mids` reads.
+
+        `.imp` is 0 for the original, and `.id` counts the rows from 1.
+        """
+        if taken := [name for name in (".imp", ".id") if name in self.frame.names]:
+            raise FillinError(f"The long layout needs the name {taken[0]!r}. Rename that column.")
+        parts = [self.frame.native, *self]
+        if not self.frame.named:
+            parts = [self.frame.like(dict(enumerate(np.asarray(part).T))) for part in parts]  # type: ignore[arg-type]
+        stacked = nw.maybe_reset_index(nw.concat([nw.from_native(part) for part in parts]))
+        copy, row = np.divmod(np.arange(len(stacked)), max(self.frame.n_rows, 1))
+        keys = nw.from_native(self.frame.like({".imp": copy, ".id": row + 1}))
+        return nw.concat([keys, stacked], how="horizontal").to_native()
+
+    @cached_property
+    def traces(self) -> list[Trace]:
+        """For each filled column, how its fills moved. Empty for a method without sweeps."""
+        moments = np.array([draw.trace for draw in self.draws if draw.trace is not None])
+        incomplete = np.flatnonzero(self.table.gaps.any(axis=0))
+        return [
+            Trace(self.schema.modelled[column].name, *moments[..., position].swapaxes(0, 1))
+            for position, column in enumerate(incomplete)
+            if len(moments) and self.table.wanted[:, column].any()
+        ]
+
+    @property
+    def distributions(self) -> list[Distribution]:
+        """For each filled column, its observed values and its fills."""
+        fills = _by_column(self.draws, self.table)
+        return [
+            Distribution(
+                column.name,
+                self.table.observed(position),
+                fills[position].clip(*column.bounds),
+                tuple(map(str, column.labels)),
+                column.kind,
+            )
+            for position, column in enumerate(self.schema.modelled)
+            if self.table.wanted[:, position].any()
+        ]
+
+    def summary(self) -> Any:
+        """Return a frame with a row for each filled column. Only numbers have means."""
+        found = self.distributions
+        rhats = {trace.column: trace.rhat for trace in self.traces}
+        report: dict[str, Any] = {
+            "column": [str(each.column) for each in found],
+            "gaps": np.array([each.imputed.shape[1] for each in found], np.int64),
+        }
+        for name, statistic in (("mean", np.mean), ("std", np.std)):
+            for part in ("observed", "imputed"):
+                report[f"{part}_{name}"] = np.array(
+                    [
+                        statistic(getattr(each, part)) if each.kind == "number" else np.nan
+                        for each in found
+                    ]
+                )
+        report["rhat"] = np.array([rhats.get(each.column, np.nan) for each in found])
+        return self.frame.like(report)
+
+    def overimpute(
+        self,
+        level: float = 0.9,
+        draws: int = 39,
+        *,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> Overimputations:
+        """Hide known numbers, a tenth at a time, and see whether redraws of them hold the truth.
+
+        The columns that were filled are checked; if there are no gaps, all are.
+
+        Args:
+            level: the share of true values that the intervals should hold.
+            draws: how many times to redraw each hidden cell.
+            random_state, n_jobs: as in `impute_many`.
+        """
+        if not isinstance(level, Real) or not 0 < level < 1:
+            raise FillinError(f"level must lie between 0 and 1, not {level!r}.")
+        _check_count(f"For a level of {level}, draws", draws, int(np.ceil(1.999 / (1 - level))) - 1)
+        table = self.table
+        filled = table.wanted.any(axis=0) | (not table.wanted.any())
+        checked = np.flatnonzero(filled & (table.levels == 0) & (table.counts > 1))
+        if not len(checked):
+            raise FillinError("Overimputation checks numbers, and no column of them was filled.")
+        with start(random_state, n_jobs) as run:
+            redrawn = _redraw(self.plan, table, checked.tolist(), draws, run)
+        checks = []
+        for position, (truth, fills) in redrawn.items():
+            column = self.schema.modelled[position]
+            fills = fills.clip(*column.bounds)
+            # With these plotting positions, a further draw falls inside with chance `level`.
+            tails = (1 - level) / 2, (1 + level) / 2
+            low, high = np.quantile(fills, tails, axis=0, method="weibull")
+            checks.append(
+                Overimputation(
+                    column.name, truth, fills.mean(axis=0), low, high, level, column.kind
+                )
+            )
+        return Overimputations(checks, level, self.method)
+
+    @cached_property
+    def _gap_cells(self) -> Any:
+        return np.flatnonzero(self.table.gaps.T)
+
+    @cached_property
+    def _filler(self) -> Filler:
+        return Filler(self.schema, self.plan.methods[0], None)
+
+
+def _draw(plan: Plan, table: Table, count: int, run: Run) -> list[Draw]:
+    if not table.wanted.any():
+        return [Draw(np.zeros(np.count_nonzero(table.gaps)))] * count
+    draw = plan.sampler(table, run)
+    if table.values.size < _WORTH_THREADS and not on_cluster():
+        run = replace(run, threads=1)
+    return spread(lambda copy, run: draw(run.child(copy)), range(count), run, "Imputations")
+
+
+def _by_column(draws: list[Draw], table: Table) -> list[Floats]:
+    """Return each column's fills, (draws, gaps)."""
+    ends = np.cumsum(table.n_rows - table.counts)[:-1]
+    return np.split(np.array([draw.fills for draw in draws]), ends, axis=1)
+
+
+def _redraw(
+    plan: Plan, table: Table, columns: list[int], draws: int, run: Run
+) -> dict[int, tuple[Floats, Floats]]:
+    """Return some true values of each column, (k,), and their redraws, (draws, k)."""
+    rng, folds = run.rng(), np.full(table.values.shape, -1, np.int8)
+    for column in columns:
+        rows = rng.permutation(np.flatnonzero(~table.gaps[:, column]))
+        folds[rows, column] = (np.arange(len(rows)) + rng.integers(_FOLDS)) % _FOLDS
+    rounds = min(_FOLDS, -(-_FOLDS * _ENOUGH_CELLS // int(table.counts[columns].min())))
+    parts: dict[int, list[Floats]] = {column: [] for column in columns}
+    for fold in range(rounds):
+        holed = table.hiding(folds == fold)
+        fills = _by_column(_draw(plan, holed, draws, run.child(fold)), holed)
+        for column in columns:
+            hidden = holed.wanted[:, column]
+            redraws = fills[column][:, hidden[holed.gaps[:, column]]]
+            parts[column].append(np.vstack([table.values[hidden, column], redraws]))
+    joined = {column: np.hstack(part) for column, part in parts.items()}
+    return {column: (cells[0], cells[1:]) for column, cells in joined.items()}
+
+
+def _check_count(name: Hashable, count: Any, least: int) -> None:
+    if not isinstance(count, Integral) or isinstance(count, bool) or int(count) < least:
+        raise FillinError(f"{name} must be a whole number of {least} or more, not {count!r}.")
