@@ -76,8 +76,12 @@ def hide(
     rng: np.random.Generator,
     open_columns: Bools | None = None,
     shape: str = "right",
+    patterns: Bools | None = None,
 ) -> Bools:
-    """Choose cells of an (n, p) matrix to hide, among the known ones of the `open_columns`."""
+    """Choose cells of an (n, p) matrix to hide, among the known ones of the `open_columns`.
+
+    `patterns` are the (k, p) gaps to copy, where they are not the matrix's own.
+    """
     mechanism = mechanism_named(mechanism)
     if shape not in _SHAPES:
         raise unknown("shape", shape, _SHAPES)
@@ -89,7 +93,7 @@ def hide(
     if mechanism == "mcar":
         return _highest(rng.random(values.shape), candidates, count)
     if mechanism == "pattern":
-        return _copied_patterns(~known, candidates, count, rng)
+        return _copied_patterns(~known if patterns is None else patterns, candidates, count, rng)
     scores = _rank_scores(values)
     if mechanism == "mar":
         candidates, scores = _driven_by_visible_cells(scores, candidates, count, rng)
@@ -156,11 +160,11 @@ def _copied_patterns(gaps: Bools, candidates: Bools, count: int, rng: np.random.
             f"The columns with gaps have {np.count_nonzero(reachable)} known cells, too few to "
             f"copy their patterns onto {count}. Lower the rate, or use the mechanism mcar."
         )
-    hidden = np.zeros(gaps.shape, bool)
+    hidden = np.zeros(candidates.shape, bool)
     while count:
         patterns = gaps[gaps[:, reachable.any(axis=0)].any(axis=1)]
-        order = rng.permutation(len(gaps))
-        covered = patterns[rng.integers(len(patterns), size=len(gaps))] & reachable[order]
+        order = rng.permutation(len(hidden))
+        covered = patterns[rng.integers(len(patterns), size=len(order))] & reachable[order]
         rows, columns = (index[:count] for index in np.nonzero(covered))
         hidden[order[rows], columns] = True
         reachable &= ~hidden

@@ -42,6 +42,7 @@ class Comparison(Reportable):
         weights: GRMM's weights for "accuracy" and "time".
         budget: the seconds at which the time measure is one half.
         library: that of the user's data, in which `leaderboard` and `runs` come.
+        from_command_line: whether a report shows `command` rather than `call`.
     """
 
     task: Literal["table", "ratings"]
@@ -58,6 +59,7 @@ class Comparison(Reportable):
     weights: dict[str, float]
     budget: float
     library: str = "pandas"
+    from_command_line: bool = False
 
     @cached_property
     def leaderboard(self) -> Any:

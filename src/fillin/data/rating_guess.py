@@ -1,0 +1,45 @@
+"""Tell a list of ratings from an ordinary table."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from fillin.data.frames import Frame
+from fillin.data.rating_layout import Layout
+from fillin.errors import FillinError
+
+_MOST_STEPS = 21
+
+
+def looks_like_ratings(data: Any) -> bool:
+    """Tell whether data is a sparse matrix, or has a row for each user and item.
+
+    A wide matrix of ratings is also a table, and is taken for one.
+    """
+    sparse = sys.modules.get("scipy.sparse")
+    if sparse and sparse.issparse(data):
+        return True
+    frame = Frame(data)
+    try:
+        layout = Layout().settled(frame)
+    except FillinError:
+        return False
+    parts = [layout.user, layout.item, layout.rating, layout.time, layout.weight]
+    if layout.shape == "wide" or len(frame.names) > sum(part is not False for part in parts) + 2:
+        return False
+    users, items = (frame.cells(name).numbers for name in parts[:2])
+    if not frame.n_rows or np.isnan(users + items).any():
+        return False
+    names = f"{layout.user} {layout.item}".lower()
+    if "user" in names or "item" in names:
+        return layout.rating is not False or len(frame.names) <= 3
+    # The names prove little, so the cells must: ids that recur, in pairs that do not.
+    if layout.rating is False or _distinct(frame.cells(layout.rating).numbers) > _MOST_STEPS:
+        return False
+    recur = max(_distinct(users), _distinct(items)) <= frame.n_rows / 2
+    return recur and _distinct(users * (np.ptp(items) + 1) + items) >= 0.95 * frame.n_rows
+
+
+def _distinct(numbers: Any) -> int:
+    return 1 + int(np.count_nonzero(np.diff(np.sort(numbers))))
