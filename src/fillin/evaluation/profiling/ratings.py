@@ -1,0 +1,84 @@
+"""The profile of a set of ratings."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fillin.arrays import Ints
+from fillin.data.rating_input import Feedback
+from fillin.data.table import Table
+from fillin.evaluation.histograms import Histogram, histogram
+from fillin.evaluation.profiling.exploration import Exploration, explore
+from fillin.evaluation.profiling.tables import MOST_HISTOGRAMS, sample_rows, standardised
+from fillin.evaluation.reportable import Reportable
+from fillin.runtime import Run
+
+_MOST_USERS = 20_000
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RatingsProfile(Reportable):
+    """How many ratings there are, on what scale, and how they spread over users and items.
+
+    Attributes:
+        per_user, per_item: the number of ratings that each has.
+        scale: the least and greatest rating.
+        implicit: whether the values are counts or weights rather than ratings.
+        values: of all ratings.
+        histograms, exploration: of the 40 most rated items, over at most 20,000 users.
+        source: the file's name, if the profile came from the command line.
+    """
+
+    per_user: Ints
+    per_item: Ints
+    scale: tuple[float, float]
+    mean: float
+    implicit: bool
+    values: Histogram
+    histograms: list[Histogram]
+    exploration: Exploration | None
+    source: str = ""
+
+    @property
+    def n_ratings(self) -> int:
+        return int(self.per_user.sum())
+
+    @property
+    def density(self) -> float:
+        """The share of all pairs of a user and an item that have a rating."""
+        return self.n_ratings / (len(self.per_user) * len(self.per_item))
+
+
+def profile_ratings(feedback: Feedback, run: Run) -> RatingsProfile:
+    """Profile ratings that have been read."""
+    ratings = feedback.ratings
+    values = histogram("All ratings", "number", [ratings.values])
+    top = _most_rated(feedback, run)
+    return RatingsProfile(
+        per_user=ratings.user_counts,
+        per_item=ratings.item_counts,
+        scale=ratings.scale,
+        mean=float(ratings.values.mean()),
+        implicit=feedback.implicit,
+        values=values,
+        histograms=[values.of(name, top.observed(item)) for item, name in enumerate(top.names)],
+        exploration=explore(standardised(top), top.names, run),
+    )
+
+
+def _most_rated(feedback: Feedback, run: Run) -> Table:
+    """Return the most rated items as the columns of a table. Counts get no such table."""
+    ratings = feedback.ratings
+    ratings = ratings.of_users(
+        np.arange(ratings.n_users)[sample_rows(ratings.n_users, _MOST_USERS, run.child(0))]
+    )
+    counts = ratings.item_counts
+    items = np.argsort(-counts, kind="stable")[: 0 if feedback.implicit else MOST_HISTOGRAMS]
+    items = items[counts[items] > 0]
+    column_of = np.full(ratings.n_items, -1)
+    column_of[items] = np.arange(len(items))
+    columns = column_of[ratings.items]
+    kept = columns >= 0
+    matrix = np.full((ratings.n_users, len(items)), np.nan)
+    matrix[ratings.users[kept], columns[kept]] = ratings.values[kept]
+    return replace(Table.of(matrix), names=tuple(str(feedback.items.ids[item]) for item in items))

@@ -1,0 +1,87 @@
+"""Each method's error by column, data set and domain."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fillin.evaluation.result import Comparison
+from fillin.report.axes import name_rows
+from fillin.report.charts import Chart, Panel
+from fillin.report.style import ACCENT, GAP, INK, RULE
+from fillin.report.wording import shortened
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_ROWS = 45
+_MOST_DATA_SETS = 3
+_KEY = "Blue beats the mean, white equals it, and orange is worse. Each row's best is marked."
+
+
+def breakdown_charts(result: Comparison, finished: Any) -> list[Chart]:
+    """Describe the heat maps that the trials allow. Of many tables, columns are not shown."""
+    methods = list(result.standings["method"])
+    charts = []
+    if 1 < finished["domain"].nunique() < finished["data"].nunique():
+        charts += _heat_map("domains", "Error by domain", finished, "domain", methods)
+    if (count := finished["data"].nunique()) > 1:
+        charts += _heat_map("data-sets", "Error by data set", finished, "data", methods)
+    if count <= _MOST_DATA_SETS:
+        for data, errors in result.column_errors.groupby("data", sort=False):
+            name, of = ("columns", "") if count == 1 else (f"columns of {data}", f" of {data}")
+            charts += _heat_map(name, f"Error by column{of}", errors, "column", methods)
+    return charts
+
+
+def _heat_map(name: str, title: str, errors: Any, by: str, methods: list[str]) -> list[Chart]:
+    errors = errors.dropna(subset="error").astype({by: str})
+    if errors.empty:
+        return []
+    table = errors.groupby([by, "method"])["error"].mean().unstack()
+    table = table[[method for method in methods if method in table]]
+    table = table.iloc[table.min(axis=1).argsort(kind="stable")]
+    caption = f"The easiest come first. {_KEY}"
+    if len(table) > _MOST_ROWS:
+        caption += f" These are {_MOST_ROWS} of {len(table):,}, evenly spaced from easy to hard."
+        table = table.iloc[np.linspace(0, len(table) - 1, _MOST_ROWS).round().astype(int)]
+    height = 0.35 + 0.055 * min(24, max(map(len, table.columns))) + 0.22 * len(table)
+    return [Chart(name, title, caption, [Panel(partial(_draw, table))], "wide", height)]
+
+
+def _draw(table: Any, axes: "Axes") -> None:
+    from matplotlib.colors import LinearSegmentedColormap
+
+    colours = LinearSegmentedColormap.from_list("errors", [ACCENT, "#f8f9fa", GAP])
+    errors = table.to_numpy(float)
+    rows, columns = errors.shape
+    axes.imshow(errors, colours.with_extremes(bad=RULE), vmin=0, vmax=2, aspect="auto")
+    axes.hlines(np.arange(rows - 1) + 0.5, -0.5, columns - 0.5, "white", linewidth=1.2)
+    axes.vlines(np.arange(columns - 1) + 0.5, -0.5, rows - 0.5, "white", linewidth=1.2)
+    name_rows(axes, table.index, 18)
+    names = [shortened(method, 24) for method in table.columns]
+    cell_inches = (axes.bbox.width / axes.figure.dpi - 1.4) / columns
+    axes.set_xticks(range(columns), names, color=INK, fontsize=8.5 if cell_inches > 0.12 else 7)
+    axes.xaxis.tick_top()
+    if cell_inches < 0.072 * max(map(len, names)):
+        for label in axes.get_xticklabels():
+            angle = 45 if cell_inches > 0.2 else 90
+            label.set(rotation=angle, ha="left", va="center", rotation_mode="anchor")
+    axes.tick_params(length=0, pad=6)
+    axes.spines["bottom"].set_visible(False)
+    best = np.nanargmin(errors, axis=1)
+    if cell_inches < 0.29:
+        axes.plot(best, range(rows), "o", color=INK, markersize=3.5)
+        return
+    for (row, column), error in np.ndenumerate(errors):
+        if not np.isnan(error):
+            axes.text(
+                column,
+                row,
+                f"{error:.2f}" if error < 9.995 else ">10",
+                size=7.5,
+                ha="center",
+                va="center",
+                color="white" if abs(error - 1) > 0.72 else INK,
+                weight="bold" if column == best[row] else "normal",
+            )

@@ -1,0 +1,115 @@
+"""A chart is described once, and drawn as a Matplotlib figure or as SVG for a page."""
+
+import io
+import math
+import re
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from fillin.report.style import SETTINGS, Mark
+from fillin.report.wording import shortened
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Size = Literal["small", "half", "wide"]
+Draw = Callable[["Axes"], None]
+
+_INCHES = {"small": 2.3, "half": 4.6, "wide": 9.6}
+_PHONE_INCHES = 4.0
+_PANELS_ACROSS = {"small": 4, "half": 2, "wide": 1}
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One pair of axes, with its heading."""
+
+    draw: Draw
+    title: str = ""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Panels of one size that share a caption and a legend.
+
+    On a page each panel is a picture of its own, so that panels wrap on a narrow screen
+    instead of shrinking.
+    """
+
+    name: str
+    title: str
+    caption: str
+    panels: Sequence[Panel]
+    size: Size = "half"
+    height: float = 3.0
+    legend: Mapping[str, Mark] = field(default_factory=dict)
+
+    def figure(self) -> "Figure":
+        """Draw all panels in one figure, which pyplot does not hold on to."""
+        from matplotlib.lines import Line2D
+
+        from fillin.report.notebook import NotebookFigure
+
+        across = min(len(self.panels), _PANELS_ACROSS[self.size])
+        down = math.ceil(len(self.panels) / across)
+        width = across * _INCHES[self.size]
+        keys_across = max(1, int(width / 1.6))
+        height = down * (self.height + 0.4) + 0.25 * math.ceil(len(self.legend) / keys_across)
+        with _styled():
+            figure = NotebookFigure((width, height), layout="constrained")
+            for position, panel in enumerate(self.panels, start=1):
+                axes = figure.add_subplot(down, across, position)
+                panel.draw(axes)
+                letters = int(11 * _INCHES[self.size])
+                lines = [shortened(line, letters) for line in (panel.title, panel.note) if line]
+                axes.set_title("\n".join(lines))
+            if self.legend:
+                keys = [Line2D([], [], **mark.line) for mark in self.legend.values()]
+                names = [shortened(name) for name in self.legend]
+                figure.legend(keys, names, loc="outside lower center", ncols=keys_across)
+        return figure
+
+    def svg(self, panel: Panel, phone: bool = False) -> str:
+        """Draw one panel as an element for a page. A wide one is drawn again for a phone."""
+        from matplotlib.figure import Figure
+
+        drawing = io.StringIO()
+        with _styled(), warnings.catch_warnings():
+            # The browser sets the text, with fonts that Matplotlib need not have.
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+            figure = Figure((_PHONE_INCHES if phone else _INCHES[self.size], self.height))
+            axes = figure.add_axes((0.0, 0.0, 1.0, 1.0))
+            _draw_within_margins(panel.draw, axes)
+            unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+            figure.savefig(drawing, format="svg", metadata=unsigned, dpi=160, transparent=True)
+        element = drawing.getvalue()
+        # The page has its own rule for line ends, and this one would reach a whole notebook.
+        return re.sub(r"<style.*?</style>", "", element[element.index("<svg") :], count=1)
+
+
+def _draw_within_margins(draw: Draw, axes: "Axes") -> None:
+    """Make room for the labels by measuring them once: a third of a layout engine's time."""
+    draw(axes)
+    page, padding = axes.figure.bbox, 4
+    taken = axes.get_tightbbox(bbox_extra_artists=[]) or page
+    left, bottom = (max(0, -edge) + padding for edge in taken.min)
+    right, top = (max(0, excess) + padding for excess in taken.max - page.max)
+    # The last tick's label may overhang further once the axes have shrunk.
+    left, right = max(left, 12), max(right, 14)
+    width, height = page.width - left - right, page.height - bottom - top
+    axes.set_position(
+        (left / page.width, bottom / page.height, width / page.width, height / page.height)
+    )
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    from matplotlib import style
+
+    with style.context(["default", SETTINGS]):
+        yield

@@ -1,0 +1,108 @@
+"""Charts of correlations, principal components and clusters."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fillin.evaluation.profiling.exploration import Exploration
+from fillin.report.axes import number_ticks, share_ticks
+from fillin.report.charts import Chart, Panel
+from fillin.report.style import ACCENT, GAP, INK, OBSERVED, RULE, Mark, mark_at
+from fillin.report.wording import percent, shortened
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_NAMED = 14
+
+
+def exploration_charts(found: Exploration | None, rows: str, columns: str) -> list[Chart]:
+    """Describe the three charts. `rows` and `columns` are what those are called."""
+    if found is None:
+        return []
+    needed = int(np.searchsorted(found.explained.cumsum(), 0.9)) + 1
+    sizes = np.bincount(found.clusters) / len(found.clusters)
+    size = "wide" if len(found.names) > _MOST_NAMED else "half"
+    return [
+        Chart(
+            "correlations",
+            f"Correlations between {columns}",
+            f"Blue {columns} rise together; orange ones move apart. {_closest_pair(found)}",
+            [Panel(partial(_draw_correlations, found))],
+            size,
+            height=4.4 if size == "wide" else 3.4,
+        ),
+        Chart(
+            "variance",
+            "Explained variance",
+            f"{needed} of {len(found.names)} principal components hold 90% of the variance. "
+            f"The fewer, the better the {columns} can fill each other.",
+            [Panel(partial(_draw_variance, found))],
+            legend={"each": Mark(OBSERVED), "running total": Mark(ACCENT, "o", "●")},
+        ),
+        Chart(
+            "clusters",
+            f"{rows.capitalize()} on the first two components",
+            f"{len(found.points):,} {rows}, coloured by k-means, which finds clusters "
+            "even in one even cloud.",
+            [Panel(partial(_draw_clusters, found))],
+            legend={
+                f"{slot + 1} ({percent(share)})": mark_at(slot) for slot, share in enumerate(sizes)
+            },
+        ),
+    ]
+
+
+def _closest_pair(found: Exploration) -> str:
+    sizes = np.triu(np.nan_to_num(abs(found.correlations)), 1)
+    if not sizes.any():
+        return ""
+    first, second = np.unravel_index(sizes.argmax(), sizes.shape)
+    names = f"{found.names[first]} and {found.names[second]}"
+    return f"The closest are {names} ({found.correlations[first, second]:.2f})."
+
+
+def _draw_correlations(found: Exploration, axes: "Axes") -> None:
+    from matplotlib.colors import LinearSegmentedColormap
+
+    colours = LinearSegmentedColormap.from_list("signs", [GAP, "white", ACCENT])
+    count = len(found.names)
+    axes.imshow(found.correlations, colours.with_extremes(bad=RULE), vmin=-1, vmax=1, aspect="auto")
+    for axis, inches in ((axes.xaxis, axes.bbox.width), (axes.yaxis, axes.bbox.height)):
+        room = int((inches / axes.figure.dpi - 1) / 0.125)
+        named = range(0, count, -(-count // room))
+        axis.set_ticks(named, [shortened(found.names[i], 16) for i in named], fontsize=8, color=INK)
+    if max(map(len, found.names)) > (3 if count <= _MOST_NAMED else 1):
+        for label in axes.get_xticklabels():
+            label.set(rotation=60, ha="right", va="center", rotation_mode="anchor")
+    axes.tick_params(length=0, pad=5)
+    axes.spines["bottom"].set_visible(False)
+    if count <= 8:
+        for (row, column), value in np.ndenumerate(found.correlations):
+            if row != column and not np.isnan(value):
+                colour = "white" if abs(value) > 0.75 else INK
+                text = f"{value:z.2f}"
+                axes.text(column, row, text, ha="center", va="center", size=8, color=colour)
+
+
+def _draw_variance(found: Exploration, axes: "Axes") -> None:
+    components = np.arange(1, len(found.explained) + 1)
+    axes.bar(components, found.explained, color=OBSERVED)
+    axes.plot(components, found.explained.cumsum(), color=ACCENT, marker="o", markersize=3)
+    axes.set(xlabel="Component", xlim=(0.4, len(components) + 0.6), ylim=(0, 1.04))
+    number_ticks(axes.xaxis, 8, whole=True)
+    share_ticks(axes.yaxis)
+    axes.grid(axis="y")
+
+
+def _draw_clusters(found: Exploration, axes: "Axes") -> None:
+    for cluster in range(found.clusters.max() + 1):
+        style = mark_at(cluster).line | {"linestyle": "none", "markeredgewidth": 0}
+        size = 5 if len(found.points) < 400 else 3.6
+        axes.plot(*found.points[found.clusters == cluster].T, markersize=size, alpha=0.7, **style)
+    first, second = map(percent, found.explained[:2])
+    axes.set(xlabel=f"First component ({first})", ylabel=f"Second component ({second})")
+    number_ticks(axes.xaxis)
+    number_ticks(axes.yaxis)
+    axes.grid()

@@ -1,0 +1,191 @@
+"""The report of a fill: what was filled, and how far to trust it."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fillin.arrays import Floats
+from fillin.data.columns import Column
+from fillin.data.frames import Frame
+from fillin.errors import listed
+from fillin.evaluation.histograms import Histogram, histogram
+from fillin.evaluation.profiling.tables import MOST_HISTOGRAMS
+from fillin.evaluation.trust import held_out_errors
+from fillin.filling import Outcome, unfilled
+from fillin.report.axes import height_for, name_rows, number_ticks
+from fillin.report.charts import Chart, Panel
+from fillin.report.distributions import histograms_chart
+from fillin.report.page import Cell, Heading, Listing, Page, Section
+from fillin.report.style import ACCENT, GAP, MUTED, Mark
+from fillin.report.wording import ABSENT, counted, percent, value_of
+from fillin.runtime import start
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Each grade holds up to this error.
+_GRADES = (
+    (0.5, "good", Mark(ACCENT, glyph="●")),
+    (0.8, "fair", Mark("#e69f00", glyph="◐")),
+    (np.inf, "a guess", Mark(GAP, glyph="○")),
+)
+_ERROR = (
+    "Known cells were held out and filled again. The error is over that of filling with the mean "
+    "or the commonest label: 0 is perfect, and 1 is no better. Up to 0.5 is good, up to 0.8 fair."
+)
+
+
+@dataclass(frozen=True)
+class _FilledColumn:
+    column: Column
+    observed: Floats
+    fills: Floats
+    error: float
+
+    @property
+    def grade(self) -> tuple[str, Mark]:
+        fitting = ((word, mark) for most, word, mark in _GRADES if self.error <= most)
+        return next(fitting, ("not measured", Mark(MUTED, glyph=ABSENT)))
+
+    @property
+    def histogram(self) -> Histogram:
+        samples = [self.observed, self.fills] if len(self.observed) else [self.fills] * 2
+        return histogram(self.column.name, self.column.kind, samples, self.column.labels)
+
+
+def filling_page(
+    outcome: Outcome,
+    source: str = "",
+    left: Mapping[Hashable, str] | None = None,
+    n_jobs: int | None = None,
+) -> Page:
+    """Report on a fill. `left` gives reasons for columns that the caller chose not to fill."""
+    method, rows = outcome.filler.method, outcome.table.n_rows
+    reasons = {**unfilled(outcome.filler.schema), **(left or {})}
+    remarks = []
+    if reasons:
+        names = listed((f"{name} ({reason})" for name, reason in reasons.items()), 12)
+        remarks.append(f"Left as they are: {names}.")
+    touched = int(outcome.table.wanted.any(axis=1).sum())
+    if method.drops_rows:
+        verdict = f"Dropped {touched:,} of {counted(rows, 'row')} for their gaps, and filled none."
+        return Page("Fill", source, verdict, remarks)
+    if not touched:
+        return Page("Fill", source, "There was no gap to fill.", remarks)
+    filled = _filled_columns(outcome, n_jobs)
+    cells = sum(len(column.fills) for column in filled)
+    remarks.append(
+        f"{method.name} draws at random to keep each column's spread, so its error on one cell is "
+        "larger than a best guess's, and may pass 1."
+        if method.draws
+        else "Fills are best guesses, and vary less than real values. For standard errors and "
+        "p-values, impute several times (-m 20) and pool."
+    )
+    facts = {
+        "cells filled": f"{cells:,}",
+        "of all cells": percent(cells / rows / len(outcome.frame.names)),
+        "of rows changed": percent(touched / rows),
+        "method": method.name,
+    }
+    trust = Panel(partial(_draw_errors, filled))
+    return Page(
+        "Fill",
+        source,
+        f"Filled {counted(cells, 'gap')} in {counted(len(filled), 'column')}. {_grades(filled)}",
+        remarks,
+        facts=facts,
+        sections=[
+            Section("How far to trust each column", (), _listing(filled, rows)),
+            Section("What the fills look like", charts=[_distributions(filled)]),
+        ],
+        extra_charts=[Chart("trust", "Error", _ERROR, [trust], height=height_for(len(filled)))],
+    )
+
+
+def _filled_columns(outcome: Outcome, n_jobs: int | None) -> list[_FilledColumn]:
+    """Gather each column that got a fill, the most filled first."""
+    schema, table = outcome.filler.schema, outcome.table
+    with start(n_jobs=n_jobs) as run:
+        errors = held_out_errors(outcome, run)
+    # Reading the result back gives the values as the user gets them: rounded and within bounds.
+    values = schema.encode(Frame(outcome.data)).values
+    filled = [
+        _FilledColumn(column, table.observed(position), values[wanted, position], errors[position])
+        for position, column in enumerate(schema.modelled)
+        if (wanted := table.wanted[:, position]).any()
+    ]
+    return sorted(filled, key=lambda column: -len(column.fills))
+
+
+def _grades(filled: list[_FilledColumn]) -> str:
+    words = [column.grade[0] for column in filled]
+    counts = [(word, words.count(word)) for _, word, _ in _GRADES if word in words]
+    if not counts:
+        return "Too few values are known to tell how well."
+    if counts[0][1] == len(filled):
+        return f"The fills are {counts[0][0]}{'' if len(filled) == 1 else ' in each'}."
+    *first, last = (f"{word} in {count:,}" for word, count in counts)
+    return f"The fills are {', '.join(first)}{' and ' if first else ''}{last}."
+
+
+def _listing(filled: list[_FilledColumn], rows: int) -> Listing:
+    headings = [
+        Heading("Column"),
+        Heading("Filled", numeric=True),
+        Heading("Typical value", optional=True),
+        Heading("Typical fill", optional=True),
+        Heading("Error", numeric=True),
+        Heading("Trust"),
+    ]
+    lines = []
+    for each in filled:
+        word, mark = each.grade
+        measured = not np.isnan(each.error)
+        lines.append(
+            [
+                Cell(str(each.column.name)),
+                Cell(f"{len(each.fills):,}", percent(len(each.fills) / rows)),
+                Cell(_typical(each.column, each.observed)),
+                Cell(_typical(each.column, each.fills)),
+                Cell(f"{each.error:.2f}", "", min(each.error, 1), mark)
+                if measured
+                else Cell(ABSENT),
+                Cell(word, mark=mark),
+            ]
+        )
+    return Listing(headings, lines, _ERROR)
+
+
+def _typical(column: Column, values: Floats) -> str:
+    """Name the median, or the commonest label."""
+    if not len(values):
+        return ABSENT
+    if column.labels:
+        return str(column.labels[np.bincount(values.astype(np.intp)).argmax()])
+    return value_of(column.kind, float(np.quantile(values, 0.5, method="nearest")))
+
+
+def _distributions(filled: list[_FilledColumn]) -> Chart:
+    caption = (
+        "Each as a share of its own kind. They need not match: the rows with gaps may differ from "
+        "the rest. Look for fills that make no sense."
+    )
+    if len(filled) > MOST_HISTOGRAMS:
+        caption += f" These are the {MOST_HISTOGRAMS} columns with most fills."
+    shown = filled[:MOST_HISTOGRAMS]
+    histograms = [column.histogram for column in shown]
+    notes = [counted(len(column.fills), "fill") for column in shown]
+    title = "Observed beside filled"
+    return histograms_chart("distributions", title, caption, histograms, notes, "filled")
+
+
+def _draw_errors(filled: list[_FilledColumn], axes: "Axes") -> None:
+    colours = [column.grade[1].colour for column in filled]
+    axes.barh(range(len(filled)), [column.error for column in filled], 0.7, color=colours)
+    axes.axvline(1, color=MUTED, linewidth=0.8, linestyle="dashed")
+    name_rows(axes, [column.column.name for column in filled])
+    number_ticks(axes.xaxis)
+    axes.set_xlabel("Error over that of the mean or mode")

@@ -1,0 +1,119 @@
+"""Charts of where a table's gaps are."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fillin.arrays import Floats, Ints
+from fillin.evaluation.profiling.patterns import Layout
+from fillin.report.axes import height_for, name_rows, number_ticks, share_ticks
+from fillin.report.charts import Chart, Panel
+from fillin.report.style import GAP, OBSERVED, RULE
+from fillin.report.wording import counted, percent
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_COLUMNS = 200
+
+
+def gap_charts(layout: Layout, names: list[str]) -> dict[str, Chart]:
+    """Describe the charts of a table that has gaps, by name."""
+    rows = int(layout.by_row.sum())
+    gapped = np.count_nonzero(layout.by_column)
+    emptiest = np.argsort(-layout.by_column, kind="stable")[: min(gapped, _MOST_COLUMNS)]
+    shown = np.sort(emptiest)
+    labels = [names[column] for column in shown]
+    height = height_for(len(shown))
+    which = "Columns with gaps" if gapped == len(shown) else f"The {len(shown)} emptiest columns"
+    shade = " The darker, the more gaps in a run of rows." if rows > len(layout.bands) else ""
+    mean = layout.by_column.sum() / rows
+    charts = [
+        Chart(
+            "map",
+            "Map of the gaps",
+            f"{which}, from the first row to the last.{shade}",
+            [Panel(partial(_draw_map, layout.bands[:, shown], labels, rows))],
+            "wide",
+            height,
+        ),
+        Chart(
+            "patterns",
+            "Commonest patterns",
+            f"Each stack of dots is a set of columns that go missing together. Of "
+            f"{counted(layout.n_patterns, 'pattern')}, these cover "
+            f"{percent(layout.pattern_rows.sum() / rows)} of the rows.",
+            [Panel(partial(_draw_patterns, layout, shown, labels))],
+            height=max(height, 2.2),
+        ),
+        Chart(
+            "rows",
+            "Gaps in a row",
+            f"A row has {mean:.2g} on average, and at most {np.flatnonzero(layout.by_row)[-1]}.",
+            [Panel(partial(_draw_row_counts, layout.by_row))],
+            height=min(max(height, 2.2), 3.4),
+        ),
+        Chart(
+            "columns",
+            "Gaps by column",
+            "",
+            [Panel(partial(_draw_shares, layout.by_column[shown] / rows, labels))],
+            height=height,
+        ),
+    ]
+    return {chart.name: chart for chart in charts}
+
+
+def _draw_map(bands: Floats, names: list[str], rows: int, axes: "Axes") -> None:
+    from matplotlib.colors import LinearSegmentedColormap
+
+    colours = LinearSegmentedColormap.from_list("gaps", ["#f8d5b9", GAP])
+    extent = (0.5, rows + 0.5, len(names) - 0.5, -0.5)
+    # A run of rows with no gap at all stands apart from one with very few.
+    shares = np.where(bands > 0, bands, np.nan).T
+    axes.imshow(
+        shares, colours.with_extremes(bad="#edf1f5"), vmin=0, vmax=1, aspect="auto", extent=extent
+    )
+    axes.hlines(np.arange(len(names) - 1) + 0.5, *extent[:2], "white", lw=min(2, 50 / len(names)))
+    name_rows(axes, names)
+    number_ticks(axes.xaxis, whole=True)
+    axes.set(xlabel="Row", xlim=extent[:2])
+
+
+def _draw_patterns(layout: Layout, shown: Ints, names: list[str], axes: "Axes") -> None:
+    patterns = layout.patterns[:, shown]
+    size = min(8, 380 / len(names))
+    for position, pattern in enumerate(patterns):
+        if len(missing := np.flatnonzero(pattern)):
+            axes.plot([position] * 2, missing[[0, -1]], color=GAP, linewidth=1, zorder=3)
+    for cells, colour in ((~patterns, RULE), (patterns, GAP)):
+        axes.plot(*np.nonzero(cells), "o", color=colour, markersize=size, markeredgewidth=0)
+    shares = 100 * layout.pattern_rows / layout.by_row.sum()
+    labels = [percent(share / 100).removesuffix("%") for share in shares]
+    axes.set_xticks(range(len(patterns)), labels, fontsize=8)
+    axes.xaxis.tick_top()
+    axes.xaxis.set_label_position("top")
+    axes.tick_params(length=0)
+    axes.spines["bottom"].set_visible(False)
+    axes.set(xlabel="% of rows", xlim=(-0.5, max(len(patterns), 5) - 0.5))
+    name_rows(axes, names, 18)
+
+
+def _draw_row_counts(by_row: Ints, axes: "Axes") -> None:
+    counts = np.flatnonzero(by_row)
+    colours = [GAP if count else OBSERVED for count in counts]
+    axes.bar(counts, by_row[counts] / by_row.sum(), color=colours)
+    axes.set(xlabel="Gaps", ylabel="Rows", xlim=(-0.7, max(counts[-1], 3) + 0.7))
+    number_ticks(axes.xaxis, 8, whole=True)
+    share_ticks(axes.yaxis)
+    axes.grid(axis="y")
+
+
+def _draw_shares(shares: Floats, names: list[str], axes: "Axes") -> None:
+    order = np.argsort(-shares, kind="stable")
+    axes.barh(range(len(names)), shares[order], 0.7, color=GAP)
+    name_rows(axes, [names[column] for column in order])
+    share_ticks(axes.xaxis)
+    axes.set_xlabel("Missing")
+    axes.grid(axis="x")

@@ -1,0 +1,126 @@
+"""The result figures of Díaz Romo's thesis: each score against the share hidden."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fillin.evaluation.rating_scores import f1
+from fillin.evaluation.result import Comparison
+from fillin.report.axes import log_ticks, number_ticks, share_ticks
+from fillin.report.charts import Chart, Panel
+from fillin.report.scores import MEANINGS, TITLES
+from fillin.report.style import Mark
+from fillin.report.wording import duration
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SCORES = {
+    "table": ("error", "nrmse", "seconds"),
+    "ratings": ("f1", "precision", "recall", "list_length", "rmse", "seconds"),
+}
+_PANEL = ["data", "mechanism", "rows"]
+_MOST_PANELS = 24
+_MOST_COLOURS = 9
+_OTHERS = Mark("#d3dae1", "none", "■", "solid")
+
+
+def is_grid(trials: Any) -> bool:
+    """Tell a grid, which tries every rate on each size, from random samples."""
+    rates = trials.groupby(_PANEL)["rate"].nunique()
+    return bool(len(rates) and (rates > 1).mean() >= 0.5)
+
+
+def grid_means(finished: Any, scores: list[str]) -> Any:
+    """Average the repeats. F1 is taken of the mean precision and recall, as in the thesis."""
+    means = finished.groupby([*_PANEL, "method", "rate"], sort=False)[scores].mean().reset_index()
+    if "f1" in scores:
+        means["f1"] = list(map(f1, means["precision"], means["recall"]))
+    return means.sort_values("rate", kind="stable")
+
+
+def grid_charts(result: Comparison, finished: Any, marks: dict[str, Mark]) -> list[Chart]:
+    """Describe one chart a score, with a line for each method and a panel for each size."""
+    if not is_grid(finished):
+        return []
+    scores = list(dict.fromkeys([*_SCORES[result.task], result.score]))
+    if result.task == "ratings" and result.score == "error":
+        scores.remove("error")  # RMSE draws the same picture.
+    means = grid_means(finished, scores)
+    keys = _PANEL
+    if len(means[keys].drop_duplicates()) > _MOST_PANELS:
+        keys = ["data"]
+        means = means.groupby(["data", "method", "rate"])[scores].mean().reset_index()
+    coloured = _coloured(result.standings, marks)
+    charts = [
+        _chart(means.dropna(subset=score), score, keys, coloured)
+        for score in scores
+        if means[score].notna().any()
+    ]
+    if len(coloured) < len(marks):
+        charts.append(_each_method(finished.dropna(subset=result.score), result.score, marks))
+    return charts
+
+
+def _coloured(standings: Any, marks: dict[str, Mark]) -> dict[str, Mark]:
+    """Choose whom to tell apart: all, or else the leaders and the baselines."""
+    if len(marks) <= _MOST_COLOURS:
+        return marks
+    leaders = standings[(np.arange(len(standings)) < 5) | standings["baseline"]]
+    return {method: marks[method] for method in leaders["method"]}
+
+
+def _chart(means: Any, score: str, keys: list[str], coloured: dict[str, Mark]) -> Chart:
+    present = set(means["method"])
+    legend = {method: mark for method, mark in coloured.items() if method in present}
+    noun = "users" if "f1" in means else "rows"
+    panels = []
+    for (data, *rest), lines in means.groupby(keys):
+        # Sizes of one data set share their scale, so that they can be compared.
+        alike = means[(means["data"] == data) & means["method"].isin(legend)][score]
+        draw = partial(_draw, lines, score, legend, (alike.min(), alike.max()))
+        mechanism = f", {rest[0]}" if rest and means["mechanism"].nunique() > 1 else ""
+        panels.append(Panel(draw, str(data), f"{rest[1]:,} {noun}{mechanism}" if rest else ""))
+    others = {"others": _OTHERS} if len(legend) < len(present) else {}
+    small = len(panels) > 2
+    return Chart(
+        "time" if score == "seconds" else score.replace("_", "-"),
+        TITLES[score],
+        MEANINGS[score],
+        panels,
+        "small" if small else "half",
+        1.9 if small else 2.8,
+        legend | others,
+    )
+
+
+def _each_method(finished: Any, score: str, marks: dict[str, Mark]) -> Chart:
+    means = finished.groupby(["method", "rate"])[score].mean().reset_index()
+    limits = (means[score].min(), min(means[score].max(), 2 * means[score].median()))
+    panels = [
+        Panel(partial(_draw, means, score, {method: mark}, limits), method)
+        for method, mark in marks.items()
+        if method in set(means["method"])
+    ]
+    caption = "Averaged over all data sets and sizes, with the other methods in grey."
+    return Chart("methods", f"{TITLES[score]} of each method", caption, panels, "small", 1.6)
+
+
+def _draw(
+    lines: Any, score: str, marks: dict[str, Mark], limits: tuple[float, float], axes: "Axes"
+) -> None:
+    for method, line in lines.groupby("method"):
+        style = marks.get(method, _OTHERS).line | {"zorder": 3 if method in marks else 2}
+        axes.plot(line["rate"], line[score], markersize=3.2, linewidth=1.2, **style)
+    low, high = np.nan_to_num(limits)
+    if score == "seconds":
+        axes.set(yscale="log", ylim=(max(low, 1e-5) / 1.6, max(high, 1e-5) * 1.6))
+        log_ticks(axes.yaxis, duration)
+    else:
+        margin = 0.07 * (high - low) or 0.05
+        axes.set_ylim(low - margin, high + margin)
+        number_ticks(axes.yaxis, 5)
+    share_ticks(axes.xaxis, 4)
+    axes.set_xlabel("Hidden", labelpad=2)
+    axes.grid(axis="y")

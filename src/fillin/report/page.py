@@ -1,0 +1,165 @@
+"""What a report says, apart from where it is shown."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fillin.errors import FillinError, unknown
+from fillin.files.output import Target, check_writable, is_standard, write_text
+from fillin.report.charts import Chart
+from fillin.report.style import Mark
+from fillin.report.wording import printable
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+    from matplotlib.figure import Figure
+    from rich.console import RenderableType
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A table's cell: text, and what may go with it.
+
+    Attributes:
+        note: lesser text, after the main one.
+        bar: a share from 0 to 1, drawn as a bar.
+        mark: the colour of the bar or, with no bar, a symbol before the text.
+    """
+
+    text: str
+    note: str = ""
+    bar: float | None = None
+    mark: Mark | None = None
+
+
+@dataclass(frozen=True)
+class Heading:
+    """A table's column. An `optional` one is left out where there is little room."""
+
+    text: str
+    numeric: bool = False
+    optional: bool = False
+
+
+@dataclass(frozen=True)
+class Weighing:
+    """What a leaderboard's control needs to rank by GRMM, whose cell is each row's last.
+
+    Attributes:
+        measures: each row's measures of accuracy and of time, or None for a method that failed.
+        accuracy: the weight that the rows are ranked by at first.
+    """
+
+    measures: Sequence[tuple[float, float] | None]
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A table. Rows past the first `shown` are folded away on a page and cut in a terminal."""
+
+    headings: Sequence[Heading]
+    rows: Sequence[Sequence[Cell]]
+    caption: str = ""
+    shown: int = 20
+    weighing: Weighing | None = None
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading, some paragraphs, a table, and charts."""
+
+    title: str
+    paragraphs: Sequence[str] = ()
+    listing: Listing | None = None
+    charts: Sequence[Chart] = ()
+
+
+@dataclass(frozen=True)
+class Page:
+    """A report. A notebook shows it down to the first section, and a terminal to its table.
+
+    Attributes:
+        kind: which report this is.
+        source: the name of the data, if it has one.
+        verdict: the finding, in a sentence.
+        remarks: what else the reader must know.
+        command: what to run next.
+        facts: headline figures, by their captions.
+        extra_charts: figures for what the page shows as a table.
+    """
+
+    kind: str
+    source: str
+    verdict: str
+    remarks: Sequence[str] = ()
+    command: str = ""
+    facts: Mapping[str, str] = field(default_factory=dict)
+    sections: Sequence[Section] = ()
+    extra_charts: Sequence[Chart] = ()
+
+    @property
+    def charts(self) -> dict[str, Chart]:
+        """Every chart that has something to draw, by name."""
+        on_page = [chart for section in self.sections for chart in section.charts]
+        return {chart.name: chart for chart in [*on_page, *self.extra_charts] if chart.panels}
+
+    def figure(self, name: str | None = None) -> "Figure":
+        """Draw one chart; by default the first."""
+        if not (charts := self.charts):
+            raise FillinError("This report has no charts.")
+        if name is not None and name not in charts:
+            raise unknown("chart", name, charts)
+        return charts[name or next(iter(charts))].figure()
+
+    def html(self) -> str:
+        """Return a whole document, which needs no other file."""
+        return _templates().get_template("document.html").render(page=self, whole=True)
+
+    def fragment(self) -> str:
+        """Return the top of the report as an element for a notebook, with no script."""
+        return _templates().get_template("report.html").render(page=self, whole=False)
+
+    def write(self, path: Target) -> None:
+        """Write the document."""
+        check_report_path(path)
+        write_text(self.html(), path)
+
+    def summary(self) -> "RenderableType":
+        """Return what a terminal shows."""
+        from fillin.report.terminal import summary
+
+        return summary(self)
+
+    def text(self) -> str:
+        """Return the summary as plain text."""
+        from fillin.report.terminal import as_text
+
+        return as_text(self.summary())
+
+
+def check_report_path(path: Target) -> None:
+    """Refuse a path that cannot be written, or that may well be the user's data."""
+    if not is_standard(path) and Path(str(path)).suffix.lower() not in ("", ".html", ".htm"):
+        raise FillinError(f"A report is HTML, so its name should end in .html, unlike {path}.")
+    check_writable(path)
+
+
+@cache
+def _templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    return Environment(
+        loader=PackageLoader("fillin.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_show_control_characters,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def _show_control_characters(value: Any) -> Any:
+    return value if hasattr(value, "__html__") else printable(value)

@@ -1,0 +1,126 @@
+"""The report of the profile of a set of ratings."""
+
+import shlex
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fillin.arrays import Ints
+from fillin.evaluation.profiling.ratings import RatingsProfile
+from fillin.report.axes import log_ticks, share_ticks
+from fillin.report.charts import Chart, Panel
+from fillin.report.distributions import histograms_chart, overall_chart
+from fillin.report.exploration import exploration_charts
+from fillin.report.page import Cell, Heading, Listing, Page, Section
+from fillin.report.style import ACCENT, MUTED, OBSERVED
+from fillin.report.wording import counted, number, percent
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_FEW = 5
+
+
+def ratings_profile_page(profile: RatingsProfile) -> Page:
+    """Say how dense the ratings are, and how they spread over users, items and the scale."""
+    noun = "interaction" if profile.implicit else "rating"
+    users, items = len(profile.per_user), len(profile.per_item)
+    low, high = map(number, profile.scale)
+    facts = {f"{noun}s": f"{profile.n_ratings:,}", "users": f"{users:,}", "items": f"{items:,}"}
+    facts["density"] = _density(profile.density)
+    remarks = []
+    if not profile.implicit:
+        facts["scale"] = f"{low} to {high}"
+        remarks.append(
+            f"The mean rating is {profile.mean:.3g}. People choose what they rate, so the ratings "
+            "that are missing may well be lower; the data cannot tell."
+        )
+    file = shlex.quote(profile.source)
+    return Page(
+        "Profile",
+        profile.source,
+        f"{_density(profile.density)} of all possible {noun}s are known: "
+        f"the middle user has {np.median(profile.per_user):,.0f}, "
+        f"and the middle item {np.median(profile.per_item):,.0f}.",
+        remarks,
+        f"fillin compare {file}" if profile.source else "fillin.compare(ratings)",
+        facts,
+        [_spread(profile, noun), *([] if profile.implicit else [_most_rated(profile)])],
+    )
+
+
+def _density(share: float) -> str:
+    return f"{100 * share:.2g}%" if share < 0.001 else percent(share)
+
+
+def _spread(profile: RatingsProfile, noun: str) -> Section:
+    counts = {"user": profile.per_user, "item": profile.per_item}
+    rows = [
+        [
+            Cell(f"Per {each}"),
+            *(Cell(f"{value:,.0f}") for value in np.quantile(per, [0, 0.5, 1])),
+            Cell(percent(np.mean(per < _FEW))),
+        ]
+        for each, per in counts.items()
+    ]
+    figures = ("Least", "Median", "Most", f"Under {_FEW}")
+    headings = [Heading(f"{noun.capitalize()}s"), *(Heading(text, True) for text in figures)]
+    charts = [
+        Chart(
+            f"per-{each}",
+            f"{noun.capitalize()}s per {each}",
+            f"Of {counted(len(per), each)}, those with fewer than {_FEW} are hard to predict.",
+            [Panel(partial(_draw_counts, per, noun, each))],
+            height=2.4,
+        )
+        for each, per in counts.items()
+    ]
+    top = np.sort(profile.per_item)[::-1].cumsum() / profile.n_ratings
+    share = percent(top[len(top) // 10 - 1] if len(top) >= 10 else top[0])
+    leaders = "The top tenth of the items have" if len(top) >= 10 else "The top item has"
+    caption = f"{leaders} {share} of the {noun}s."
+    panel = Panel(partial(_draw_long_tail, profile.per_item, noun))
+    charts.append(Chart("long-tail", "The long tail", caption, [panel], height=2.4))
+    if not profile.implicit:
+        charts.append(overall_chart(profile.values, "How the scale is used."))
+    return Section("Users and items", (), Listing(headings, rows), charts)
+
+
+def _most_rated(profile: RatingsProfile) -> Section:
+    caption = "The most rated first, all on the same scale."
+    charts = [
+        histograms_chart("histograms", "Each item", caption, profile.histograms),
+        *exploration_charts(profile.exploration, "users", "items"),
+    ]
+    count = len(profile.histograms)
+    whole = count == len(profile.per_item)
+    return Section("The items" if whole else f"The {count} most rated items", charts=charts)
+
+
+def _draw_counts(counts: Ints, noun: str, each: str, axes: "Axes") -> None:
+    """Count in bins that grow by a fixed factor, since a few have far more than the rest."""
+    counts = counts[counts > 0]
+    edges = np.unique(np.geomspace(counts.min(), counts.max() + 1, 20).round())
+    shares = np.histogram(counts, edges)[0] / len(counts)
+    axes.bar(edges[:-1], shares, np.diff(edges), align="edge", color=OBSERVED, edgecolor="white")
+    margin = max(1.1, (6 * edges[0] / edges[-1]) ** 0.5)  # Wide enough to hold two ticks.
+    axes.set(xscale="log", xlim=(edges[0] / margin, edges[-1] * margin))
+    axes.set(xlabel=f"{noun.capitalize()}s", ylabel=f"{each.capitalize()}s")
+    log_ticks(axes.xaxis)
+    share_ticks(axes.yaxis, 4)
+    axes.grid(axis="y")
+
+
+def _draw_long_tail(per_item: Ints, noun: str, axes: "Axes") -> None:
+    totals = np.append(0, np.sort(per_item)[::-1].cumsum())
+    shares = np.linspace(0, 1, 201)
+    held = np.interp(shares * len(per_item), np.arange(len(totals)), totals / totals[-1])
+    axes.fill_between(shares, held, shares, color=ACCENT, alpha=0.12, linewidth=0)
+    axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.8, linestyle="dashed")
+    axes.plot(shares, held, color=ACCENT)
+    axes.set(xlim=(0, 1), ylim=(0, 1.02))
+    axes.set(xlabel="Items, the most popular first", ylabel=f"{noun.capitalize()}s")
+    share_ticks(axes.xaxis)
+    share_ticks(axes.yaxis)
+    axes.grid(axis="y")

@@ -1,0 +1,44 @@
+"""What the scores of a comparison are called, and how they are written."""
+
+import math
+
+from fillin.report.wording import ABSENT, duration, number, percent
+
+TITLES = {
+    "error": "Error",
+    "relative_energy": "Distance",
+    "ndcg": "NDCG",
+    "nrmse": "NRMSE",
+    "wrong_labels": "Wrong labels",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "list_length": "List length",
+    "recall": "Recall",
+    "precision": "Precision",
+    "f1": "F1",
+    "seconds": "Time",
+}
+MEANINGS = {
+    "error": "Error is over that of filling with the mean: 0 is perfect, and 1 is no better.",
+    "relative_energy": "Distance is the energy distance between the filled rows and the true "
+    "ones, over that of filling with the mean: lower is better.",
+    "ndcg": "NDCG tells how high the lists put items that the user liked: higher is better.",
+    "nrmse": "The root mean squared error over the standard deviation, all numbers pooled.",
+    "rmse": "The root mean squared error of the predicted ratings.",
+    "list_length": "The hidden items that are recommended to a user.",
+    "recall": "The share of the liked items that are recommended.",
+    "precision": "The share of the recommended items that are liked.",
+    "f1": "The harmonic mean of precision and recall. Read it against recommending everything.",
+    "seconds": "The time of one trial, without compiling.",
+}
+
+
+def written(score: str, value: float) -> str:
+    """Write a score's value."""
+    if math.isnan(value):
+        return ABSENT
+    if score == "seconds":
+        return duration(value)
+    if score == "wrong_labels":
+        return percent(value)
+    return f"{value:.3f}" if abs(value) < 10 else number(value)

@@ -1,0 +1,54 @@
+"""A report's verdict and first table, for a terminal. Only `Text` is passed: it has no markup."""
+
+import io
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from fillin.report.page import Cell, Listing, Page
+from fillin.report.wording import printable
+
+
+def summary(page: Page) -> RenderableType:
+    """Lay out the verdict, the figures, the table, the remarks and the next command."""
+    parts: list[RenderableType] = [Text(printable(page.verdict), "bold")]
+    if page.facts:
+        facts = (f"{figure} {caption}" for caption, figure in page.facts.items())
+        parts.append(Text(printable(", ".join(facts))))
+    listing = page.sections[0].listing if page.sections else None
+    if listing and listing.rows:
+        parts += [Text(), _table(listing)]
+    if page.remarks:
+        parts += [Text(), *(Text(printable(remark)) for remark in page.remarks)]
+    if page.command:
+        parts += [Text(), Text.assemble("Next: ", (printable(page.command), "bold"))]
+    return Group(*parts)
+
+
+def as_text(renderable: RenderableType) -> str:
+    """Render without colours."""
+    output = io.StringIO()
+    console = Console(file=output, width=100, color_system=None, force_jupyter=False)
+    console.print(renderable)
+    return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
+
+
+def _table(listing: Listing) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for heading in listing.headings:
+        title = Text(printable(heading.text))
+        table.add_column(title, justify="right" if heading.numeric else "left", overflow="fold")
+    for row in listing.rows[: listing.shown]:
+        table.add_row(*map(_cell, row))
+    if (rest := len(listing.rows) - listing.shown) > 0:
+        table.caption, table.caption_justify = f"and {rest:,} more", "left"
+    return table
+
+
+def _cell(cell: Cell) -> Text:
+    text = Text(printable(cell.text))
+    if cell.note:
+        text.append(f" {printable(cell.note)}" if cell.text else printable(cell.note), "dim")
+    return text

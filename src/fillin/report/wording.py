@@ -1,0 +1,75 @@
+"""Numbers and names as a reader wants them."""
+
+import math
+import re
+from datetime import datetime, timedelta
+
+# Control characters drive a terminal and are illegal in SVG; the others reverse or break text.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_MAGNITUDES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
+ABSENT = "\N{EN DASH}"
+
+
+def printable(text: object) -> str:
+    """Spell out the characters that would act instead of showing."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def shortened(text: object, most: int = 22) -> str:
+    """Cut a long name in the middle, since names often differ only at one end."""
+    whole = printable(text)
+    if len(whole) <= most:
+        return whole
+    tail = most // 3
+    return f"{whole[: most - tail - 1]}…{whole[-tail:]}"
+
+
+def percent(share: float) -> str:
+    """Write a share, never rounding some to none or most to all."""
+    if math.isnan(share):
+        return ABSENT
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    near_an_end = 0 < share < 0.0995 or 0.99 < share < 1
+    return f"{share:.1%}".replace(".0%", "%") if near_an_end else f"{share:.0%}"
+
+
+def number(value: float) -> str:
+    """Write a value with about four digits."""
+    if math.isnan(value):
+        return ABSENT
+    if 1e3 <= abs(value) < 1e12:
+        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.0f}"
+    return f"{value + 0.0:.4g}"
+
+
+def compact(value: float) -> str:
+    """Write a tick's value in few characters. Years stay whole."""
+    if 1e4 <= abs(value) < 1e15:
+        size, suffix = next(pair for pair in _MAGNITUDES if abs(value) >= pair[0])
+        return f"{value / size:.10g}{suffix}"
+    return f"{value + 0.0:.10g}"
+
+
+def duration(seconds: float) -> str:
+    """Write a running time in the unit that suits it."""
+    if math.isnan(seconds):
+        return ABSENT
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.{3 if seconds >= 0.0995 else 2}g} ms"
+    return f"{seconds:.3g} s" if seconds < 120 else f"{seconds / 60:.3g} min"
+
+
+def value_of(kind: str, value: float) -> str:
+    """Write a cell of a number, date or duration column."""
+    if kind == "date":
+        moment = datetime(1970, 1, 1) + timedelta(seconds=round(value))
+        return moment.isoformat(" ", "minutes").removesuffix(" 00:00")
+    return str(timedelta(seconds=round(value))) if kind == "duration" else number(value)
+
+
+def counted(count: int, noun: str) -> str:
+    """Write "1 gap" or "1,200 gaps"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
