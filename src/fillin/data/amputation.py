@@ -147,7 +147,7 @@ def _driven_by_visible_cells(
     if not scores[~candidates].any():
         # Every column is to have gaps, so each row spares some cells of its own, a row at a time.
         turn = np.where(candidates, rng.random(scores.shape), 1).argsort(axis=1).argsort(axis=1)
-        spare = (np.count_nonzero(candidates) - count) // 2
+        spare = int(np.count_nonzero(candidates) - count) // 2
         candidates = candidates & ~_highest(rng.random(scores.shape) - turn, candidates, spare)
     return candidates, _standardised(np.where(candidates, 0, scores).sum(axis=1, keepdims=True))
 

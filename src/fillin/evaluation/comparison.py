@@ -1,6 +1,5 @@
 """Which method should I trust on my data?"""
 
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -189,7 +188,7 @@ class _Contest:
             best=best,
             verdict=" ".join([verdict(board, trials, merit.score, best), *findings]),
             call=winner.call(self.task, self.keywords) if winner else "",
-            command=shlex.join(["fillin", verb, "IN"]) + f" {options}" if options else "",
+            command=f"fillin {verb} IN {options}" if options else "",
             notes=tuple(notes),
             weights=merit.weights,
             budget=merit.budget,

@@ -37,7 +37,7 @@ class Comparison(Reportable):
         best: the winner's name in those frames, or None if every method failed.
         verdict: who won, and whether the runners-up can be told apart from it, in words.
         call: the Python that uses the winner.
-        command: the same for the command line, or "" if it has none.
+        command: the winner's method and settings on the command line, or "" if it has none.
         notes: sentences on what was hidden, sampled or left out.
         weights: GRMM's weights for "accuracy" and "time".
         budget: the seconds at which the time measure is one half.

@@ -22,7 +22,7 @@ _HOW_HIDDEN = {
 
 
 def verdict(board: pd.DataFrame, trials: pd.DataFrame, score: str, best: str | None) -> str:
-    """Name the winner, those that cannot be told apart from it, and any that only time held back."""
+    """Name the winner, those that cannot be told apart from it, and any that time held back."""
     if best is None:
         return "No method could be scored."
     lines = board[board["grmm"].notna()].set_index("method")
@@ -59,8 +59,9 @@ def on_imputing_first(
         if len(arms):
             arm = arms.idxmax() if score == "ndcg" else arms.idxmin()
             effects = {1: "helps", 0: "makes no clear difference to", -1: "harms"}
+            effect = effects[advantage(trials, score, arm, plain.name)]
             answers.append(
-                f"Imputing first {effects[advantage(trials, score, arm, plain.name)]} {plain.name}: "
+                f"Imputing first {effect} {plain.name}: "
                 f"its {_SCORE_NAMES[score]} is {values[plain.name]:.3f} alone, and at best "
                 f"{values[arm]:.3f} ({arm})."
             )

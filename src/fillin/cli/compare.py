@@ -1,0 +1,230 @@
+"""`fillin compare`."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from fillin.cli.console import console, say
+from fillin.cli.options import Jobs, Reading, Scheduler, Seed, Steer, parse_settings, split_names
+from fillin.errors import FillinError
+
+
+def _option(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text)
+
+
+@dataclass(frozen=True)
+class Masks:
+    """The options that say what is hidden."""
+
+    rates: Annotated[list[str] | None, _option(".1,.5", "The shares of known cells to hide.")] = (
+        None
+    )
+    sizes: Annotated[
+        list[str] | None, _option("150,750", "The numbers of rows or users to sample, or `all`.")
+    ] = None
+    repeats: Annotated[int | None, _option("N", "Masks for each size and rate.")] = None
+    samples: Annotated[
+        int | None, _option("N", "Instead of a grid: cases of random rows, columns and rate.")
+    ] = None
+    bootstrap: Annotated[bool, Option("--bootstrap", help="Sample rows with replacement.")] = False
+    mechanism: Annotated[
+        list[str] | None, _option("A,B", "For tables: mcar, mar, mnar, or pattern (its own gaps).")
+    ] = None
+    split: Annotated[
+        list[str] | None, _option("A,B", "For ratings: random, per-user or latest.")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """Return these as `fillin.compare` takes them."""
+        return asdict(self) | {
+            "rates": _each("--rates", self.rates, _share),
+            "sizes": _each(
+                "--sizes", self.sizes, lambda text: text if text == "all" else int(text)
+            ),
+            "mechanism": split_names(self.mechanism),
+            "split": split_names(self.split),
+        }
+
+
+@dataclass(frozen=True)
+class Judging:
+    """The options that say what counts."""
+
+    goal: Annotated[
+        str | None, _option("NAME", "What leads: accuracy, distribution or ranking.")
+    ] = None
+    weights: Annotated[
+        str | None, _option("A,T", "GRMM's weights of accuracy and time (.9,.1), or `equal`.")
+    ] = None
+    submeasures: Annotated[
+        str | None,
+        _option("NAME[=W],...", "Parts of accuracy: overall, numbers, labels, sparsity, size."),
+    ] = None
+    time_submeasures: Annotated[
+        str | None, _option("NAME[=W],...", "Parts of time: overall, sparsity, size.")
+    ] = None
+    budget: Annotated[float, _option("SECONDS", "The time that scores one half in GRMM.")] = 60
+    time_limit: Annotated[float, _option("SECONDS", "Stop a trial that takes longer.")] = 120
+    threshold: Annotated[float | None, _option("T", "The least rating that is relevant.")] = None
+    n: Annotated[
+        int | None, Option("-n", metavar="N", help="The length of lists, for NDCG; 10 by default.")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """Return these as `fillin.compare` takes them."""
+        keywords = asdict(self)
+        keywords["submeasures"] = {
+            "accuracy": _weighted("--submeasures", self.submeasures, str),
+            "time": _weighted("--time-submeasures", keywords.pop("time_submeasures"), str),
+        }
+        if self.weights != "equal":
+            keywords["weights"] = _weighted("--weights", self.weights, float)
+        return keywords
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The options that say where the ratings are."""
+
+    user_column: Annotated[str | None, _option("NAME", "For ratings: who rated.")] = None
+    item_column: Annotated[str | None, _option("NAME", "For ratings: what was rated.")] = None
+    rating_column: Annotated[str | None, _option("NAME", "For ratings: the rating.")] = None
+
+
+def compare(
+    sources: Annotated[
+        list[str], Argument(metavar="IN...", help="Tables, or sets of ratings; - for stdin.")
+    ],
+    *,
+    output: Annotated[
+        list[str] | None,
+        Option("-o", "--output", metavar="FILE", help="report.html, or runs.csv. Repeatable."),
+    ] = None,
+    methods: Annotated[
+        list[str] | None, _option("A,B", "Names, or `all`. Settings follow colons: knn:k=5.")
+    ] = None,
+    impute_with: Annotated[
+        list[str] | None, _option("A,B", "For ratings: also try imputing first with these.")
+    ] = None,
+    task: Annotated[str | None, _option("NAME", "table or ratings, where it is unclear.")] = None,
+    domains: Annotated[
+        list[str] | None, _option("A,B", "Each file's domain, in the files' order.")
+    ] = None,
+    masks: Masks,
+    judging: Judging,
+    resume: Annotated[
+        str | None, _option("FILE", "Keep finished trials here for good, not just until the end.")
+    ] = None,
+    steer: Steer,
+    roles: Roles,
+    reading: Reading,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Show which method to trust on your data.
+
+    Hides known cells, runs each method on the same masks, and ranks them by accuracy and time.
+    If it is interrupted, the same command goes on from where it stopped.
+    """
+    from fillin.cluster import connected
+    from fillin.evaluation import comparison
+    from fillin.files.output import check_writable
+    from fillin.files.writing import write_frame
+
+    for path in output or ():
+        check_writable(path)
+        if path != "-" and Path(path).resolve() in [Path(each).resolve() for each in sources]:
+            raise FillinError(f"{path} is also an input. Write the results to another file.")
+    groups = split_names(domains) or []
+    if groups and len(groups) != len(sources):
+        raise FillinError(f"--domains takes one name for each of the {len(sources)} files.")
+    names = _names(sources)
+    keywords = masks.keywords() | judging.keywords()
+    entered, imputers = _methods(methods), _methods(impute_with)
+    frames = {name: reading.open(path).frame for name, path in zip(names, sources, strict=True)}
+    with connected(scheduler):
+        result = comparison.compare(
+            frames,
+            entered,
+            task=task,
+            impute_with=imputers,
+            domains=dict(zip(names, groups, strict=False)),
+            user=roles.user_column,
+            item=roles.item_column,
+            rating=roles.rating_column,
+            resume=resume or True,
+            random_state=seed,
+            n_jobs=jobs,
+            **steer.keywords(frames[names[0]]),
+            **keywords,
+        )
+    if result.command:
+        words = shlex.split(result.command) + _as_words(steer) + _as_words(roles)
+        words[words.index("IN")] = sources[0]
+        result = replace(result, command=shlex.join(words + _as_words(reading)))
+    result = replace(result, from_command_line=True)
+    console(stderr=bool(output)).print(result)
+    for path in output or ():
+        if path.lower().endswith((".html", ".htm")):
+            result.to_html(path)
+        else:
+            write_frame(result.runs, path)
+        if path != "-":
+            say(f"Wrote {path}.")
+
+
+def _names(sources: list[str]) -> list[str]:
+    """Name each data set after its file, or after its whole path where that is not enough."""
+    if len(set(sources)) < len(sources):
+        raise FillinError("A file is named twice.")
+    stems = [Path(source).name.split(".")[0] or source for source in sources]
+    return stems if len(set(stems)) == len(stems) else sources
+
+
+def _methods(given: list[str] | None) -> Any:
+    from fillin.methods.registry import resolve
+
+    texts = split_names(given)
+    if texts is None or texts == ["all"]:
+        return texts and "all"
+    parts = [text.split(":") for text in texts]
+    return [resolve(name, **parse_settings(settings)) for name, *settings in parts]
+
+
+def _share(text: str) -> float:
+    return float(text.removesuffix("%")) / 100 if text.endswith("%") else float(text)
+
+
+def _each(option: str, given: list[str] | None, parse: Callable[[str], Any]) -> list[Any] | None:
+    try:
+        return [parse(text) for text in split_names(given) or ()] or None
+    except ValueError:
+        raise FillinError(f"{option} takes numbers parted by commas, not {given}.") from None
+
+
+def _weighted(option: str, text: str | None, parse: Callable[[str], Any]) -> Any:
+    """Read `a=0.7,b=0.3` as a dict, and anything else as a list."""
+    if text is not None and "=" in text:
+        return parse_settings(split_names([text]))
+    return _each(option, [text] if text else None, parse)
+
+
+def _as_words(group: Any) -> list[str]:
+    """Spell a group of options as they were given, for the command that uses the winner."""
+    opposites = {"header": "--no-header", "day_first": "--month-first"}
+    words = []
+    for name, value in asdict(group).items():
+        option = "--" + name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(option if value else opposites[name])
+        elif value is not None:
+            words += [
+                f"{option}={each}" for each in (value if isinstance(value, list) else [value])
+            ]
+    return words

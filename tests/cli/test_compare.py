@@ -1,0 +1,65 @@
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fillin
+from fillin.cli.app import run
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(80, 1)) + 0.1 * rng.normal(size=(80, 3))
+    frame = fillin.ampute(pd.DataFrame(values, columns=list("abc")), 0.1)
+    frame.to_csv("my data.csv", index=False, na_rep="gone")
+    frame.to_csv("other.csv", index=False)
+    fillin.datasets.ratings(100, 30).to_csv("ratings.csv", index=False)
+
+
+def test_the_leaderboard_ends_with_a_command_that_runs(capsys):
+    assert run(["compare", "my data.csv", "--methods", "knn:k=3,median", "--missing", "gone"]) == 0
+    last = capsys.readouterr().out.strip().splitlines()[-1]
+    words = shlex.split(last[last.index("fillin impute") :])
+    assert words[2:] == ["my data.csv", "--method", "knn", "--set", "k=3", "--missing=gone"]
+    assert run([*words[1:], "-o", "filled.csv"]) == 0
+    assert pd.read_csv("filled.csv").notna().to_numpy().all()
+
+
+def test_a_grid_is_written_as_runs_and_as_a_report(capsys):
+    options = "--methods median --rates .1,50% --sizes 40,all --repeats 2 --domains x,y"
+    outputs = "--missing gone --weights .5,.5 --submeasures sparsity -o runs.csv -o report.html"
+    assert run(["compare", "my data.csv", "other.csv", *options.split(), *outputs.split()]) == 0
+    runs = pd.read_csv("runs.csv")
+    assert len(runs) == 2 * 2 * 2 * 2 * 2
+    assert set(zip(runs.data, runs.domain, strict=True)) == {("my data", "x"), ("other", "y")}
+    assert (set(runs.rate), set(runs.rows)) == ({0.1, 0.5}, {40, 80})
+    with open("report.html", encoding="utf-8") as page:
+        assert "<svg" in page.read()
+    assert not capsys.readouterr().out
+
+
+def test_ratings_with_imputing_first(capsys):
+    assert run(["compare", "ratings.csv", "--methods", "bias", "--impute-with", "mean"]) == 0
+    shown = capsys.readouterr().out
+    for text in ("mean + bias", "popularity", "recommend everything", "fillin recommend"):
+        assert text in shown
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--rates a", "--rates takes numbers"),
+        ("--methods knn:q=1", "no setting 'q'"),
+        ("--weights 1,1", "sum to 1"),
+        ("--domains a,b", "one name for each"),
+        ("-o other.csv", "also an input"),
+    ],
+)
+def test_a_mistake_is_one_line(options, message, capsys):
+    assert run(["compare", "other.csv", *options.split()]) == 1
+    assert message in capsys.readouterr().err.splitlines()[-1]
