@@ -1,12 +1,13 @@
 """A recommender without ids or frames: arrays of positions in, arrays out."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral, Real
 
 import numpy as np
 
 from fillin.arrays import Bools, Floats, Ints
+from fillin.cluster import on_cluster, spread
 from fillin.data.ratings import Ratings
 from fillin.errors import FillinError, unknown
 from fillin.methods.base import Method
@@ -23,6 +24,7 @@ from fillin.records import Record
 from fillin.runtime import Run
 
 ORDERS = ("appeal", "rating")
+_CLUSTER_JOBS = 16
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,10 @@ class Engine(Record):
             appeal = self.with_appeal(run).appeal
             assert appeal is not None
             chances = pairs_from_rows(
-                lambda some: appeal.scores(self.ratings.of_users(some), None), users, items, run
+                lambda some: appeal.scores(self.ratings.of_users(some), None, run),
+                users,
+                items,
+                run,
             )
             return np.where(items >= 0, chances, 0.0)
         values = np.empty(len(users))
@@ -157,15 +162,25 @@ class Engine(Record):
             raise FillinError("This data has no ratings to rank by or to hold to a threshold.")
         engine = self.with_appeal(run) if query.rank_by == "appeal" else self
         blocks = user_blocks(len(users), self.ratings.n_items)
-        parts = run.map(lambda block: engine._block_lists(users[block], query, run), blocks)
-        return Lists.joined(parts, blocks)
+        # Each job on a cluster carries the model, so there it takes many blocks.
+        size = -(-len(blocks) // _CLUSTER_JOBS) if on_cluster() else 1
+        jobs = [
+            [users[block] for block in blocks[first : first + size]]
+            for first in range(0, len(blocks), max(size, 1))
+        ]
+        label = "Ranking" if len(blocks) > 100 else None
+        parts = spread(partial(engine._job_lists, query), jobs, run, label)
+        return Lists.joined([lists for part in parts for lists in part], blocks)
+
+    def _job_lists(self, query: Query, job: list[Ints], run: Run) -> list[Lists]:
+        return [self._block_lists(users, query, run) for users in job]
 
     def _block_lists(self, users: Ints, query: Query, run: Run) -> Lists:
         histories = self.ratings.of_users(users)
         predicted = self._rows(users, run)
         if query.rank_by == "appeal":
             assert self.appeal is not None
-            scores = self.appeal.scores(histories, predicted)
+            scores = self.appeal.scores(histories, predicted, run)
         else:
             scores = np.array(predicted, np.float64)
         if not query.include_seen:

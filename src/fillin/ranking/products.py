@@ -1,0 +1,70 @@
+"""Single-precision products with a sparse left side, several times quicker than SciPy's."""
+
+import numpy as np
+
+from fillin.arrays import Floats, Ints
+from fillin.data.ratings import Ratings
+from fillin.kernels import kernel
+from fillin.runtime import Run, blocks
+
+_ROWS = 256
+
+
+def times_dense(left: Ratings, right: Floats, run: Run) -> Floats:
+    """Return `left @ right` for a float32 matrix on the right."""
+    product = np.zeros((left.n_users, right.shape[1]), np.float32)
+    entries = (left.items, left.values, np.ascontiguousarray(right))
+    run.map(
+        lambda rows: _add_dense_rows(left.starts[rows.start :], *entries, product[rows]),
+        blocks(left.n_users, _ROWS),
+    )
+    return product
+
+
+def times_sparse(left: Ratings, right: Ratings, run: Run) -> Floats:
+    """Return `left @ right`, dense."""
+    product = np.zeros((left.n_users, right.n_items), np.float32)
+    entries = (left.items, left.values, right.starts, right.items, right.values)
+    run.map(
+        lambda rows: _add_sparse_rows(left.starts[rows.start :], *entries, product[rows]),
+        blocks(left.n_users, _ROWS // 4),
+    )
+    return product
+
+
+@kernel
+def _add_dense_rows(starts: Ints, links: Ints, weights: Floats, right: Floats, out: Floats) -> None:
+    for row in range(len(out)):
+        line, entry, end = out[row], starts[row], starts[row + 1]
+        # Four rows at a time read and write the result a quarter as often.
+        while entry + 4 <= end:
+            a, b = right[links[entry]], right[links[entry + 1]]
+            c, d = right[links[entry + 2]], right[links[entry + 3]]
+            p, q = np.float32(weights[entry]), np.float32(weights[entry + 1])
+            r, s = np.float32(weights[entry + 2]), np.float32(weights[entry + 3])
+            for j in range(len(line)):
+                line[j] += p * a[j] + q * b[j] + r * c[j] + s * d[j]
+            entry += 4
+        for last in range(entry, end):
+            a, p = right[links[last]], np.float32(weights[last])
+            for j in range(len(line)):
+                line[j] += p * a[j]
+
+
+@kernel
+def _add_sparse_rows(
+    starts: Ints,
+    links: Ints,
+    weights: Floats,
+    link_starts: Ints,
+    columns: Ints,
+    values: Floats,
+    out: Floats,
+) -> None:
+    for row in range(len(out)):
+        line = out[row]
+        for entry in range(starts[row], starts[row + 1]):
+            weight, link = weights[entry], links[entry]
+            # Unsigned positions spare each step a check for a negative index.
+            for at in range(np.uint64(link_starts[link]), np.uint64(link_starts[link + 1])):
+                line[np.uint32(columns[at])] += np.float32(weight * values[at])
