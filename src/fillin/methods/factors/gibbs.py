@@ -1,78 +1,148 @@
-"""Blocked Gibbs sampling of a biased factor model."""
+"""Blocked Gibbs sampling of a biased factor model (Salakhutdinov and Mnih, 2008).
+
+A standardised rating is the product of the user's and the item's factors, plus a bias for each.
+Its precision is a common one, times a weight for the user and one for the item. Each side's
+(factors, bias) are normal about a linear function of its traits, under a Wishart prior.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
 
 from fillin.arrays import Floats
-from fillin.methods.factors.ridge import regress
+from fillin.data.ratings import Ratings
+from fillin.methods.factors.ridge import Design, regress
 from fillin.runtime import Run
 
-F = np.float32
+# Each draw's correlation with the last. These did the work of four times the sweeps.
+_CARRY, _SLOPE_CARRY = -0.8, -0.6
+# The prior scale of a trait's squared slopes: most traits say little.
+_SLOPE_SIZE = 0.002
+# A floor under the noise variance, which exact relations would drive to zero.
+_LEAST_NOISE = 1e-5
 
 
-def design_of(vectors: Floats, root: Floats, trust: Floats) -> Floats:
-    """Turn (factors, bias) rows into what `regress` needs for the other side."""
-    design = np.column_stack([vectors[:, :-1] @ root[:-1] + root[-1], vectors[:, -1]])
-    design *= trust[:, None]
-    return design
+@dataclass(frozen=True)
+class Belief:
+    """What is assumed of one side.
+
+    Attributes:
+        scatter: the Wishart prior's scale, which keeps weak factors from dying out.
+        steadiness: the weight, in ratings, of the prior that all rows are equally noisy.
+    """
+
+    scatter: float
+    steadiness: float
 
 
 class Side:
-    """The state of the users, or of the items."""
+    """The state of the users, or of the items.
 
-    def __init__(self, matrix: sparse.csr_array, traits: Floats, rank: int, run: Run) -> None:
-        self.starts = matrix.indptr.astype(np.int64)
-        self.columns = matrix.indices.astype(np.int32, copy=False)
-        self.values = matrix.data
-        self.counts = np.diff(self.starts)
-        self.traits, self.run, self.rng = traits, run, run.rng()
-        self.trait_gram = (traits.T @ traits).astype(np.float64)
-        count = len(traits)
-        self.draw = 0.1 * self.rng.standard_normal((count, rank + 1), F)
-        self.mean = self.draw.copy()
-        self.weight = np.ones(count, F)
-        self.squares = np.zeros(count, F)
-        self.shrinkage = np.full(traits.shape[1], 10.0)
-        self.steadiness = 10.0
-        cost = np.cumsum(self.counts + 60)
-        parts = int(np.clip(cost[-1] // 200_000, 1, 16)) * 2
-        edges = np.unique(
-            [0, *np.searchsorted(cost, np.arange(1, parts) * cost[-1] / parts), count]
-        )
-        self.blocks = [(slice(a, b), run.rng(a)) for a, b in zip(edges[:-1], edges[1:])]
+    Args:
+        ratings: standardised, with this side as rows.
+        traits: (n, t) float32 predictors of the prior means.
 
-    def draw_prior(self) -> None:
+    Attributes:
+        draw, mean: (n, rank + 1) factors then bias, and their mean given the other side.
+        weights: (n,), each row's precision over the common one.
+        slopes, root: the prior has mean `traits @ slopes` and covariance `root @ root.T`.
+    """
+
+    def __init__(self, ratings: Ratings, traits: Floats, rank: int, belief: Belief, run: Run):
+        self.starts, self.columns = ratings.starts, ratings.items
+        self.values, self.counts = ratings.values.astype(np.float32), ratings.user_counts
+        self.traits, self.belief, self.run, self.rng = traits, belief, run, run.rng()
+        self.draw = 0.1 * self.rng.standard_normal((len(traits), rank + 1), np.float32)
+        # Taste follows the pattern, so its leading traits are a good place to start from.
+        leading = traits[:, 2 : rank + 2]
+        self.draw[:, : leading.shape[1]] += 0.1 * leading
+        self.mean = np.zeros_like(self.draw)
+        self.weights = np.ones(len(traits), np.float32)
+        self.slopes = np.zeros((traits.shape[1], rank + 1))
+        self.root = np.eye(rank + 1)
+        self._shrinkage = np.full(traits.shape[1], 10.0)
+        self._trait_gram = traits.T.astype(np.float64) @ traits
+        self._blocks = [(rows, run.rng(rows.start)) for rows in _even_blocks(self.counts)]
+        self._moments = sum(self._moments_of(rows) for rows, _ in self._blocks)
+
+    def draw_prior(self, relax: bool) -> None:
+        """Draw the covariance and the slopes given the rows, then each trait's shrinkage."""
         count, width = self.draw.shape
-        cross = (self.traits.T @ self.draw).astype(np.float64)
-        factor = np.linalg.inv(np.linalg.cholesky(self.trait_gram + np.diag(self.shrinkage)))
-        half = factor @ cross
-        scatter = self.draw.T @ self.draw - half.T @ half + np.eye(width)
+        inverse = np.linalg.inv(np.linalg.cholesky(self._trait_gram + np.diag(self._shrinkage)))
+        explained = inverse @ self._moments[width:]
+        scatter = self._moments[:width] - explained.T @ explained
+        scatter += self.belief.scatter * np.eye(width)
         bartlett = np.tril(self.rng.standard_normal((width, width)), -1)
         bartlett += np.diag(np.sqrt(self.rng.chisquare(count + width - np.arange(width))))
-        root = np.linalg.cholesky(scatter) @ np.linalg.inv(bartlett).T
-        slopes = factor.T @ (half @ np.linalg.inv(root).T + self.rng.standard_normal(half.shape))
-        self.shrinkage = self.rng.gamma(1 + width / 2, 1 / (0.01 + (slopes**2).sum(axis=1) / 2))
-        self.root, self.slopes = root.astype(F), slopes.astype(F)
+        self._whiten = np.linalg.inv(np.linalg.cholesky(scatter)).T @ bartlett
+        self.root = np.linalg.inv(self._whiten).T
+        mean = inverse.T @ explained
+        noise = inverse.T @ self.rng.standard_normal(mean.shape) @ self.root.T
+        carry = _SLOPE_CARRY * relax
+        self.slopes = mean + carry * (self.slopes - mean) + np.sqrt(1 - carry**2) * noise
+        sizes = ((self.slopes @ self._whiten) ** 2).sum(axis=1)
+        self._shrinkage = self.rng.chisquare(width + 2, len(sizes)) / (_SLOPE_SIZE + sizes)
 
-    def draw_rows(self, other: "Side", precision: float) -> None:
-        trust = np.sqrt(other.weight * F(precision))
-        design = design_of(other.draw, self.root, trust)
+    def draw_rows(self, other: "Side", precision: float, relax: bool) -> float:
+        """Draw every row and its weight. Return the weighted sum of squared errors."""
+        root, whiten = self.root.astype(np.float32), self._whiten.astype(np.float32)
+        slopes = (self.slopes @ self._whiten).astype(np.float32)
+        predictors = other.draw[:, :-1] @ root[:-1] + root[-1]
+        design = Design(predictors, other.draw[:, -1], other.weights * precision)
+        steadiness = self.belief.steadiness
 
-        def draw_block(block: tuple[slice, np.random.Generator]) -> None:
+        def draw_block(block: tuple[slice, np.random.Generator]) -> tuple[Floats, float]:
             rows, rng = block
-            prior = self.traits[rows] @ self.slopes
-            noise = rng.standard_normal(prior.shape, F)
-            starts, weight = self.starts[rows.start : rows.stop + 1], self.weight[rows]
-            mean, draw, misfit = regress(
-                starts, self.columns, self.values, design, trust, weight, prior, noise
+            prior, counts = self.traits[rows] @ slopes, self.counts[rows]
+            found = regress(
+                (self.starts[rows.start : rows.stop + 1], self.columns, self.values),
+                design,
+                self.weights[rows],
+                prior,
+                rng.standard_normal(prior.shape, np.float32),
+                self.draw[rows] @ whiten,
+                _CARRY * relax,
             )
-            self.mean[rows], self.draw[rows] = mean @ self.root.T, draw @ self.root.T
-            draw -= prior
-            misfit += np.einsum("ij,ij->i", noise, noise) - np.einsum("ij,ij->i", draw, draw)
-            self.squares[rows] = np.maximum(misfit, 0) / weight
+            self.mean[rows], self.draw[rows] = found.mean @ root.T, found.draw @ root.T
+            squares = found.squares / self.weights[rows] + _LEAST_NOISE * precision * counts
+            weights = rng.chisquare(steadiness + counts) / (steadiness + squares)
+            self.weights[rows] = weights
+            return self._moments_of(rows), squares @ weights / precision
 
-        self.run.map(draw_block, self.blocks)
+        parts = self.run.map(draw_block, self._blocks)
+        self._moments = sum(moments for moments, _ in parts)
+        return sum(squares for _, squares in parts)
 
-    def draw_weights(self) -> None:
-        shape = (self.steadiness + self.counts) / 2
-        self.weight = (self.rng.gamma(shape) * 2 / (self.steadiness + self.squares)).astype(F)
+    def _moments_of(self, rows: slice) -> Floats:
+        """Return the draws' products with themselves, then with the traits."""
+        draw = self.draw[rows]
+        return np.vstack([draw.T @ draw, self.traits[rows].T @ draw], dtype=np.float64)
+
+
+@dataclass
+class FactorChain:
+    """Both sides, and the common precision of a rating."""
+
+    users: Side
+    items: Side
+    precision: float = 1.5
+    sweeps: int = 0
+
+    def sweep(self) -> None:
+        """Draw everything once."""
+        # Over-relaxing from an arbitrary start would only swing to an equally bad place.
+        relax = self.sweeps > 1
+        for side, other in ((self.items, self.users), (self.users, self.items)):
+            side.draw_prior(relax)
+            squares = side.draw_rows(other, self.precision, relax)
+        self.precision = self.users.rng.chisquare(1 + len(self.users.values)) / (1 + squares)
+        self.sweeps += 1
+
+
+def _even_blocks(counts: Floats) -> list[slice]:
+    """Cut rows into an even number of blocks of about equal work, or one if there is little."""
+    work = np.cumsum(counts + 80)
+    parts = 2 * int(np.clip(work[-1] // 400_000, 1, 32)) if work[-1] > 40_000 else 1
+    inner = np.searchsorted(work, np.arange(1, parts) * work[-1] / parts)
+    return [slice(*edges) for edges in pairwise(sorted({0, *inner.tolist(), len(counts)}))]

@@ -1,17 +1,25 @@
-"""Who rated what, boiled down to a few traits for each user and item."""
+"""Who rated what, boiled down to a few traits for each user and item.
+
+People choose what they rate, so the choice alone says much about their taste.
+"""
+
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from fillin.arrays import Floats
+from fillin.data.ratings import Ratings
 from fillin.records import Record
+from fillin.runtime import Run, blocks
+
+_ITERATIONS = 3
 
 
-class Traits(Record):
-    """A map from the columns that a row has rated to numbers that predict its taste.
+class PatternTraits(Record):
+    """A map from the columns that a row has rated to the predictors of its prior mean.
 
-    The traits are a constant, the log count, and the row's place along the leading singular
-    vectors of the normalised pattern.
+    Those are a constant, the log count, and the row's place along the leading singular vectors
+    of the pattern.
 
     Attributes:
         loadings: (n_columns, size) float32.
@@ -23,41 +31,65 @@ class Traits(Record):
     scale: Floats
 
     @classmethod
-    def fit(cls, pattern: sparse.csr_array, loadings: Floats) -> "Traits":
-        raw = _raw(pattern, loadings)
-        spread = raw.std(axis=0)
-        return cls(loadings, raw.mean(axis=0), np.where(spread > 1e-4, spread, np.inf))
+    def none(cls, n_columns: int) -> "PatternTraits":
+        """Return traits that ignore the pattern."""
+        zero = np.zeros(1, np.float32)
+        return cls(np.zeros((n_columns, 0), np.float32), zero, zero + np.inf)
 
-    def of(self, pattern: sparse.csr_array) -> Floats:
+    def of(self, ratings: Ratings) -> Floats:
         """Return (n_rows, size + 2) float32 traits."""
-        standard = (_raw(pattern, self.loadings) - self.centre) / self.scale
-        return np.column_stack([np.ones(len(standard), np.float32), standard])
+        return self._standardise(_measure(ratings, _pattern(ratings) @ self.loadings))
+
+    def _standardise(self, measures: Floats) -> Floats:
+        constant = np.ones((len(measures), 1), np.float32)
+        return np.hstack([constant, (measures - self.centre) / self.scale])
 
 
-def _raw(pattern: sparse.csr_array, loadings: Floats) -> Floats:
-    counts = np.maximum(np.diff(pattern.indptr), 1).astype(np.float32)[:, None]
-    return np.hstack([np.log(counts), pattern @ loadings / np.sqrt(counts)])
+def fit_traits(
+    by_user: Ratings, by_item: Ratings, size: int, run: Run
+) -> tuple[PatternTraits, Floats, Floats]:
+    """Return the map for users, and the traits of the users and items, by subspace iteration."""
+    size = min(size, by_user.n_users, by_item.n_users)
+    user_blocks, item_blocks = _pattern_blocks(by_user), _pattern_blocks(by_item)
+    places = run.rng().standard_normal((by_user.n_items, size), np.float32)
+    for _ in range(_ITERATIONS):
+        loadings = _principal_axes(places)
+        places = _product(item_blocks, _principal_axes(_product(user_blocks, loadings, run)), run)
+    loadings = _principal_axes(places)
+    for_users, user_traits = _fit(by_user, loadings, _product(user_blocks, loadings, run))
+    return for_users, user_traits, _fit(by_item, loadings[:0], places)[1]
 
 
-def leading_loadings(
-    by_user: sparse.csr_array, by_item: sparse.csr_array, size: int, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """Return the items' and the users' loadings, by subspace iteration."""
-    size = min(size, *by_user.shape)
-    user_norm, item_norm = (
-        np.maximum(np.diff(side.indptr), 1).astype(np.float32)[:, None] ** -0.5
-        for side in (by_user, by_item)
-    )
-    items = rng.standard_normal((by_item.shape[0], size), np.float32)
-    for _ in range(4):
-        users = _orthonormal(user_norm * (by_user @ (item_norm * items)))
-        items = _orthonormal(item_norm * (by_item @ (user_norm * users)))
-    return item_norm * items, user_norm * users
+def _fit(ratings: Ratings, loadings: Floats, places: Floats) -> tuple[PatternTraits, Floats]:
+    measures = _measure(ratings, places)
+    centre, spread = measures.mean(axis=0, dtype=float), measures.std(axis=0, dtype=float)
+    scale = np.where(spread > 1e-4, spread, np.inf)
+    traits = PatternTraits(loadings, centre.astype(np.float32), scale.astype(np.float32))
+    return traits, traits._standardise(measures)
 
 
-def _orthonormal(vectors: Floats) -> Floats:
-    """Return the principal axes of the vectors' span, with zeros where it has fewer."""
+def _measure(ratings: Ratings, places: Floats) -> Floats:
+    counts = np.maximum(ratings.user_counts, 1).astype(np.float32)[:, None]
+    return np.hstack([np.log(counts), places / np.sqrt(counts)])
+
+
+def _pattern(ratings: Ratings) -> Any:
+    return ratings.to_sparse(np.ones(len(ratings.items), np.float32))
+
+
+def _pattern_blocks(ratings: Ratings) -> list[Any]:
+    pattern = _pattern(ratings)
+    parts = min(16, 1 + pattern.nnz // 100_000)
+    return [pattern[rows] for rows in blocks(ratings.n_users, -(-ratings.n_users // parts))]
+
+
+def _product(pattern_blocks: list[Any], vectors: Floats, run: Run) -> Floats:
+    return np.vstack(run.map(lambda block: block @ vectors, pattern_blocks))
+
+
+def _principal_axes(vectors: Floats) -> Floats:
+    """Return orthonormal axes of the vectors' span, strongest first, and zeros past its rank."""
     precise = vectors.astype(np.float64)
     strengths, axes = np.linalg.eigh(precise.T @ precise)
-    kept = strengths > 1e-8 * strengths.max(initial=0)
-    return vectors @ (axes / np.sqrt(np.where(kept, strengths, np.inf))).astype(np.float32)[:, ::-1]
+    strengths = np.where(strengths > 1e-8 * strengths[-1], strengths, np.inf)
+    return vectors @ (axes / np.sqrt(strengths))[:, ::-1].astype(np.float32)
