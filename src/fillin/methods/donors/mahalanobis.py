@@ -10,13 +10,12 @@ from fillin.arrays import Floats
 from fillin.data.table import Table
 from fillin.methods.base import Fill, Method
 from fillin.methods.donors.hotdeck import HotDeck
-from fillin.methods.donors.metric import Metric
+from fillin.methods.donors.metric import RIDGE, Metric
 from fillin.methods.donors.neighbours import Donor, Neighbours, donor_pool, positions_in
 from fillin.methods.donors.search import Search
 from fillin.runtime import Run
 
 _DOUBT = 1.0
-_RIDGE = 1e-8  # Keeps constant and collinear columns invertible.
 
 
 class Mahalanobis(Method):
@@ -63,4 +62,4 @@ class Mahalanobis(Method):
 
 def _covariance(points: Floats) -> Floats:
     centred = points - points.mean(axis=0, dtype=np.float64)
-    return centred.T @ centred / max(len(points) - 1, 1) + _RIDGE * np.eye(points.shape[1])
+    return centred.T @ centred / max(len(points) - 1, 1) + RIDGE * np.eye(points.shape[1])

@@ -6,6 +6,9 @@ from fillin.arrays import Floats, Ints
 from fillin.data.table import Table
 from fillin.records import Record
 
+# Added to each standardised variance, so that constant and collinear columns stay invertible.
+RIDGE = 1e-5
+
 
 class Metric(Record):
     """A squared distance, summed over the columns that two rows both observe.

@@ -44,7 +44,7 @@ class Neighbours(Model):
                 found = np.take_along_axis(found, run.rng(rows.start).integers(counts), axis=1)
             filled[rows][wanted] = combine(self.search.donors, found, wanted, table.levels)
 
-        self.search.tiles  # noqa: B018  (laid out once, before the threads ask for it)
+        _ = self.search.layout  # Laid out once here, not by each thread.
         run.map(fill_block, blocks(table.n_rows, _ROWS_A_BLOCK), "Finding neighbours")
         stranded = np.flatnonzero((table.wanted & np.isnan(filled)).any(axis=1))
         if len(stranded):

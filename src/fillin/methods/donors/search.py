@@ -1,21 +1,47 @@
 """The exact nearest-neighbour search behind every donor method.
 
-Donors are stored in tiles, a column at a time, so that one row is measured against a whole tile
-in vector instructions. Only a running list of the k best is kept for each gap.
+Donors are stored sixteen to a tile, a column at a time, so that a row is measured against a whole
+tile in each vector instruction. Only a running list of the k best is kept for each gap.
 """
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from fillin.arrays import Bools, Floats, Ints
-from fillin.kernels import inner_kernel, kernel
-from fillin.methods.donors.metric import Metric
+from fillin.kernels import inner_kernel, lean_kernel
+from fillin.methods.donors.metric import RIDGE, Metric
+from fillin.methods.lanes import WIDTH, if_at_most, load, padded, spread, square_root, store
 from fillin.records import Record
 
-# Mahalanobis's distance holds a Cholesky factor for each donor of a tile, which must stay in cache.
-_EUCLIDEAN_TILE = 256
-_MAHALANOBIS_TILE = 64
+_DONORS_A_BLOCK = 4096
+_MOST_SORTED = 256
+# Distances are compared by their bits, which for floats of 0 or more are in the same order.
+_INFINITE = int(np.float32(np.inf).view(np.int32))
+
+
+class _Form(NamedTuple):
+    """A `Metric` as the kernels read it. A Euclidean one has an empty covariance."""
+
+    caps: Floats
+    covariance: Floats
+    n_numbers: int
+    averaged: bool
+    doubt: float
+    min_shared: int
+
+
+class _Scratch(NamedTuple):
+    """Room for one row's work. `keys` holds the bits of `distances`."""
+
+    seen: Ints
+    gaps: Ints
+    factor: Floats
+    distances: Floats
+    keys: Ints
+    shortlist: Ints
+    best: Ints
 
 
 class Search(Record):
@@ -32,18 +58,23 @@ class Search(Record):
     per_column: bool = True
 
     @cached_property
-    def tiles(self) -> Floats:
-        """(tiles, p, donors a tile) float32. Padding has no value, and so is never near."""
-        size = _EUCLIDEAN_TILE if self.metric.covariance is None else _MAHALANOBIS_TILE
-        count, width = self.donors.shape
-        padded = np.full((count + -count % size, width), np.nan, np.float32)
-        padded[:count] = self.metric.place(self.donors)
-        return np.ascontiguousarray(padded.reshape(-1, size, width).transpose(0, 2, 1))
-
-    @cached_property
-    def observed(self) -> Bools:
-        """(p, n), which donors observe each column."""
-        return np.ascontiguousarray(~np.isnan(self.donors).T)
+    def layout(self) -> tuple[Floats, Bools, _Form]:
+        """The (tiles, p, 16) points, which donors (p, n) observe each column, and the metric."""
+        metric, (count, width) = self.metric, self.donors.shape
+        points = np.full((padded(count), width), np.nan, np.float32)
+        points[:count] = metric.place(self.donors)
+        covariance = np.empty((0, 0)) if metric.covariance is None else metric.covariance
+        form = _Form(
+            metric.caps.astype(np.float32),
+            covariance.astype(np.float32),
+            metric.n_numbers,
+            metric.averaged,
+            float(metric.doubt),
+            metric.min_shared,
+        )
+        tiles = _aligned(points.size).reshape(-1, width, WIDTH)
+        tiles[:] = points.reshape(-1, WIDTH, width).transpose(0, 2, 1)
+        return tiles, ~np.isnan(self.donors).T.copy(), form
 
     def nearest(self, values: Floats, wanted: Bools, k: int, own: Ints | None = None) -> Ints:
         """Return (wanted cells, k) donors that observe the cell's column, padded with -1.
@@ -51,179 +82,212 @@ class Search(Record):
         Cells come in row order, and donors nearest first, with ties to the earlier one. `own`
         gives each row's position among the donors, so that it is not its own neighbour.
         """
-        metric = self.metric
-        found = np.full((np.count_nonzero(wanted), k), -1, np.int32)
-        _search(
-            metric.place(values),
-            np.array(wanted, order="C"),
-            np.full(len(values), -1) if own is None else own,
-            self.tiles,
-            self.observed,
-            metric.caps.astype(np.float32),
-            np.empty((0, 0)) if metric.covariance is None else np.array(metric.covariance),
-            (np.float32(metric.doubt), np.float32(metric.min_shared), metric.averaged),
-            self.per_column,
-            found,
+        tiles, observed, form = self.layout
+        width, k = values.shape[1], max(1, min(k, len(self.donors)))
+        distances = _aligned(_DONORS_A_BLOCK)
+        scratch = _Scratch(
+            seen=np.empty(width, np.int64),
+            gaps=np.empty(width, np.int64),
+            factor=_aligned((len(form.covariance) + 4) * (len(form.covariance) | 1) * WIDTH),
+            distances=distances,
+            keys=distances.view(np.int32),
+            shortlist=np.empty((3, _DONORS_A_BLOCK + 1), np.int32),
+            best=np.empty((width, k), np.int32),
         )
+        found = np.full((np.count_nonzero(wanted), k), -1, np.int32)
+        own = np.full(len(values), -1) if own is None else own
+        points, wanted = self.metric.place(values), np.array(wanted, order="C")
+        _search(points, wanted, own, tiles, observed, form, self.per_column, scratch, found)
         return found
 
 
-@kernel
+def _aligned(size: int) -> Floats:
+    """Return float32 zeros that start on a cache line: a load that straddles two costs double."""
+    memory = np.zeros(size + WIDTH, np.float32)
+    return memory[-memory.ctypes.data // 4 % WIDTH :][:size]
+
+
+@lean_kernel
 def _search(
     points: Floats,
     wanted: Bools,
     own: Ints,
     tiles: Floats,
     observed: Bools,
-    caps: Floats,
-    covariance: Floats,
-    form: tuple[np.float32, np.float32, bool],
+    form: _Form,
     per_column: bool,
+    scratch: _Scratch,
     found: Ints,
 ) -> None:
-    width, size, k = tiles.shape[1], tiles.shape[2], found.shape[1]
-    distances, shared = np.empty(size, np.float32), np.empty(size, np.float32)
-    factors = np.empty(((len(covariance) + 1) * (len(covariance) + 2) // 2, size), np.float64)
-    scratch = np.empty((1, size), np.float64)
-    best = np.empty((width, k), np.float32)
-    gaps, seen = np.empty(width, np.int64), np.empty(width, np.int64)
-    candidates = np.empty(size, np.int64)
-    cell = 0
+    seen, gaps, best = scratch.seen, scratch.gaps, scratch.best
+    cell, k, n_donors = 0, found.shape[1], observed.shape[1]
     for row in range(len(points)):
-        n_gaps = n_seen = 0
-        for column in range(width):
+        n_gaps = n_seen = n_numbers = 0
+        for column in range(points.shape[1]):
             gaps[n_gaps] = seen[n_seen] = column
+            known = points[row, column] == points[row, column]
             n_gaps += wanted[row, column]
-            n_seen += column < len(covariance) and not np.isnan(points[row, column])
-        if not n_gaps:
-            continue
-        n_lists = n_gaps if per_column else 1
-        for gap in range(n_lists):
+            n_seen += known
+            n_numbers += known & (column < form.n_numbers)
+        lists = found[cell : cell + (n_gaps if per_column else min(n_gaps, 1))]
+        for gap in range(len(lists)):
             for rank in range(k):
-                best[gap, rank] = np.inf
-        bound = np.float32(np.inf)
-        for tile in range(len(tiles)):
-            _sum_squares(points[row], tiles[tile], caps, len(covariance), distances, shared)
-            if n_seen:
-                _add_mahalanobis(
-                    points[row], tiles[tile], covariance, seen[:n_seen], factors, scratch, distances
-                )
-            n_candidates = _shortlist(distances, shared, form, bound, candidates)
-            if not n_candidates:
-                continue
-            bound = np.float32(0)
-            for gap in range(n_lists):
-                for position in range(n_candidates):
-                    lane = candidates[position]
-                    donor, distance = tile * size + lane, distances[lane]
-                    usable = observed[gaps[gap], donor] if per_column else donor != own[row]
-                    if usable & (distance < best[gap, k - 1]):
-                        rank = k - 1
-                        while rank and distance < best[gap, rank - 1]:
-                            best[gap, rank] = best[gap, rank - 1]
-                            found[cell + gap, rank] = found[cell + gap, rank - 1]
-                            rank -= 1
-                        best[gap, rank], found[cell + gap, rank] = distance, donor
-                bound = max(bound, best[gap, k - 1])
+                best[gap, rank] = _INFINITE
+        for first in range(0, n_donors if n_gaps and n_seen else 0, _DONORS_A_BLOCK):
+            size = min(_DONORS_A_BLOCK, n_donors - first)
+            block = tiles[first // WIDTH : (first + _DONORS_A_BLOCK) // WIDTH]
+            _measure(points[row], seen[:n_numbers], seen[n_numbers:n_seen], block, form, scratch)
+            if first <= own[row] < first + size:
+                scratch.keys[own[row] - first] = _INFINITE
+            _select(scratch.keys[:size], first, observed, per_column, scratch, lists)
         if not per_column:
             _share_out(found[cell : cell + n_gaps], gaps, observed)
         cell += n_gaps
 
 
 @inner_kernel
-def _sum_squares(
-    point: Floats, tile: Floats, caps: Floats, first: int, sums: Floats, shared: Floats
+def _measure(
+    point: Floats, numbers: Ints, labels: Ints, tiles: Floats, form: _Form, scratch: _Scratch
 ) -> None:
-    """Count the columns shared with each donor, and sum squares from column `first` on."""
-    for lane in range(len(sums)):
-        sums[lane] = shared[lane] = 0
-    for column in range(len(point)):
-        value = point[column]
-        if np.isnan(value):
-            continue
-        cap = caps[column] if column >= first else np.float32(0)
-        for lane in range(len(sums)):
-            difference = tile[column, lane] - value
-            square = difference * difference
-            known = square == square
-            sums[lane] += (square if square < cap else cap) if known else np.float32(0)
-            shared[lane] += np.float32(known)
+    """Store the distances to some tiles, over the columns that the point observes."""
+    one, infinity, doubt = spread(1), spread(np.inf), spread(form.doubt)
+    min_shared = spread(form.min_shared)
+    for tile in range(len(tiles)):
+        start = tile * len(point) * WIDTH
+        total = shared = spread(0)
+        for position in range(len(numbers)):
+            column = np.uint32(numbers[position])
+            theirs = load(tiles, start + column * WIDTH)
+            difference = theirs - spread(point[column])
+            total = if_at_most(theirs, infinity, total + difference * difference, total)
+            shared = if_at_most(theirs, infinity, shared + one, shared)
+        if len(form.covariance):
+            total = _mahalanobis(point, numbers, tiles[tile], form.covariance, scratch.factor)
+        for position in range(len(labels)):
+            column = np.uint32(labels[position])
+            theirs, cap = load(tiles, start + column * WIDTH), spread(form.caps[column])
+            difference = theirs - spread(point[column])
+            cost = if_at_most(difference * difference, cap, difference * difference, cap)
+            total = if_at_most(theirs, infinity, total + cost, total)
+            shared = if_at_most(theirs, infinity, shared + one, shared)
+        distances = (total + doubt) / (shared if form.averaged else one)
+        store(scratch.distances, tile * WIDTH, if_at_most(min_shared, shared, distances, infinity))
 
 
 @inner_kernel
-def _add_mahalanobis(
-    point: Floats,
-    tile: Floats,
-    covariance: Floats,
-    seen: Ints,
-    factors: Floats,
-    scratch: Floats,
-    sums: Floats,
-) -> None:
-    """Add e' S^-1 e over each donor's shared columns, by one Cholesky factor a lane.
+def _mahalanobis(point: Floats, seen: Ints, tile: Floats, covariance: Floats, factor: Floats):
+    """Return e' S^-1 e over each donor's shared columns, by one Cholesky factor L a lane.
 
-    Rows of the factor are packed end to end, with reciprocals on the diagonal. A reciprocal of 0
-    strikes out a column that the donor lacks. One more row, for e, comes out as L^-1 e.
+    A column of L is zeroed where the donor lacks it, which strikes it out of S. The differences
+    e ride along as one more row, and come out as L^-1 e.
     """
-    size, last = len(sums), len(seen)
-    for i in range(last + 1):
-        row_i = i * (i + 1) // 2
-        for j in range(min(i + 1, last)):
-            row_j, column = j * (j + 1) // 2, seen[j]
-            if i < last:
-                entry = covariance[seen[i], column]
-                for lane in range(size):
-                    scratch[0, lane] = entry
-            else:
-                for lane in range(size):
-                    difference = tile[column, lane] - point[column]
-                    scratch[0, lane] = difference if difference == difference else 0
-            for step in range(0, j - 3, 4):
-                a, b = row_i + step, row_j + step
-                for lane in range(size):
-                    scratch[0, lane] -= (
-                        factors[a, lane] * factors[b, lane]
-                        + factors[a + 1, lane] * factors[b + 1, lane]
-                        + factors[a + 2, lane] * factors[b + 2, lane]
-                        + factors[a + 3, lane] * factors[b + 3, lane]
-                    )
-            for step in range(j - j % 4, j):
-                for lane in range(size):
-                    scratch[0, lane] -= factors[row_i + step, lane] * factors[row_j + step, lane]
+    size, zero, least = len(seen), spread(0), spread(RIDGE)
+    stride, total = (size | 1) * WIDTH, zero
+    for j in range(size):
+        column, at = seen[j], j * WIDTH
+        theirs = load(tile, column * WIDTH)
+        for i in range(j, size):
+            store(factor, i * stride + at, spread(covariance[column, np.uint64(seen[i])]))
+        difference = theirs - spread(point[column])
+        store(factor, size * stride + at, if_at_most(theirs, spread(np.inf), difference, zero))
+        scale = zero
+        # Four rows at once hide the latency of each sum. Those past the last are never used.
+        for i in range(j, size + 1, 4):
+            top = i * stride
+            a, b = load(factor, top + at), load(factor, top + stride + at)
+            c, d = load(factor, top + 2 * stride + at), load(factor, top + 3 * stride + at)
+            for step in range(0, at, WIDTH):
+                pivot_row = load(factor, j * stride + step)
+                a -= pivot_row * load(factor, top + step)
+                b -= pivot_row * load(factor, top + stride + step)
+                c -= pivot_row * load(factor, top + 2 * stride + step)
+                d -= pivot_row * load(factor, top + 3 * stride + step)
             if i == j:
-                for lane in range(size):
-                    known = tile[column, lane] == tile[column, lane]
-                    factors[row_i + j, lane] = known / np.sqrt(scratch[0, lane])
-            else:
-                for lane in range(size):
-                    scratch[0, lane] *= factors[row_j + j, lane]
-                for lane in range(size):
-                    factors[row_i + j, lane] = scratch[0, lane]
-            if i == last:
-                for lane in range(size):
-                    sums[lane] += scratch[0, lane] * scratch[0, lane]
+                scale = spread(1) / square_root(if_at_most(least, a, a, least))
+                scale = if_at_most(theirs, spread(np.inf), scale, zero)
+            store(factor, top + at, a * scale)
+            if i + 1 <= size:
+                store(factor, top + stride + at, b * scale)
+            if i + 2 <= size:
+                store(factor, top + 2 * stride + at, c * scale)
+            if i + 3 <= size:
+                store(factor, top + 3 * stride + at, d * scale)
+        whitened = load(factor, size * stride + at)
+        total += whitened * whitened
+    return total
 
 
 @inner_kernel
-def _shortlist(
-    sums: Floats,
-    shared: Floats,
-    form: tuple[np.float32, np.float32, bool],
-    bound: np.float32,
-    candidates: Ints,
-) -> int:
-    """Turn sums into distances, list the lanes under `bound`, and return how many there are."""
-    doubt, min_shared, averaged = form
-    any_near = False
-    for lane in range(len(sums)):
-        distance = (sums[lane] + doubt) / (shared[lane] if averaged else np.float32(1))
-        sums[lane] = distance if shared[lane] >= min_shared else np.float32(np.inf)
-        any_near |= sums[lane] < bound
-    count = 0
-    if any_near:
-        for lane in range(len(sums)):
-            candidates[count] = lane
-            count += sums[lane] < bound
+def _select(
+    keys: Ints, first: int, observed: Bools, per_column: bool, scratch: _Scratch, lists: Ints
+) -> None:
+    """Merge a block of donors into the lists, a narrow band of distances at a time.
+
+    Taking the nearest first spares most insertions, and the first band usually fills every list.
+    """
+    best, k = scratch.best, lists.shape[1]
+    low, enough = 0, 2 * k + 4
+    while True:
+        bound = 0
+        for gap in range(len(lists)):
+            bound = max(bound, best[gap, k - 1])
+        if bound <= low:
+            return
+        high = _band(keys, low, bound, enough)
+        shortlist = scratch.shortlist[0][: _shortlist(keys, low, high, scratch.shortlist)]
+        for gap in range(len(lists)):
+            usable = observed[scratch.gaps[gap]]
+            rank, worst = 0, best[gap, k - 1]
+            for donor in shortlist:
+                key = keys[np.uint64(donor)]
+                if (key < worst) & (usable[np.uint64(first + donor)] | (not per_column)):
+                    rank = k - 1
+                    while rank and key < best[gap, rank - 1]:
+                        best[gap, rank], lists[gap, rank] = (
+                            best[gap, rank - 1],
+                            lists[gap, rank - 1],
+                        )
+                        rank -= 1
+                    best[gap, rank], lists[gap, rank] = key, first + donor
+                    worst = best[gap, k - 1]
+        low, enough = high, 3 * enough
+
+
+@inner_kernel
+def _band(keys: Ints, low: int, high: int, enough: int) -> int:
+    """Lower `high` by bisection until not many more than `enough` keys lie in [low, high)."""
+    too_low, trial = low, high
+    while high - too_low > 1:
+        count, floor, ceiling = np.int32(0), np.int32(low), np.int32(trial)
+        for position in range(len(keys)):
+            count = np.int32(count + ((floor <= keys[position]) & (keys[position] < ceiling)))
+        if count < enough and trial < high:
+            too_low = trial
+        elif count <= enough + enough // 2:
+            return trial
+        else:
+            high = trial
+        trial = (too_low + high) // 2
+    return high
+
+
+@inner_kernel
+def _shortlist(keys: Ints, low: int, high: int, room: Ints) -> int:
+    """Count the keys in [low, high), and list them in `room[0]`: in order, unless they are many."""
+    count, floor, ceiling = 0, np.int32(low), np.int32(high)
+    for position in range(len(keys)):
+        room[0, np.uint64(count)] = position
+        count += (floor <= keys[position]) & (keys[position] < ceiling)
+    if count > _MOST_SORTED:
+        return count
+    for entry in range(count):
+        room[1, entry], room[2, entry] = keys[room[0, entry]], room[0, entry]
+    # Counting the entries that come earlier has no branches to mispredict.
+    for entry in range(count):
+        key, rank = room[1, entry], 0
+        for other in range(count):
+            rank += room[1, other] < key + (other < entry)
+        room[0, rank] = room[2, entry]
     return count
 
 

@@ -1,0 +1,94 @@
+"""A dense matrix whose gaps are rewritten from its own leading components, again and again.
+
+A tall matrix is never decomposed itself: its small Gram matrix is, and only gaps are written.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from fillin.arrays import Floats
+from fillin.records import Record
+from fillin.runtime import Run, blocks
+
+_BLOCK_CELLS = 80_000
+
+
+class Projection(Record):
+    """The affine map `rows @ left @ right + offset`, with shapes (q, r), (r, q) and (q,)."""
+
+    left: Floats
+    right: Floats
+    offset: Floats
+
+
+class Completion:
+    """(n, q) features, and the current guess at each of their gaps.
+
+    Attributes:
+        values: the completed matrix.
+        gaps: the flat positions of the gaps, ascending.
+        columns: the column of each gap.
+        guesses: each gap's latest fitted value.
+        moves: how far that lies from the value that it was fitted from.
+        scores: (n, r), the rows times the latest projection's `left`.
+        steps: how many times the gaps have been rewritten.
+    """
+
+    def __init__(self, features: Floats, start: Floats, run: Run, accelerated: bool) -> None:
+        """Take the first guesses from `start`, which is (q,) or (n, q)."""
+        missing = np.isnan(features)
+        self.count, self.width = features.shape
+        self.values = np.array(features, order="C")
+        self.gaps = np.flatnonzero(missing)
+        self.columns = self.gaps - self.gaps // self.width * self.width
+        self.guesses = start.take(self.columns if start.ndim == 1 else self.gaps)
+        self.values.reshape(-1)[self.gaps] = self.guesses
+        self.moves = np.zeros(len(self.gaps))
+        self.scores = np.empty((self.count, 0))
+        self.steps = 0
+        self._run, self.accelerated = run, accelerated
+        self._blocks = blocks(self.count, max(256, _BLOCK_CELLS // self.width))
+
+    def refill(self, projection: Projection) -> None:
+        """Rewrite the gaps. If accelerated, overshoot each by a share of its last move."""
+        momentum = self.accelerated * min(self.steps / (self.steps + 3), 0.9)
+        scores = np.empty((self.count, len(projection.right)))
+        cells, shifted = self.values.reshape(-1), projection.offset.any()
+
+        def refill_block(rows: slice) -> None:
+            first = rows.start * self.width
+            span = slice(*self.gaps.searchsorted((first, rows.stop * self.width)))
+            gaps = self.gaps[span]
+            np.matmul(self.values[rows], projection.left, out=scores[rows])
+            guesses = (scores[rows] @ projection.right).take(gaps - first)
+            if shifted:
+                guesses += projection.offset.take(self.columns[span])
+            np.subtract(guesses, cells.take(gaps), out=self.moves[span])
+            ahead = guesses + momentum * (guesses - self.guesses[span]) if momentum else guesses
+            cells[gaps], self.guesses[span] = ahead, guesses
+
+        self._run.map(refill_block, self._blocks)
+        self.scores = scores
+        self.steps += 1
+        vars(self).pop("gram", None)
+
+    def result(self) -> Floats:
+        """Return the matrix with the latest guesses in its gaps, and no overshoot."""
+        self.values.reshape(-1)[self.gaps] = self.guesses
+        return self.values
+
+    @cached_property
+    def gram(self) -> Floats:
+        """(q, q), the matrix's transpose times itself."""
+        parts = self._run.map(lambda rows: self.values[rows].T @ self.values[rows], self._blocks)
+        return sum(parts[1:], parts[0])
+
+    def gram_times(self, basis: Floats) -> Floats:
+        """Return the Gram matrix times a (q, r) basis, without forming it."""
+        total = np.zeros(basis.shape)
+        # A few blocks at a time, or the parts of a wide matrix would outweigh it.
+        for some in blocks(len(self._blocks), 16):
+            parts = [self.values[rows] for rows in self._blocks[some]]
+            total += sum(self._run.map(lambda part: part.T @ (part @ basis), parts))
+        return total

@@ -1,0 +1,149 @@
+"""Iterative PCA and factor analysis of mixed data (Josse and Husson, 2016)."""
+
+from functools import partial
+
+import numpy as np
+
+from fillin.arrays import Floats
+from fillin.data.indicators import Indicators
+from fillin.data.table import Table
+from fillin.methods.base import Fill, Method, Model
+from fillin.methods.lowrank.completion import Completion, Projection
+from fillin.methods.lowrank.solver import Problem, Refiller, Solver, label_shares
+from fillin.methods.lowrank.spectrum import Spectrum
+from fillin.runtime import Run
+
+_RANKS = (0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50)
+_FEWEST_FITS = 5
+
+
+class Components(Model):
+    """A table's leading components, over its standardised numbers and label indicators."""
+
+    indicators: Indicators
+    refiller: Refiller
+
+    def fill(self, table: Table, run: Run) -> Floats:
+        features = self.indicators.expand(table.values)
+        return self.indicators.collapse(self.refiller.complete(features, run))
+
+
+class _IterativePCA(Method):
+    family = "Low rank"
+    at_least = {"rank": 0}  # noqa: RUF012
+
+    rank: int | None = None
+    scale: bool = True
+    tolerance: float = 1e-6
+    iterations: int = 1000
+
+    def _fill(self, table: Table, run: Run, ridge: float) -> Fill:
+        indicators = Indicators.fit(table)
+        features = indicators.expand(table.values)
+        start = label_shares(table, indicators)
+        factors = [indicators.of(column) for column in np.flatnonzero(table.levels)]
+        units = None if self.scale else indicators.scale
+        solver = partial(_Analysis, factors=factors, units=units, ridge=ridge)
+        problem = Problem(features, start, indicators.column, solver, exact=True)
+        if self.rank is None:
+            ranks = [rank for rank in _RANKS if rank < features.shape[1] - len(factors) or not rank]
+            completed, refiller = problem.solve_along(ranks, run)
+        else:
+            completed, refiller = problem.solve(self.rank, self.tolerance, self.iterations, run)
+        return Fill(indicators.collapse(completed), Components(indicators, refiller))
+
+
+class FAMD(_IterativePCA):
+    """A few principal components of numbers and labels, shrunk by the noise left over.
+
+    Attributes:
+        rank: the number of components. Left unset, it is chosen on held-out cells.
+        scale: whether numbers are standardised, or weigh in by their units.
+        tolerance: with a given rank, stop once the misfit changes by less than this share.
+        iterations: the cap on that.
+        ridge: multiplies the estimate of the noise.
+    """
+
+    name = "famd"
+
+    ridge: float = 1.0
+
+    def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
+        return self._fill(table, run, self.ridge)
+
+
+class FAMDEM(_IterativePCA):
+    """A few principal components of numbers and labels, not shrunk.
+
+    The settings are those of `FAMD`, without `ridge`.
+    """
+
+    name = "famd-em"
+
+    def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
+        return self._fill(table, run, 0.0)
+
+
+class _Analysis(Solver):
+    """Each step standardises the completed table afresh, and refills it from its components."""
+
+    def __init__(
+        self,
+        completion: Completion,
+        spectrum: Spectrum,
+        factors: list[slice],
+        units: Floats | None,
+        ridge: float,
+    ) -> None:
+        super().__init__(completion, spectrum)
+        self._factors, self._units, self._ridge = factors, units, ridge
+        self._misfits: list[float] = []
+
+    def step(self, setting: float) -> Projection:
+        completion, count = self.completion, self.completion.count
+        means, variances = self.spectrum.moments()
+        weights = self._weights(means, variances)
+        total = variances @ weights**2
+        dimensions = np.count_nonzero(weights) - sum(weights[f].any() for f in self._factors)
+        rank = max(0, min(int(setting), count - 2, dimensions - 1))
+        squares, directions = self.spectrum.leading(rank + 1, means, weights)
+        squares, following = squares[:rank] / count, squares[rank] / count
+        left_over = max(total - squares.sum(), 0.0)
+        kept = np.ones(rank)
+        if rank:
+            freedom = (count - 1 - rank) * (dimensions - rank) * min(dimensions, count - 1)
+            kept -= min(following, self._ridge * count * dimensions * left_over / freedom) / squares
+        left = directions[:, :rank] * weights[:, None]
+        right = (directions[:, :rank] * kept).T / np.where(weights > 0, weights, np.inf)
+        projection = Projection(left, right, means - means @ left @ right)
+        completion.refill(projection)
+        moves = completion.moves * weights.take(completion.columns)
+        self._misfits.append(left_over + squares @ (1 - kept) ** 2 - moves @ moves / count)
+        return projection
+
+    def settled(self, tolerance: float) -> bool:
+        if len(self._misfits) < _FEWEST_FITS:
+            return False
+        before, misfit = self._misfits[-2:]
+        return misfit < tolerance or abs(before - misfit) < tolerance * before
+
+    def result(self) -> Floats:
+        if not (self._factors or self.completion.accelerated):
+            # imputePCA returns the table that entered its last fit.
+            self.completion.guesses -= self.completion.moves
+        return super().result()
+
+    def _weights(self, means: Floats, variances: Floats) -> Floats:
+        """Return what each centred feature is multiplied by; 0 for one that does not vary."""
+        varies = variances > 1e-12
+        weights = np.maximum(variances, 1e-12) ** -0.5 if self._units is None else self._units
+        weights = weights * varies
+        for block in self._factors:
+            # Unclipped indicators can take a rare label's share below zero.
+            shares = np.maximum(means[block], 0.5 / self.completion.count)
+            weights[block] = varies[block] / np.sqrt(shares)
+            spread = self.spectrum.gram_of(block) / self.completion.count
+            spread -= means[block, None] * means[block]
+            greatest = np.linalg.eigvalsh(spread * weights[block] * weights[block, None])[-1]
+            weights[block] /= np.sqrt(max(greatest, 1e-12))
+        return weights

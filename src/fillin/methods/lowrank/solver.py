@@ -1,0 +1,163 @@
+"""What softImpute and FAMD share: refill until settled, and choose a setting on held-out cells."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from fillin.arrays import Floats, Ints
+from fillin.data.indicators import Indicators
+from fillin.data.table import Table
+from fillin.methods.lowrank.completion import Completion, Projection
+from fillin.methods.lowrank.spectrum import Spectrum
+from fillin.records import Record
+from fillin.runtime import Run
+
+Choice = TypeVar("Choice")
+
+HELD_OUT = 0.1
+_STEPS_A_STOP = 6
+_LEAST_GAIN = 0.003
+_PATIENCE = 2
+# The choice is made on a sample of rows, with about this many observed cells.
+_SAMPLE_CELLS = 20_000
+_FEWEST_ROWS = 1_000
+_FEWEST_STEPS = 20
+
+
+class Refiller(Record):
+    """A fixed projection, which fills rows by being applied to them a fixed number of times.
+
+    Stopping where the fit stopped keeps a row with few values as tame as it was in the fit, and
+    no row's result depends on another's.
+
+    Attributes:
+        start: (q,), the first guess at each feature.
+    """
+
+    projection: Projection
+    start: Floats
+    steps: int
+    accelerated: bool
+
+    def complete(self, features: Floats, run: Run) -> Floats:
+        """Return (n, q) features without gaps."""
+        completion = Completion(features, self.start, run, self.accelerated)
+        for _ in range(self.steps):
+            completion.refill(self.projection)
+        return completion.result()
+
+
+class Solver:
+    """A fit in progress, steered by one setting: a rank or a shrinkage."""
+
+    def __init__(self, completion: Completion, spectrum: Spectrum) -> None:
+        self.completion, self.spectrum = completion, spectrum
+
+    def step(self, setting: float) -> Projection:
+        """Decompose the completed matrix, refill it, and return the projection used."""
+        raise NotImplementedError
+
+    def settled(self, tolerance: float) -> bool:
+        """Tell whether the last step met the method's stopping rule."""
+        raise NotImplementedError
+
+    def result(self) -> Floats:
+        """Return the completed features."""
+        return self.completion.result()
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Features to complete.
+
+    Attributes:
+        features: (n, q), with NaN for a gap.
+        start: (q,), the first guess at each feature.
+        column: (q,), the table column behind each feature.
+        solver: starts a fit.
+        exact: whether a fit with a given setting repeats the original's steps one for one.
+    """
+
+    features: Floats
+    start: Floats
+    column: Ints
+    solver: Callable[[Completion, Spectrum], Solver]
+    exact: bool
+
+    def solve(
+        self, setting: float, tolerance: float, iterations: int, run: Run
+    ) -> tuple[Floats, Refiller]:
+        """Return the completed features, and what completes others."""
+        solver = self._begin(self.features, self.start, run, self.exact)
+        for _ in run.track(range(iterations), "Refilling"):
+            projection = solver.step(setting)
+            if solver.settled(tolerance):
+                break
+        steps = max(solver.completion.steps, _FEWEST_STEPS)
+        return solver.result(), Refiller(projection, self.start, steps, not self.exact)
+
+    def solve_along(self, path: Sequence[float], run: Run) -> tuple[Floats, Refiller]:
+        """Like `solve`, with the setting on `path`, simplest first, that predicts best."""
+        setting, trial = self._choose(path, run)
+        solver = self._begin(self.features, trial.complete(self.features, run), run)
+        for _ in range(_STEPS_A_STOP):
+            projection = solver.step(setting)
+        steps = max(trial.steps, _FEWEST_STEPS)
+        return solver.result(), Refiller(projection, self.start, steps, True)
+
+    def _begin(self, features: Floats, start: Floats, run: Run, exact: bool = False) -> Solver:
+        completion = Completion(features, start, run, accelerated=not exact)
+        return self.solver(completion, Spectrum(completion, run, exact))
+
+    def _choose(self, path: Sequence[float], run: Run) -> tuple[float, Refiller]:
+        rng, count, width = run.rng(1), len(self.features), self.column[-1] + 1
+        seen = width * (1 - np.count_nonzero(np.isnan(self.features)) / self.features.size)
+        size = max(_FEWEST_ROWS, int(_SAMPLE_CELLS / max(seen, 1)))
+        sample = self.features[rng.choice(count, size, False)] if size < count else self.features
+        hidden = (rng.random((len(sample), width)) < HELD_OUT)[:, self.column] & ~np.isnan(sample)
+        solver = self._begin(np.where(hidden, np.nan, sample), self.start, run)
+        completion = solver.completion
+        held = np.flatnonzero(hidden.take(completion.gaps))
+        truth, columns = sample[hidden], self.column[completion.columns[held]]
+
+        def errors() -> Floats:
+            return np.sqrt(np.bincount(columns, (completion.guesses[held] - truth) ** 2, width))
+
+        # Each column counts alike, by its error over that of the first guess.
+        plain = errors()
+        weights = (plain > 1e-9) / np.maximum(plain, 1e-9)
+
+        def visit(setting: float) -> tuple[float, tuple[float, Refiller]]:
+            for _ in range(_STEPS_A_STOP):
+                projection = solver.step(setting)
+            refiller = Refiller(projection, self.start, completion.steps, True)
+            return float(errors() @ weights), (setting, refiller)
+
+        return best_along(path, visit, run)
+
+
+def best_along(
+    path: Sequence[float], visit: Callable[[float], tuple[float, Choice]], run: Run
+) -> Choice:
+    """Visit settings in turn, each giving an error and a choice, until they stop improving."""
+    least, best = visit(path[0])
+    misses = 0
+    for setting in run.track(path[1:], "Choosing"):
+        error, choice = visit(setting)
+        if error < least * (1 - _LEAST_GAIN):
+            least, best, misses = error, choice, 0
+        elif (misses := misses + 1) == _PATIENCE:
+            break
+    return best
+
+
+def label_shares(table: Table, indicators: Indicators) -> Floats:
+    """Return (q,) the observed share of each indicator's label, and 0 for a number."""
+    shares = np.zeros(len(indicators.column))
+    for column in np.flatnonzero(table.levels):
+        block = indicators.of(column)
+        counts = table.label_counts(column)[indicators.code[block]]
+        shares[block] = counts / max(table.counts[column], 1)
+    return shares
