@@ -1,7 +1,7 @@
 """Options that several commands share, and the parsing of their values."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,10 +9,11 @@ from typer import Argument, Option
 
 from fillin.cli.console import say
 from fillin.errors import FillinError
+from fillin.files.settings import ReadSettings
+from fillin.files.settings import split_names as split_names
 
 if TYPE_CHECKING:
     from fillin.files.document import Document
-    from fillin.files.settings import ReadSettings
 
 Source = Annotated[
     str,
@@ -60,6 +61,9 @@ class Reading:
         list[str] | None,
         Option(metavar="[COLUMN=]TEXT", help="A text, such as NA, that is a value. Repeatable."),
     ] = None
+    text: Annotated[list[str] | None, Option(metavar="A,B", help="Read these columns as text.")] = (
+        None
+    )
     separator: Annotated[
         str | None, Option(metavar="TEXT", help="What parts the cells; also `tab` or `space`.")
     ] = None
@@ -83,10 +87,8 @@ class Reading:
         str | None, Option(metavar="NAME", help="A workbook's sheet, or a zip's member.")
     ] = None
 
-    def settings(self) -> "ReadSettings":
+    def settings(self) -> ReadSettings:
         """Return these options as the reader takes them."""
-        from fillin.files.settings import ReadSettings
-
         return ReadSettings(**asdict(self))
 
     def open(self, source: str) -> "Document":
@@ -134,17 +136,6 @@ class Steer:
             "time": self.time,
             "group": self.group,
         }
-
-
-def split_names(given: Iterable[str] | None, known: Collection[str] = ()) -> list[str] | None:
-    """Split lists at their commas, unless the whole text is one of the `known` names."""
-    if not given:
-        return None
-    return [
-        name if name in known else name.strip()
-        for text in given
-        for name in ([text] if text in known else text.split(","))
-    ]
 
 
 def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:

@@ -1,13 +1,120 @@
-"""A file that has been read."""
+"""A file that has been read, and can be written again with some cells changed."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from fillin.arrays import Array, Bools, Ints
+from fillin.data.frames import Frame
+from fillin.files.columns import distinct_names, to_pandas
+from fillin.files.grid import Texts
+from fillin.files.numbers import Numbers
+from fillin.files.output import Target, packing
+from fillin.files.parsing import Parsed
+from fillin.files.writing import format_for, plain_text, write_frame
 
 
-@dataclass
+@dataclass(frozen=True)
+class Edits:
+    """What to change in a table. Rows count from the first row of data.
+
+    Attributes:
+        fills: for each column, ascending rows and their new values.
+        blanks: for each column, ascending rows that become gaps.
+        dropped: the rows to leave out.
+        marked: the columns whose fills are to be recorded.
+        bounds: limits that rounding a column's fills must not cross.
+    """
+
+    fills: Mapping[Any, tuple[Ints, Array]] = field(default_factory=dict)
+    blanks: Mapping[Any, Ints] = field(default_factory=dict)
+    dropped: Bools | None = None
+    marked: Sequence[Hashable] = ()
+    bounds: Mapping[Any, tuple[float, float]] = field(default_factory=dict)
+
+    def marks(self, names: Sequence[str], n_rows: int) -> dict[str, Ints]:
+        """Return the columns that record the fills: 1 where a cell was filled, else 0."""
+        titles = distinct_names([*names, *(f"{name}_filled" for name in self.marked)])[0]
+        columns = {}
+        for title, name in zip(titles[len(names) :], self.marked, strict=True):
+            columns[title] = np.zeros(n_rows, np.int8)
+            if name in self.fills:
+                columns[title][self.fills[name][0]] = 1
+        return columns
+
+    def applied_to(self, data: Any) -> Any:
+        """Return a changed copy of a pandas frame or an Arrow table."""
+        before = Frame(data)
+        data = Frame(before.with_values(self.fills)).with_gaps(self.blanks)
+        for name, flags in self.marks(list(map(str, before.names)), before.n_rows).items():
+            if isinstance(data, pa.Table):
+                data = data.append_column(name, pa.array(flags))
+            else:
+                data = data.assign(**{name: flags})
+        return data if self.dropped is None else Frame(data).with_rows(~self.dropped)
+
+
 class Document:
-    """A table as a pandas frame, with what was skipped or assumed on the way."""
+    """A table as it was read.
 
-    frame: Any
-    notes: list[str]
-    has_header: bool = True
+    Attributes:
+        columns: the values as Arrow arrays, null at the gaps.
+        notes: what was skipped or assumed.
+        has_header: whether the file names its columns.
+        unfillable: the columns that the format could not take fills in.
+    """
+
+    unfillable: tuple[str, ...] = ()
+
+    def __init__(self, columns: Mapping[str, Any], notes: list[str], has_header: bool = True):
+        self.columns, self.notes, self.has_header = columns, notes, has_header
+
+    @cached_property
+    def frame(self) -> Any:
+        """The table as a pandas frame."""
+        return to_pandas(self.columns)
+
+    def write(self, target: Target, edits: Edits) -> None:
+        """Write the changed table: as the file was, if the target's name allows that."""
+        if self.keeps_form(format_for(target), edits):
+            with packing(target) as stream:
+                self.rewrite(stream, edits)
+        else:
+            write_frame(
+                self.changed(edits), target, highlighted=edits.fills if edits.marked else {}
+            )
+
+    def changed(self, edits: Edits) -> Any:
+        """Return the changed table, for writing in another format."""
+        return edits.applied_to(self.frame)
+
+    def keeps_form(self, target_format: str | None, edits: Edits) -> bool:
+        """Tell whether `rewrite` serves a target of this format; None is any or no extension."""
+        raise NotImplementedError
+
+    def rewrite(self, stream: IO[bytes], edits: Edits) -> None:
+        """Write the file again, changed only where the edits say."""
+        raise NotImplementedError
+
+
+class StyledDocument(Document):
+    """A table whose cells came as text, each column in a style of its own."""
+
+    def __init__(self, parsed: Mapping[str, Parsed], notes: list[str], has_header: bool = True):
+        super().__init__(
+            {name: column.values for name, column in parsed.items()}, notes, has_header
+        )
+        self.parsed = parsed
+
+    def spelled(self, name: str, edits: Edits) -> Texts:
+        """Write a column's fills as its other cells are written."""
+        values, column = edits.fills[name][1], self.parsed[name]
+        unseen = isinstance(column.style, Numbers) and not len(column.style.examples)
+        if unseen and values.dtype.kind != "f":
+            # A saved model fills a column that is empty here, and so has no style.
+            return plain_text(pa.array(values.tolist() if values.dtype == object else values))
+        return column.style.spell(values, edits.bounds.get(name, (-np.inf, np.inf)))

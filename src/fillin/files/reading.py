@@ -1,27 +1,96 @@
-"""Read a user's file."""
+"""The one reader, behind `fillin.read` and every command."""
 
-import sys
+import os
+from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+from fillin.errors import FillinError
 from fillin.files.document import Document
 from fillin.files.settings import ReadSettings
+from fillin.files.unpacking import format_of, read_all, unpacked
 
 
-def read(path: Any, missing: Any = None, **settings: Any) -> Any:
-    """Read a table into a pandas frame, as the command line reads it."""
-    return open_document(path, ReadSettings(missing, **settings)).frame
+def read(
+    path: Any,
+    missing: Any = None,
+    *,
+    not_missing: Any = None,
+    text: Collection[str] | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    skip_rows: int | None = None,
+    skip_footer: int | None = None,
+    day_first: bool | None = None,
+    sheet: str | int | None = None,
+) -> Any:
+    """Read a table into a pandas frame, as the command line reads it.
 
+    Whatever is left out is worked out from the file, and `frame.attrs["notes"]` lists what was
+    skipped or assumed. Where the file allows two readings, the error names the option to add;
+    `--skip-rows 2` there is `skip_rows=2` here.
 
-def open_document(path: Any, settings: ReadSettings) -> Document:
-    """Read a table."""
-    frame = pd.read_csv(
-        sys.stdin if path == "-" else path,
-        sep=settings.separator or ",",
-        header=None if settings.header is False else 0,
-        na_values=settings.missing,
+    Args:
+        path: CSV or other delimited text, Parquet (or a folder of it), a workbook or JSON Lines,
+            plain or compressed. An open file will do, and "-" is standard input.
+        missing: further codes for a gap: one, a list, or `{column: codes}`. "none" says that no
+            number is such a code.
+        not_missing: texts, such as "NA", that are values; given in the same way.
+        text: columns to read as text, whatever they look like.
+        separator: what parts the cells; " " means any run of blanks.
+        decimal: "." or ",".
+        encoding: such as "cp1252".
+        header: whether the first row names the columns. If not, they are column1, column2, ...
+        skip_rows: the number of rows above the table.
+        skip_footer: the number of rows below it.
+        day_first: whether 01/02/2024 is in February.
+        sheet: a workbook's sheet, by name or by number from 1, or a zip's member.
+    """
+    settings = ReadSettings(
+        missing=missing,
+        not_missing=not_missing,
+        text=text,
+        separator=separator,
+        decimal=decimal,
+        encoding=encoding,
+        header=header,
+        skip_rows=skip_rows,
+        skip_footer=skip_footer,
+        day_first=day_first,
+        sheet=sheet,
     )
-    if settings.header is False:
-        frame.columns = [f"column{position + 1}" for position in range(frame.shape[1])]
-    return Document(frame, [], settings.header is not False)
+    document = open_document(path, settings)
+    if document.notes:
+        document.frame.attrs["notes"] = document.notes
+    return document.frame
+
+
+def open_document(source: Any, settings: ReadSettings) -> Document:
+    """Read a whole table, and keep what is needed to write the file again."""
+    if isinstance(source, str | os.PathLike):
+        if (folder := Path(source).expanduser()).is_dir():
+            from fillin.files.parquet import read_parquet
+
+            return read_parquet(folder, settings)
+    elif not hasattr(source, "read"):
+        raise FillinError(f"Expected a path or an open file, not a {type(source).__name__}.")
+    with unpacked(source, settings.sheet) as stream:
+        form = format_of(stream)
+        content = read_all(stream)
+    if form == "parquet":
+        from fillin.files.parquet import read_parquet
+
+        return read_parquet(content, settings)
+    if form == "workbook":
+        from fillin.files.workbook import Workbook
+
+        return Workbook(content, settings)
+    if form == "json":
+        from fillin.files.json_records import JsonRecords
+
+        return JsonRecords(content, settings)
+    from fillin.files.delimited import read_delimited
+
+    return read_delimited(content, settings)

@@ -1,15 +1,23 @@
 """The user's say over how a file is read."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
+
+from fillin.errors import FillinError
 
 
 @dataclass(frozen=True)
 class ReadSettings:
-    """Overrides of the reader's guesses, as `fillin.read` documents them. None means guess."""
+    """Overrides of the reader's guesses, as `fillin.read` documents them. None means guess.
+
+    Attributes:
+        unchecked: columns that nothing will compute with, whose oddities stop nothing.
+    """
 
     missing: Any = None
     not_missing: Any = None
+    text: Collection[str] | None = None
     separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None
@@ -18,3 +26,22 @@ class ReadSettings:
     skip_footer: int | None = None
     day_first: bool | None = None
     sheet: str | int | None = None
+    unchecked: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise FillinError(f"The decimal mark is . or , and not {self.decimal!r}.")
+        for count in (self.skip_rows, self.skip_footer):
+            if count is not None and not (isinstance(count, int) and count >= 0):
+                raise FillinError(f"The rows to skip are a number of 0 or more, not {count!r}.")
+
+
+def split_names(given: Collection[str] | None, known: Collection[str] = ()) -> list[str] | None:
+    """Split lists at their commas, unless the whole text is one of the `known` names."""
+    if not given:
+        return None
+    return [
+        name if name in known else name.strip()
+        for text in ([given] if isinstance(given, str) else given)
+        for name in ([text] if text in known else text.split(","))
+    ]

@@ -1,0 +1,6 @@
+"""The largest files that are read. Each limit is far above what a real table needs."""
+
+MOST_COLUMNS = 100_000
+# A small archive can unpack to more than any memory holds.
+MOST_UNPACKED_BYTES = 4 * 2**30
+MOST_SHEET_CELLS = 100_000_000

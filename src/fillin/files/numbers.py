@@ -1,0 +1,192 @@
+"""Read numbers as people write them, and write fills in the same way."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fillin.arrays import Array
+from fillin.files.grid import Texts
+
+_SPACES = " \u00a0\u202f\u2009'\u2019"
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽] ?|(?:USD|EUR|GBP|CHF) )"
+_AFFIXES = re.compile(
+    rf"[-+(]?(?P<prefix>{_CURRENCY})?[-+(]?[.,]?\d(?:[\d.,{_SPACES}]*\d)?\)?"
+    r"(?P<suffix> ?[%‰$€£°][CF]?| ?[a-zµ]{1,2}| [^\W\d][\w/°]{0,9})?\)?"
+)
+_PARTS = re.compile(r"(\d*)(?:\.(\d*))?(?:([eE])([-+]?)(\d+))?$")
+_DEFAULT_DIGITS = 6
+
+
+def number_pattern(decimal: str) -> str:
+    """Return a regular expression for a bare number with this decimal mark."""
+    group = re.escape(",.".replace(decimal, "")) + _SPACES
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}})"
+    point = re.escape(decimal)
+    return rf"^[-+]?({whole}({point}\d*)?|{point}\d+)([eE][-+]?\d{{1,3}})?$"
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """The style of a column of numbers.
+
+    Attributes:
+        examples: some of the column's cells, which set the precision of fills.
+    """
+
+    examples: Texts
+    decimal: str = "."
+    prefix: str = ""
+    suffix: str = ""
+
+    @classmethod
+    def like(cls, examples: Texts, decimal: str) -> "Numbers":
+        """Take the currency sign or the unit from the cells."""
+        texts = _tidy(examples[:20], "", "").to_pylist()
+        found = [match for match in map(_AFFIXES.fullmatch, texts) if match]
+        affixes = Counter((match["prefix"] or "", match["suffix"] or "") for match in found)
+        prefix, suffix = affixes.most_common(1)[0][0] if affixes else ("", "")
+        return cls(examples, decimal, prefix, suffix)
+
+    def parse(self, texts: Texts) -> Any:
+        """Return an Arrow array of the values, null wherever a cell is no such number."""
+        plain = cast_plainly(texts) if self.decimal == "." else None
+        if plain is not None:
+            return plain
+        coded = texts.dictionary_encode()
+        return _cast(self._bare(coded.dictionary)).take(coded.indices)
+
+    def spell(self, values: Array, bounds: tuple[float, float] = (-np.inf, np.inf)) -> Texts:
+        """Write values with the column's precision, marks and unit. Rounding keeps `bounds`."""
+        exact = values.dtype == object  # Labels, which must come back as they are.
+        numbers = pa.array(values.tolist() if exact else self._precision.round(values, bounds))
+        coded = numbers.dictionary_encode()
+        write = self._precision.write
+        texts = [self._dress(write(value, exact)) for value in coded.dictionary.to_pylist()]
+        return pa.array(texts, pa.large_string()).take(coded.indices)
+
+    def _bare(self, texts: Texts) -> Texts:
+        """Rewrite cells as a program would have written them; null if they are not numbers."""
+        texts = _tidy(texts, self.prefix, self.suffix)
+        texts = pc.if_else(
+            pc.match_substring_regex(texts, number_pattern(self.decimal)), texts, None
+        )
+        group = ",.".replace(self.decimal, "")
+        texts = pc.replace_substring_regex(texts, rf"^\+|[{group}{_SPACES}]", "")
+        return pc.replace_substring(texts, ",", ".")
+
+    @cached_property
+    def _precision(self) -> "_Precision":
+        return _Precision.of(self._bare(self.examples).drop_null().to_pylist())
+
+    @cached_property
+    def _habits(self) -> tuple[str, str]:
+        """The mark between thousands, and the pattern of a negative number."""
+        sample = "\n".join(self.examples.to_pylist())
+        group = ",.".replace(self.decimal, "")
+        thousands = re.search(rf"\d([{group}{_SPACES}])\d{{3}}", sample)
+        patterns = {r"\(": "({})", r"(?m)\d-$": "{}-", "\u2212": "\u2212{}"}
+        negative = next((form for sign, form in patterns.items() if re.search(sign, sample)), "-{}")
+        return thousands[1] if thousands else "", negative
+
+    def _dress(self, bare: str) -> str:
+        thousands, negative = self._habits
+        whole, point, rest = bare.removeprefix("-").partition(".")
+        if thousands and whole.isdigit():
+            whole = f"{int(whole):,}".replace(",", thousands)
+        text = f"{self.prefix}{whole}{point and self.decimal}{rest}{self.suffix}"
+        return negative.format(text) if bare.startswith("-") else text
+
+
+def cast_plainly(texts: Texts) -> Any:
+    """Read a column of plain numbers at Arrow's speed, or return None."""
+    for number_type in (pa.int64(), pa.float64()):
+        try:
+            texts[:64].cast(number_type)  # A cast that fails is slow, so fail on a few cells.
+            return texts.cast(number_type)
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def _cast(bare: Texts) -> Any:
+    numbers = cast_plainly(bare)
+    return pa.nulls(len(bare), pa.float64()) if numbers is None else numbers
+
+
+def _tidy(texts: Texts, prefix: str, suffix: str) -> Texts:
+    """Drop the unit, and turn each way of writing a minus into a leading hyphen."""
+    if not pc.all(pc.string_is_ascii(texts)).as_py():
+        texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "\u2212", "-")
+    for affix in filter(None, (prefix.strip(), suffix.strip())):
+        texts = pc.replace_substring(texts, affix, "", max_replacements=1)
+    texts = pc.utf8_trim_whitespace(texts)
+    texts = pc.replace_substring_regex(texts, r"^\( ?(.*?) ?\)$", r"-\1")
+    return pc.replace_substring_regex(texts, r"^(.*\d)-$", r"-\1")
+
+
+@dataclass(frozen=True)
+class _Precision:
+    """How finely a column is written.
+
+    Attributes:
+        fewest, most: digits after the decimal mark; `most` is None if there is no example.
+        digits: significant digits, which bind in a column whose decimals vary.
+        exponent: for a column in scientific notation: its letter, plus sign and least width.
+    """
+
+    fewest: int = 0
+    most: int | None = None
+    digits: int = _DEFAULT_DIGITS
+    exponent: tuple[str, str, int] | None = None
+
+    @classmethod
+    def of(cls, bare: list[str]) -> "_Precision":
+        parts = [match.groups("") for text in bare if (match := _PARTS.match(text.lstrip("-")))]
+        if not parts:
+            return cls()
+        digits = max(len((whole + fraction).lstrip("0")) for whole, fraction, *_ in parts)
+        powers = [part for part in parts if part[2]]
+        if 2 * len(powers) > len(parts):
+            places = [len(fraction) for _, fraction, *_ in powers]
+            plus = "+" if any(part[3] == "+" for part in powers) else ""
+            exponent = (powers[0][2], plus, min(len(part[4]) for part in powers))
+            return cls(min(places), max(places), digits, exponent)
+        places = [len(fraction) - int(sign + power or 0) for _, fraction, _, sign, power in parts]
+        # One 0.30000000000000004 must not set the precision of a whole column.
+        fractional = sorted(count for count in places if count > 0) or [0]
+        most = fractional[int(0.9 * len(fractional))]
+        return cls(max(0, min(places)), most, max(digits, 1))
+
+    def round(self, values: Array, bounds: tuple[float, float]) -> Array:
+        """Round to the column's decimals, and to the inner side of a bound."""
+        if self.exponent or self.most is None or self.most > 12 or np.abs(values).max() > 2**53:
+            return values
+        scale = 10.0**self.most
+        low, high = np.ceil(bounds[0] * scale - 1e-9), np.floor(bounds[1] * scale + 1e-9)
+        return np.rint(values * scale).clip(low, high) / scale if low <= high else values
+
+    def write(self, value: float, exact: bool) -> str:
+        """Write one number with a point and no thousands mark."""
+        if self.exponent and not exact:
+            letter, plus, width = self.exponent
+            mantissa, power = f"{value:.{self.most}e}".split("e")
+            sign = "-" if int(power) < 0 else plus
+            return f"{self._trim(mantissa)}{letter}{sign}{abs(int(power)):0{width}}"
+        if self.most is None and not exact:
+            value = float(f"{value:.{max(self.digits, len(str(int(value))))}g}")
+        elif not exact and self.most and self.most > max(self.fewest, 4):
+            value = float(f"{value:.{max(self.digits, 3)}g}")
+        text = repr(value + 0)  # Adding 0 turns -0.0 into 0.0.
+        return self._trim(f"{Decimal(text):f}" if "e" in text else text)
+
+    def _trim(self, text: str) -> str:
+        whole, _, fraction = text.partition(".")
+        fraction = fraction.rstrip("0").ljust(self.fewest, "0")
+        return f"{whole}.{fraction}" if fraction else whole
