@@ -1,6 +1,6 @@
 """Multiple imputation: fill a frame m times, so that an analysis can feel what is not known."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral, Real
@@ -9,8 +9,8 @@ from typing import Any, overload
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from fillin.arrays import Floats
-from fillin.cluster import on_cluster, spread
+from fillin.arrays import Floats, Ints
+from fillin.data.columns import Column
 from fillin.data.frames import Frame
 from fillin.data.schema import Schema, Steering, to_table
 from fillin.data.table import Table
@@ -20,13 +20,8 @@ from fillin.evaluation.reportable import Reportable
 from fillin.filling import Changes, Filler, warn_of_unfilled
 from fillin.methods.base import Method
 from fillin.methods.chained.method import Draw
-from fillin.methods.drawing import Plan
-from fillin.runtime import Run, start
-
-# Below this many cells, threads lose more time waiting for each other than they gain.
-_WORTH_THREADS = 4000
-# Overimputation hides one part in `_FOLDS` at a time, until each column has had enough cells.
-_FOLDS, _ENOUGH_CELLS = 10, 200
+from fillin.methods.drawing import Plan, by_column
+from fillin.runtime import start
 
 
 def impute_many(
@@ -71,7 +66,7 @@ def impute_many(
             data, Steering(columns, ignore, categorical, bounds, time, group)
         )
         plan = Plan.of(schema, method, predictors, settings)
-        draws = _draw(plan, table, m, run)
+        draws = plan.draw(table, m, run)
     warn_of_unfilled(schema)
     return Imputations(frame, schema, table, plan, draws)
 
@@ -119,7 +114,7 @@ class Imputations(Reportable, Sequence[Any]):
         """
         if taken := [name for name in (".imp", ".id") if name in self.frame.names]:
             raise FillinError(f"The long layout needs the name {taken[0]!r}. Rename that column.")
-        parts = [self.frame.native, *self]
+        parts = [self.frame.with_values({}), *self]
         if not self.frame.named:
             parts = [self.frame.like(dict(enumerate(np.asarray(part).T))) for part in parts]  # type: ignore[arg-type]
         stacked = nw.maybe_reset_index(nw.concat([nw.from_native(part) for part in parts]))
@@ -141,12 +136,12 @@ class Imputations(Reportable, Sequence[Any]):
     @property
     def distributions(self) -> list[Distribution]:
         """For each filled column, its observed values and its fills."""
-        fills = _by_column(self.draws, self.table)
+        fills = by_column(self.draws, self.table)
         return [
             Distribution(
                 column.name,
                 self.table.observed(position),
-                fills[position].clip(*column.bounds),
+                self._as_written(fills[position], column),
                 tuple(map(str, column.labels)),
                 column.kind,
             )
@@ -199,11 +194,11 @@ class Imputations(Reportable, Sequence[Any]):
         if not len(checked):
             raise FillinError("Overimputation checks numbers, and no column of them was filled.")
         with start(random_state, n_jobs) as run:
-            redrawn = _redraw(self.plan, table, checked.tolist(), draws, run)
+            redrawn = self.plan.redraw(table, checked.tolist(), draws, run)
         checks = []
         for position, (truth, fills) in redrawn.items():
             column = self.schema.modelled[position]
-            fills = fills.clip(*column.bounds)
+            fills = self._as_written(fills, column)
             # With these plotting positions, a further draw falls inside with chance `level`.
             tails = (1 - level) / 2, (1 + level) / 2
             low, high = np.quantile(fills, tails, axis=0, method="weibull")
@@ -214,8 +209,15 @@ class Imputations(Reportable, Sequence[Any]):
             )
         return Overimputations(checks, level, self.method)
 
+    def _as_written(self, fills: Floats, column: Column) -> Floats:
+        """Bound and round numbers as they are in the copies."""
+        if column.kind != "number":
+            return fills.clip(*column.bounds)
+        cells = self.frame.cells(column.name)
+        return column.decode(fills.clip(*cells.capacity), whole=cells.form == "integer")
+
     @cached_property
-    def _gap_cells(self) -> Any:
+    def _gap_cells(self) -> Ints:
         return np.flatnonzero(self.table.gaps.T)
 
     @cached_property
@@ -223,42 +225,6 @@ class Imputations(Reportable, Sequence[Any]):
         return Filler(self.schema, self.plan.methods[0], None)
 
 
-def _draw(plan: Plan, table: Table, count: int, run: Run) -> list[Draw]:
-    if not table.wanted.any():
-        return [Draw(np.zeros(np.count_nonzero(table.gaps)))] * count
-    draw = plan.sampler(table, run)
-    if table.values.size < _WORTH_THREADS and not on_cluster():
-        run = replace(run, threads=1)
-    return spread(lambda copy, run: draw(run.child(copy)), range(count), run, "Imputations")
-
-
-def _by_column(draws: list[Draw], table: Table) -> list[Floats]:
-    """Return each column's fills, (draws, gaps)."""
-    ends = np.cumsum(table.n_rows - table.counts)[:-1]
-    return np.split(np.array([draw.fills for draw in draws]), ends, axis=1)
-
-
-def _redraw(
-    plan: Plan, table: Table, columns: list[int], draws: int, run: Run
-) -> dict[int, tuple[Floats, Floats]]:
-    """Return some true values of each column, (k,), and their redraws, (draws, k)."""
-    rng, folds = run.rng(), np.full(table.values.shape, -1, np.int8)
-    for column in columns:
-        rows = rng.permutation(np.flatnonzero(~table.gaps[:, column]))
-        folds[rows, column] = (np.arange(len(rows)) + rng.integers(_FOLDS)) % _FOLDS
-    rounds = min(_FOLDS, -(-_FOLDS * _ENOUGH_CELLS // int(table.counts[columns].min())))
-    parts: dict[int, list[Floats]] = {column: [] for column in columns}
-    for fold in range(rounds):
-        holed = table.hiding(folds == fold)
-        fills = _by_column(_draw(plan, holed, draws, run.child(fold)), holed)
-        for column in columns:
-            hidden = holed.wanted[:, column]
-            redraws = fills[column][:, hidden[holed.gaps[:, column]]]
-            parts[column].append(np.vstack([table.values[hidden, column], redraws]))
-    joined = {column: np.hstack(part) for column, part in parts.items()}
-    return {column: (cells[0], cells[1:]) for column, cells in joined.items()}
-
-
-def _check_count(name: Hashable, count: Any, least: int) -> None:
+def _check_count(name: str, count: Any, least: int) -> None:
     if not isinstance(count, Integral) or isinstance(count, bool) or int(count) < least:
         raise FillinError(f"{name} must be a whole number of {least} or more, not {count!r}.")

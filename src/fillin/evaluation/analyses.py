@@ -42,9 +42,9 @@ def read_analyses(results: Any, variances: Any, df: float | None) -> Analyses:
     if len(spreads) != len(estimates):
         raise FillinError(f"There are {len(estimates)} estimates but {len(spreads)} variances.")
     terms = estimates[0][0]
-    values = np.array([_in_order(numbers, names, terms) for names, numbers in estimates])
+    values = np.array([_in_order(*labelled, terms) for labelled in estimates])
     lined_up = [
-        _in_order(*reversed(_labelled(spread, names)), terms)
+        _in_order(*_labelled(spread, names), terms)
         for spread, (names, _) in zip(spreads, estimates, strict=True)
     ]
     dimensions = {spread.ndim for spread in lined_up}
@@ -76,7 +76,7 @@ def _labelled(numbers: Any, names: list[str] | None = None) -> tuple[list[str], 
     return names or [str(position) for position in range(len(values))], values
 
 
-def _in_order(values: Any, names: Any, terms: list[str]) -> Floats:
+def _in_order(names: list[str], values: Floats, terms: list[str]) -> Floats:
     if values.shape not in ((len(names),), (len(names),) * 2):
         raise FillinError("Each analysis must give one estimate and one variance for each term.")
     if names == terms:

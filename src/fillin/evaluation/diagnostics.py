@@ -76,7 +76,7 @@ def rhat(chains: Floats) -> float:
         return np.nan
     folded = abs(chains - np.median(chains))
     halves = (np.vstack([values[:, :half], values[:, -half:]]) for values in (chains, folded))
-    return float(np.fmax(*map(_variance_ratio, halves)))
+    return float(np.fmax.reduce([_variance_ratio(split) for split in halves]))
 
 
 def _variance_ratio(halves: Floats) -> float:

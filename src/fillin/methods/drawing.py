@@ -1,13 +1,15 @@
 """Turn any method that draws into a source of proper multiple imputations."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil
 from typing import Any
 
 import numpy as np
 
-from fillin.arrays import Bools
+from fillin.arrays import Bools, Floats
+from fillin.cluster import spread
 from fillin.data.schema import Schema
 from fillin.data.table import Table
 from fillin.errors import FillinError, unknown
@@ -19,6 +21,10 @@ from fillin.methods.resampling import bootstrap_rows
 from fillin.runtime import Run
 
 _CHAINED = "pmm, norm, norm-nob or cart"
+# Below this many cells, threads lose more time waiting for each other than they gain.
+_WORTH_THREADS = 4000
+# Overimputation hides one part in `_FOLDS` at a time, until each column has had enough cells.
+_FOLDS, _ENOUGH_CELLS = 10, 200
 
 
 @dataclass(frozen=True)
@@ -46,17 +52,56 @@ class Plan:
             raise FillinError(f"predictors= needs {_CHAINED}; {methods[0].name} uses all columns.")
         return cls(methods, _uses(schema, predictors))
 
-    def sampler(self, table: Table, run: Run) -> Callable[[Run], Draw]:
+    def draw(self, table: Table, count: int, run: Run) -> list[Draw]:
+        """Make `count` independent draws, on threads or on the cluster."""
+        if not table.wanted.any():
+            return [Draw(np.zeros(np.count_nonzero(table.gaps)))] * count
+        draw = self._sampler(table, run)
+        if table.values.size < _WORTH_THREADS:
+            run = replace(run, threads=1)
+        return spread(lambda copy, run: draw(run.child(copy)), range(count), run, "Imputations")
+
+    def redraw(
+        self, table: Table, columns: list[int], count: int, run: Run
+    ) -> dict[int, tuple[Floats, Floats]]:
+        """Hide known cells of some columns. Return each's truth, (k,), and draws, (count, k)."""
+        rng, folds = run.rng(), np.full(table.values.shape, -1, np.int8)
+        for column in columns:
+            rows = rng.permutation(np.flatnonzero(~table.gaps[:, column]))
+            folds[rows, column] = (np.arange(len(rows)) + rng.integers(_FOLDS)) % _FOLDS
+        rounds = min(_FOLDS, ceil(_FOLDS * _ENOUGH_CELLS / table.counts[columns].min()))
+        truths: dict[int, list[Floats]] = {column: [] for column in columns}
+        redraws: dict[int, list[Floats]] = {column: [] for column in columns}
+        for fold in range(rounds):
+            holed = table.hiding(folds == fold)
+            fills = by_column(self.draw(holed, count, run.child(fold)), holed)
+            for column in columns:
+                hidden = holed.wanted[:, column]
+                truths[column].append(table.values[hidden, column])
+                redraws[column].append(fills[column][:, hidden[holed.gaps[:, column]]])
+        return {
+            column: (np.hstack(truths[column]), np.hstack(redraws[column])) for column in columns
+        }
+
+    def _sampler(self, table: Table, run: Run) -> Callable[[Run], Draw]:
         """Do the work that draws can share, and return what makes one."""
         chained = [method for method in self.methods if isinstance(method, ChainedMethod)]
         if chained:
             sweeps = max(method.sweeps for method in chained)
-            by_column = chained * (table.n_columns // len(chained))
-            return Sampler(table, by_column, sweeps, self.uses).draw
+            methods = chained * (table.n_columns // len(chained))
+            return Sampler(table, methods, sweeps, self.uses).draw
         (method,) = self.methods
         if isinstance(method, EMB):
-            return partial(_fit_and_draw, Bootstraps(method, table).fit, table)
+            bootstraps = Bootstraps(method, table)
+            fit = partial(bootstraps.fit, start=bootstraps.fit_whole(run))
+            return partial(_fit_and_draw, fit, table)
         return partial(_fit_and_draw, partial(_fit_to_resample, method, table), table)
+
+
+def by_column(draws: list[Draw], table: Table) -> list[Floats]:
+    """Return each column's fills, (draws, gaps)."""
+    ends = np.cumsum(table.n_rows - table.counts)[:-1]
+    return np.split(np.array([draw.fills for draw in draws]), ends, axis=1)
 
 
 def _fit_to_resample(method: Method, table: Table, run: Run) -> Model:
@@ -76,6 +121,8 @@ def _drawing(method: Any, settings: dict[str, Any]) -> Method:
         found = resolve(found, donor="random")
     if found.draws:
         return found
+    if found.drops_rows:
+        raise FillinError(f"{found.name} drops rows and draws nothing. Choose pmm, norm or cart.")
     known = settings_of(found)
     if "donor" in known:
         advice = "Set donor='random'"
@@ -101,12 +148,12 @@ def _methods_by_column(
     methods = [named.get(position) or resolve("pmm") for position in positions]
     # A setting goes to each method that has it, and is an error only if none does.
     strange = settings.keys() - {name for method in methods for name in settings_of(method)}
-    return tuple(
-        _drawing(
-            method, {k: v for k, v in settings.items() if k in strange | settings_of(method).keys()}
-        )
-        for method in methods
-    )
+
+    def with_settings(method: Method) -> Method:
+        given = settings.keys() & (strange | settings_of(method).keys())
+        return _drawing(method, {name: settings[name] for name in given})
+
+    return tuple(map(with_settings, methods))
 
 
 def _uses(schema: Schema, predictors: Any) -> Bools:

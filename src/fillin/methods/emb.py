@@ -1,48 +1,84 @@
 """Expectation-maximisation with bootstrapping (Honaker and King, 2010)."""
 
+from dataclasses import replace
+from functools import partial
+from typing import Literal
+
 import numpy as np
 
-from fillin.arrays import Floats
+from fillin.arrays import Floats, Ints
 from fillin.data.indicators import Indicators
 from fillin.data.table import Table
 from fillin.methods.base import Method, Model
-from fillin.methods.normal import Normal, fit_normal
+from fillin.methods.normal import Normal, fit_normal, usual_shrinkage
 from fillin.methods.resampling import bootstrap_rows, pick_by_share
 from fillin.runtime import Run
 
 _REDRAWS = 100
+# With fewer rows than this for each feature, maximum likelihood chases chance correlations.
+_ENOUGH_ROWS = 5
 _RESAMPLE, _DRAW = range(2)  # Keys of the random streams.
 
 
 class NormalDraws(Model):
-    """A normal distribution over numbers and label indicators, to draw gaps from."""
+    """A normal distribution over numbers and label indicators, to draw gaps from.
+
+    Attributes:
+        labels: as in `EMB`.
+    """
 
     indicators: Indicators
     normal: Normal
+    labels: str = "posterior"
 
     def fill(self, table: Table, run: Run) -> Floats:
         rng = run.rng(_DRAW)
-        features = self.indicators.expand(table.values)
-        values = self._draw(features, table, rng, run)
+        values = self._draw(table.values, rng, run)
         if not np.isfinite(table.bounds).any():
             return values
         rows, (low, high) = np.arange(table.n_rows), table.bounds
-        for _ in range(_REDRAWS):  # What is still out of bounds after these gets clipped.
+        for _ in range(_REDRAWS):
             outside = (values[rows] < low) | (values[rows] > high)
             rows = rows[(outside & table.gaps[rows]).any(axis=1)]
             if not len(rows):
                 break
-            values[rows] = self._draw(features[rows], table, rng, run)
+            values[rows] = self._draw(table.values[rows], rng, run)
+        return values.clip(low, high)
+
+    def _draw(self, values: Floats, rng: np.random.Generator, run: Run) -> Floats:
+        """Draw all features, turn indicators into labels, and redraw the numbers given those."""
+        known = self.indicators
+        features = known.expand(values)
+        drawn = self.normal.draw(features, rng, run)
+        picked = []
+        for column in np.unique(known.column[known.code >= 0]):
+            rows, own = np.flatnonzero(np.isnan(values[:, column])), known.of(column)
+            if self.labels == "amelia":
+                codes, shares = known.shares(drawn[rows].clip(0, 1), column)
+            else:
+                codes, shares = self._posterior(drawn[rows], column)
+            labels = codes[pick_by_share(shares.clip(0).T, rng)]
+            drawn[rows, own] = features[rows, own] = labels[:, None] == known.code[own]
+            picked.append((rows, column, labels))
+        if picked and self.labels != "amelia":
+            rows = np.unique(np.concatenate([rows for rows, _, _ in picked]))
+            drawn[rows] = self.normal.draw(features[rows], rng, run)
+        values = known.collapse(drawn)
+        for rows, column, labels in picked:
+            values[rows, column] = labels
         return values
 
-    def _draw(self, features: Floats, table: Table, rng: np.random.Generator, run: Run) -> Floats:
-        drawn = self.normal.draw(features, rng, run)
-        values = self.indicators.collapse(drawn)
-        for column in np.flatnonzero(table.levels):
-            rows = np.flatnonzero(np.isnan(features[:, self.indicators.starts[column]]))
-            codes, shares = self.indicators.shares(drawn[rows], column)
-            values[rows, column] = codes[pick_by_share(shares.clip(0, 1).T, rng)]
-        return values
+    def _posterior(self, features: Floats, column: int) -> tuple[Ints, Floats]:
+        """Return a column's labels and their odds given all else, as in discriminant analysis."""
+        normal, own = self.normal, self.indicators.of(column)
+        codes, prior = self.indicators.shares(normal.mean[None], column)
+        corners = (codes[:, None] == self.indicators.code[own]) - normal.mean[own]
+        others = features - normal.mean
+        others[:, own] = 0
+        separation = normal.precision[own, own] - np.linalg.inv(normal.covariance[own, own])
+        scores = np.log(prior.clip(1e-300)) - others @ (normal.precision[:, own] @ corners.T)
+        scores -= np.einsum("ki,ki->k", corners @ separation, corners) / 2
+        return codes, np.exp(scores - scores.max(axis=1, keepdims=True))
 
 
 class EMB(Method):
@@ -50,8 +86,11 @@ class EMB(Method):
 
     Attributes:
         ridge: the weight, in rows, of a prior that pulls correlations to zero (Amelia's
-            `empri`). Left unset, a prior is used only where rows are scarce.
-        tolerance: EM stops once no standardised mean or covariance moves further.
+            `empri`). Left unset, there is a prior only where rows are scarce.
+        labels: "posterior" weighs labels by Bayes' rule. "amelia" takes drawn indicators as
+            chances, which favours rare labels and weakens their ties to other columns.
+        tolerance: EM stops once no standardised mean or covariance moves further. Left unset,
+            it is far below their standard errors.
         iterations: the cap on EM.
     """
 
@@ -59,7 +98,8 @@ class EMB(Method):
     family = "Gaussian"
 
     ridge: float | None = None
-    tolerance: float = 1e-3
+    labels: Literal["posterior", "amelia"] = "posterior"
+    tolerance: float | None = None
     iterations: int = 200
 
     @property
@@ -74,20 +114,40 @@ class Bootstraps:
     """Fits to resamples of one table."""
 
     def __init__(self, method: EMB, table: Table) -> None:
-        self.method, self.table = method, table
-        self.indicators = Indicators.fit(table, drop_first=True)
-        self.features = self.indicators.expand(table.values)
-
-    def fit(self, run: Run) -> NormalDraws:
-        """Resample the rows and fit them."""
-        counts = np.bincount(bootstrap_rows(self.table, run.rng(_RESAMPLE)))
-        rows = np.flatnonzero(counts)
-        normal = fit_normal(
-            self.features.take(rows, axis=0),
-            run,
-            weights=counts[rows].astype(np.float64),
-            ridge=self.method.ridge or 0.0,
-            tolerance=self.method.tolerance,
-            iterations=self.method.iterations,
+        self._method, self._table = method, table
+        self._indicators = Indicators.fit(table, drop_first=True)
+        if method.labels == "amelia":
+            self._indicators = _first_seen_as_baseline(self._indicators, table)
+        self._features = self._indicators.expand(table.values)
+        rows_a_pair = table.n_rows * (table.counts.mean() / max(table.n_rows, 1)) ** 2
+        scarce = rows_a_pair < _ENOUGH_ROWS * self._features.shape[1]
+        shrunk = scarce and method.ridge is None
+        tolerance = 0.005 if shrunk else max(1e-4, 0.01 / np.sqrt(table.n_rows + 1))
+        self._fit_normal = partial(
+            fit_normal,
+            ridge=method.ridge or 0.0,
+            shrinkage=usual_shrinkage(self._features) if shrunk else 0.0,
+            tolerance=tolerance if method.tolerance is None else method.tolerance,
+            iterations=method.iterations,
         )
-        return NormalDraws(self.indicators, normal)
+
+    def fit_whole(self, run: Run) -> Normal:
+        """Fit the table itself, which gives many resamples a close start."""
+        return self._fit_normal(self._features, run)
+
+    def fit(self, run: Run, start: Normal | None = None) -> NormalDraws:
+        """Resample the rows and fit them."""
+        counts = np.bincount(bootstrap_rows(self._table, run.rng(_RESAMPLE)))
+        rows = np.flatnonzero(counts)
+        features, weights = self._features.take(rows, axis=0), counts[rows].astype(np.float64)
+        normal = self._fit_normal(features, run, weights=weights, start=start)
+        return NormalDraws(self._indicators, normal, self._method.labels)
+
+
+def _first_seen_as_baseline(indicators: Indicators, table: Table) -> Indicators:
+    code, baseline = indicators.code.copy(), indicators.baseline.copy()
+    for column in np.flatnonzero((baseline >= 0) & (table.counts > 0)):
+        own, first = code[indicators.of(column)], int(table.observed(column)[0])
+        if first in own:
+            own[own == first], baseline[column] = baseline[column], first
+    return replace(indicators, code=code, baseline=baseline)

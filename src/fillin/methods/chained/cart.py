@@ -1,5 +1,6 @@
 """Draw each gap from the rows that share its leaf in a tree (Burgette and Reiter, 2010)."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -27,12 +28,14 @@ class CART(ChainedMethod):
 
     def prepare(self, chain: Chain) -> Opener:
         table, rules = chain.table, []
+        # As in rpart, a node is split only if it could fill three leaves.
+        rule = Rule(1, table.n_columns, self.min_leaf, 3 * self.min_leaf, sample=1.0)
         for column, count in enumerate(table.counts):
             variation = count  # Trees see numbers in standard units.
             if table.levels[column] and count:
                 variation -= (table.label_counts(column) ** 2).sum() / count
             gain = float(self.min_gain * variation)
-            rules.append(Rule(1, table.n_columns, self.min_leaf, sample=1.0, least_gain=gain))
+            rules.append(replace(rule, least_gain=gain))
         return partial(_LeafStep, rules, find_edges(table))
 
 

@@ -218,15 +218,24 @@ def coefficients(factor: Floats, coordinates: Floats) -> Floats:
 
 @kernel
 def predict(features: Floats, terms: Ints, weights: Floats, rows: Ints) -> Floats:
-    """Return the sum of the leading `terms`, each times its weight, at `rows`."""
-    scores = np.empty(len(rows))
-    for i in range(len(rows)):
+    """Return the sum of the leading `terms`, each times its weight, at ascending `rows`."""
+    # Reading every row in order is quicker than picking out most of them.
+    every = 3 * len(rows) > features.shape[1]
+    scores = np.empty(features.shape[1] if every else len(rows))
+    for i in range(len(scores)):
         scores[i] = weights[0]
     for term in range(1, len(weights)):
         source, weight = features[terms[term]], weights[term]
+        if every:
+            for i in range(len(scores)):
+                scores[i] += weight * source[i]
+        else:
+            for i in range(len(scores)):
+                scores[i] += weight * source[np.uint64(rows[i])]
+    if every:
         for i in range(len(rows)):
-            scores[i] += weight * source[np.uint64(rows[i])]
-    return scores
+            scores[i] = scores[np.uint64(rows[i])]
+    return scores[: len(rows)]
 
 
 @kernel

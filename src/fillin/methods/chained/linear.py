@@ -149,7 +149,7 @@ class _NoiseStep(_LinearStep):
     ) -> None:
         super().__init__(targets, chain, rng)
         self._draws_coefficients = draws_coefficients
-        self._bounded = np.isfinite(chain.table.bounds).any(axis=0)
+        self._bounded = np.isfinite(chain.table.bounds[0]) | np.isfinite(chain.table.bounds[1])
 
     def fill_numbers(self, column: int) -> Floats:
         weights, deviation = self._in_own_units(column)

@@ -8,6 +8,7 @@ import numpy as np
 from fillin.arrays import Bools, Floats, Ints
 from fillin.data.indicators import Indicators
 from fillin.data.table import Table
+from fillin.kernels import lean_kernel
 from fillin.methods.base import Fill, Method, Model
 from fillin.methods.chained.driver import (
     Chain,
@@ -19,7 +20,7 @@ from fillin.methods.chained.driver import (
     start_at_centres,
 )
 from fillin.methods.emb import NormalDraws
-from fillin.methods.normal import Normal
+from fillin.methods.normal import fit_normal, usual_shrinkage
 from fillin.runtime import Run
 
 # Opens a step on a fresh chain, whose own generator it is given.
@@ -97,18 +98,19 @@ class Sampler:
             return Fill(values)
         order = np.arange(self.table.n_columns)
         sweeping = SweepingModel(self.table.centres, order, keep_models(steps, run), self.sweeps)
-        return Fill(values, ChainedDraws(_normal_like(self.table, values), sweeping))
+        return Fill(values, ChainedDraws(_normal_like(self.table, values, run), sweeping))
 
     def draw(self, run: Run) -> Draw:
         """Run one chain, and return its fills with the way it came to them."""
         chain, steps = self._open(run)
-        history = np.empty((self.sweeps, len(self._gap_cells)))
+        cells, fills = chain.completed.ravel(), np.empty(len(self._gap_cells))
+        trace = np.empty((self.sweeps, 2, len(self._gap_counts)))
 
         def record(sweep: int) -> None:
-            history[sweep] = chain.completed.take(self._gap_cells)
+            _collect(cells, self._gap_cells, self._gap_counts, fills, trace[sweep])
 
         run_sweeps(chain, steps, self._order, self.sweeps, run, record)
-        return Draw(history[-1].copy(), _moments_by_column(history, self._gap_counts))
+        return Draw(fills, trace.swapaxes(0, 1))
 
     def _open(self, run: Run) -> tuple[Chain, list[Step]]:
         rng = run.rng()
@@ -150,22 +152,25 @@ def _average(draws: list[Floats], table: Table) -> Floats:
     return values
 
 
-def _normal_like(table: Table, completed: Floats) -> NormalDraws:
+def _normal_like(table: Table, completed: Floats, run: Run) -> NormalDraws:
     indicators = Indicators.fit(table, drop_first=True)
     features = indicators.expand(completed)
-    mean = features.mean(axis=0)
-    covariance = (features - mean).T @ (features - mean) / len(features)
-    # Trusting correlations less where rows are few also keeps the matrix invertible.
-    doubt = (len(mean) / (len(mean) + len(features))) ** 2
-    variances = np.diag(covariance.diagonal() + 1e-8)
-    return NormalDraws(
-        indicators, Normal(mean, (1 - doubt) * covariance + (doubt + 1e-8) * variances)
-    )
+    normal = fit_normal(features, run, shrinkage=usual_shrinkage(features), iterations=10)
+    return NormalDraws(indicators, normal)
 
 
-def _moments_by_column(history: Floats, counts: Ints) -> Floats:
-    firsts = counts.cumsum() - counts
-    means = np.add.reduceat(history, firsts, axis=1) / counts
-    history = history - means.repeat(counts, axis=1)
-    squares = np.add.reduceat(history * history, firsts, axis=1)
-    return np.array([means, np.sqrt(squares / np.maximum(counts - 1, 1))])
+@lean_kernel
+def _collect(cells: Floats, gaps: Ints, counts: Ints, fills: Floats, moments: Floats) -> None:
+    """Copy the `gaps` of flat `cells` to `fills`, and write each column's mean and deviation."""
+    first = 0
+    for column in range(len(counts)):
+        count, total, squares = counts[column], 0.0, 0.0
+        own, places = fills[first : first + count], gaps[first : first + count]
+        for i in range(count):
+            own[i] = cells[np.uint64(places[i])]
+            total += own[i]
+        mean = total / count
+        for i in range(count):
+            squares += (own[i] - mean) * (own[i] - mean)
+        moments[0, column], moments[1, column] = mean, np.sqrt(squares / (count - (count > 1)))
+        first += count

@@ -1,0 +1,82 @@
+"""mice's and Amelia's methods beside the originals: speed, accuracy and energy distance."""
+
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+
+import pandas as pd
+from harness import PeerError, command_line, fastest, fill_in_r, load_tasks, table_paths
+from originals import DEFAULT_CALLS
+
+import fillin
+from fillin.data.frames import Frame
+from fillin.data.schema import to_table
+from fillin.evaluation.scores import FillScorer
+
+METHODS = ["pmm", "norm", "norm-nob", "cart", "emb", "sample"]
+COPIES = 5
+RACES = ["letter:pmm", "letter:norm", "letter:norm-nob", "letter:emb", "wdbc:cart"]
+
+
+def race(tasks: ModuleType, path: Path, method: str, rows: int) -> dict[str, float]:
+    """Time five imputations on each side, from a frame with gaps to the first completed one."""
+    truth, holed = tasks.table_task(path, rows=rows)
+    fillin.impute_many(holed, 1, method)
+    ours, seconds = fastest(lambda: fillin.impute_many(holed, COPIES, method)[0], repeats=5)
+    package, call = DEFAULT_CALLS[method]
+    row = {"seconds": seconds, "error": tasks.table_error(truth, holed, ours)}
+    try:
+        theirs, r_seconds = fill_in_r(package, call.replace("m = 1", f"m = {COPIES}"), holed)
+    except (PeerError, ValueError):  # Amelia gives up by returning no table.
+        return row
+    r_error = tasks.table_error(truth, holed, theirs)
+    return {**row, "r_seconds": r_seconds, "r_error": r_error, "speedup": r_seconds / seconds}
+
+
+def score(tasks: ModuleType, path: Path, method: str, kept: Path | None) -> dict[str, float]:
+    """Score one fill with default settings on each side. R's counts only if it ran to the end."""
+    truth, holed = tasks.table_task(path)
+    _, schema, table = to_table(truth)
+    scorer = FillScorer(table, holed.isna().to_numpy())
+    fills = {"": fillin.impute(holed, method)}
+    try:
+        if kept:
+            fills["r_"] = pd.read_csv(kept / f"{method}-{path.name.split('.')[0]}.csv")
+        else:
+            fills["r_"] = fill_in_r(*DEFAULT_CALLS[method], holed, repeats=1, timeout=120)[0]
+    except (PeerError, ValueError, FileNotFoundError):
+        pass
+    row = {}
+    for side, filled in fills.items():
+        row[f"{side}error"] = tasks.table_error(truth, holed, filled)
+        if filled.notna().all(axis=None):
+            row[f"{side}energy"] = scorer.energy(schema.encode(Frame(filled)).values)
+    return row
+
+
+def main() -> None:
+    parser = command_line(__doc__)
+    parser.add_argument("part", choices=["speed", "accuracy"])
+    parser.add_argument("--races", nargs="+", default=RACES, metavar="TABLE:METHOD")
+    parser.add_argument("--rows", type=int, default=20_000, help="the most rows in a race")
+    parser.add_argument("--methods", nargs="+", default=METHODS)
+    parser.add_argument("--kept", type=Path, help="folder of R's fills, as METHOD-TABLE.csv")
+    options = parser.parse_args()
+    tasks, paths = load_tasks(options.data), table_paths(options.data)
+
+    if options.part == "speed":
+        for name in options.races:
+            table, method = name.split(":")
+            row = race(tasks, paths[table], method, options.rows)
+            print(name, *(f"{key} {value:.4g}" for key, value in row.items()), sep="  ", flush=True)
+        return
+    for method in options.methods:
+        measure = partial(score, tasks, method=method, kept=options.kept)
+        scores = pd.DataFrame({name: measure(path) for name, path in paths.items()}).T
+        means = {name: scores[[name, f"r_{name}"]].dropna().mean() for name in ("error", "energy")}
+        scores.loc["mean where R finished"] = pd.concat(means.values())
+        print(f"\n{method}\n{scores.round(5).to_string()}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""Twenty imputations of two real tables, here and in mice: the time and the pooled regression."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import statsmodels.formula.api as smf
+from harness import command_line, fastest, fill_in_r
+
+import fillin
+
+M = 20
+# Each file's analysis, and its ordered labels, whose spellings sort in their order.
+STUDIES = {
+    "nhanes2": ("chl ~ age + bmi + hyp", []),
+    "boys": ("wgt ~ age + hgt + tv + gen + reg", ["gen", "phb"]),
+}
+
+
+def pooled(formula: str, tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """Pool, and add the Monte Carlo error of each estimate."""
+    fits = [smf.ols(formula, table).fit() for table in tables]
+    spread = np.std([fit.params for fit in fits], axis=0, ddof=1)
+    return fillin.pool(fits).set_index("term").assign(chance=spread / np.sqrt(len(fits)))
+
+
+def completed(holed: pd.DataFrame) -> list[pd.DataFrame]:
+    return list(fillin.impute_many(holed, M))
+
+
+def main() -> None:
+    data = command_line(__doc__).parse_args().data
+    for name, (formula, ordered) in STUDIES.items():
+        holed = pd.read_csv(data / "wild" / f"{name}.csv", index_col=0)
+        holed = holed.astype(dict.fromkeys(ordered, pd.CategoricalDtype(ordered=True)))
+        completed(holed)
+        _, drawing = fastest(partial(fillin.impute_many, holed, M), repeats=5)
+        ours, seconds = fastest(partial(completed, holed), repeats=5)
+
+        types = "".join(
+            f"x[[{i}]] <- as.ordered(x[[{i}]]); " for i in holed.columns.get_indexer(ordered) + 1
+        )
+        call = f'{types}complete(mice(x, m = {M}, printFlag = FALSE), "long")[names(x)]'
+        stacked, r_seconds = fill_in_r("mice", call, holed)
+        theirs = [table for _, table in stacked.groupby(np.arange(len(stacked)) // len(holed))]
+
+        print(
+            f"\n{name}: mice {r_seconds:.3f} s; impute_many {drawing:.4f} s "
+            f"({r_seconds / drawing:.0f}x), "
+            f"with all frames {seconds:.4f} s ({r_seconds / seconds:.0f}x)"
+        )
+        both = pooled(formula, ours).join(pooled(formula, theirs), rsuffix="_mice")
+        both["z"] = (both.estimate - both.estimate_mice) / np.hypot(both.chance, both.chance_mice)
+        shown = ["estimate", "estimate_mice", "std_error", "std_error_mice", "z"]
+        print(both[shown].round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,131 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import fillin
+from fillin.data.table import Table
+from fillin.methods.chained.driver import (
+    Chain,
+    Step,
+    fewest_gaps_first,
+    run_sweeps,
+    start_at_centres,
+)
+from fillin.runtime import Run
+
+DRAWING = ["pmm", "norm", "norm-nob", "cart", "emb"]
+
+
+def related(rows, rate=0.2, seed=0):
+    """Return a table whose columns all follow one hidden number, complete and with gaps."""
+    rng = np.random.default_rng(seed)
+    hidden = rng.normal(size=rows)
+    truth = pd.DataFrame({name: hidden + 0.2 * rng.normal(size=rows) for name in "abc"})
+    truth["third"] = np.array(["low", "middle", "high"])[np.digitize(hidden, [-0.5, 0.5])]
+    return truth, truth.mask(rng.random(truth.shape) < rate)
+
+
+def error(truth, holed, filled):
+    return np.sqrt(((filled["a"] - truth["a"])[holed["a"].isna()] ** 2).mean())
+
+
+def test_driver_visits_in_order_until_told_to_stop():
+    visits = []
+
+    class Counting(Step):
+        def fill(self, column, sweep, run):
+            visits.append((sweep, column))
+            return np.full(len(self.chain.gap_rows[column]), 10.0 * len(visits))
+
+    table = Table.of(np.array([[np.nan, 1, 2], [np.nan, 3, np.nan], [4, 5, 6]]))
+    chain = Chain(table, start_at_centres(table))
+    run_sweeps(
+        chain, [Counting(chain)] * 3, fewest_gaps_first(table), 9, Run(), lambda sweep: sweep == 1
+    )
+    assert visits == [(0, 2), (0, 0), (1, 2), (1, 0)]
+    assert chain.completed.T.tolist() == [[40, 1, 2], [40, 3, 30], [4, 5, 6]]
+
+
+def test_norm_draws_from_the_t_predictive_distribution():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(13, 2))
+    values[0] = 2.5, np.nan
+    copies = fillin.impute_many(values, 3000, "norm", sweeps=1)
+    fills = copies.distributions[0].imputed
+
+    design, new = np.column_stack([np.ones(12), values[1:, 0]]), np.array([1, 2.5])
+    weights, (squares,), *_ = np.linalg.lstsq(design, values[1:, 1])
+    variance = squares / (10 - 2) * (1 + new @ np.linalg.inv(design.T @ design) @ new)
+    assert fills.mean() == pytest.approx(new @ weights, abs=4 * np.sqrt(variance / 3000))
+    assert fills.var() == pytest.approx(variance, rel=0.12)
+
+
+@pytest.mark.parametrize("method", ["norm", "emb"])
+@pytest.mark.parametrize("labels", [2, 3])
+def test_label_shares_carry_the_uncertainty_of_their_estimate(method, labels):
+    values = np.random.default_rng(0).normal(size=(460, 2))
+    values[:, 1] = np.r_[np.arange(60) % labels, np.full(400, np.nan)]
+    copies = fillin.impute_many(values, 200, method, categorical=[1])
+    shares = (copies.distributions[0].imputed == 0).mean(axis=1)
+    expected = np.sqrt((1 / labels) * (1 - 1 / labels) * (1 / 60 + 1 / 400))
+    assert shares.std() == pytest.approx(expected, rel=0.2)
+
+
+@pytest.mark.parametrize("method", ["pmm", "cart", "sample"])
+def test_donor_methods_give_only_observed_values(method):
+    _, holed = related(200)
+    assert fillin.impute(holed, method)["a"].isin(holed["a"].dropna()).all()
+
+
+@pytest.mark.parametrize("method", DRAWING)
+def test_new_rows_are_drawn_as_well_as_the_fitted_ones(method):
+    truth, holed = related(3000)
+    imputer = fillin.Imputer(method).fit(related(3000, rate=0, seed=1)[0])
+    own, new = fillin.impute(holed, method), imputer.transform(holed)
+    assert error(truth, holed, new) == pytest.approx(error(truth, holed, own), rel=0.2)
+    assert (new["third"] == truth["third"])[holed["third"].isna()].mean() > 0.75
+
+
+@pytest.mark.parametrize("method", ["pmm", "cart"])
+def test_averaging_draws_lowers_the_error(method):
+    truth, holed = related(2000)
+    single, averaged = (fillin.impute(holed, method, average=count) for count in (1, 10))
+    # One draw has twice the squared error of the best guess, and the mean of ten 1.1 times.
+    ratio = error(truth, holed, averaged) / error(truth, holed, single)
+    assert ratio == pytest.approx(np.sqrt(1.1 / 2), abs=0.1)
+
+
+@pytest.mark.parametrize("method", DRAWING)
+@pytest.mark.parametrize("rate", [0.01, 0.97])
+def test_any_share_of_gaps_is_filled_with_sane_values(method, rate):
+    filled = fillin.impute(related(600, rate)[1], method)
+    assert filled.notna().all(axis=None)
+    assert filled[list("abc")].abs().max(axis=None) < 15
+
+
+def test_rare_labels_beyond_the_modelled_ones_are_drawn_too():
+    rng = np.random.default_rng(0)
+    values = np.column_stack([rng.normal(size=3000), np.arange(3000) % 150])
+    values[2100:, 1] = np.nan
+    fills = fillin.impute(values, "pmm", categorical=[1])[2100:, 1]
+    assert len(set(fills)) > 130
+
+
+def test_emb_redraws_what_falls_out_of_bounds():
+    values = np.random.default_rng(0).normal(size=(4000, 2))
+    values[:2000, 0] = np.nan
+    fills = fillin.impute(values, "emb", bounds={0: (0, None)})[:2000, 0]
+    assert fills.min() > 0
+    assert fills.mean() == pytest.approx(np.sqrt(2 / np.pi), abs=0.08)
+
+
+def test_median_of_numbers_and_of_ordered_and_plain_labels():
+    sizes = ["S", "S", "M", "L", "XL", None]
+    frame = pd.DataFrame(
+        {
+            "number": [1, 2, 4, 100, None, None],
+            "ordered": pd.Categorical(sizes, ["S", "M", "L", "XL"], ordered=True),
+            "plain": sizes,
+        }
+    )
+    assert fillin.impute(frame, "median").iloc[-1].tolist() == [3, "M", "S"]
