@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from fillin.cli.console import console, say
 from fillin.cli.options import Jobs, Reading, Scheduler, Seed, Steer, parse_settings, split_names
+from fillin.cli.spelling import as_words
 from fillin.errors import FillinError
 
 
@@ -165,9 +166,9 @@ def compare(
             **keywords,
         )
     if result.command:
-        words = shlex.split(result.command) + _as_words(steer) + _as_words(roles)
+        words = shlex.split(result.command) + as_words(steer) + as_words(roles)
         words[words.index("IN")] = sources[0]
-        result = replace(result, command=shlex.join(words + _as_words(reading)))
+        result = replace(result, command=shlex.join(words + as_words(reading)))
     result = replace(result, from_command_line=True)
     console(stderr=bool(output)).print(result)
     for path in output or ():
@@ -213,18 +214,3 @@ def _weighted(option: str, text: str | None, parse: Callable[[str], Any]) -> Any
     if text is not None and "=" in text:
         return parse_settings(split_names([text]))
     return _each(option, [text] if text else None, parse)
-
-
-def _as_words(group: Any) -> list[str]:
-    """Spell a group of options as they were given, for the command that uses the winner."""
-    opposites = {"header": "--no-header", "day_first": "--month-first"}
-    words = []
-    for name, value in asdict(group).items():
-        option = "--" + name.replace("_", "-")
-        if isinstance(value, bool):
-            words.append(option if value else opposites[name])
-        elif value is not None:
-            words += [
-                f"{option}={each}" for each in (value if isinstance(value, list) else [value])
-            ]
-    return words

@@ -1,32 +1,20 @@
 """Which method should I trust on my data?"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from numbers import Real
 from os import PathLike
-from typing import Any, Literal
-
-import numpy as np
-import pandas as pd
+from typing import Any
 
 from fillin.data.rating_guess import looks_like_ratings
-from fillin.data.rating_layout import Layout
-from fillin.data.schema import Steering
 from fillin.errors import FillinError, listed, unknown
-from fillin.evaluation import journal, rating_trials, table_trials
-from fillin.evaluation.design import Design, as_list, check_count
-from fillin.evaluation.entrants import Entrant, enter, with_baselines
+from fillin.evaluation import journal
+from fillin.evaluation.contest import on_ratings, on_tables
+from fillin.evaluation.design import Design, as_list
 from fillin.evaluation.grmm import Weights
-from fillin.evaluation.leaderboard import PARTS_OF_ERROR, Merit, check_seconds, standings
+from fillin.evaluation.leaderboard import Merit, check_seconds
 from fillin.evaluation.result import Comparison
-from fillin.evaluation.trials import Arena, Runner, Trial
-from fillin.evaluation.verdict import on_imputing_first, on_masks, verdict
+from fillin.evaluation.trials import Runner
+from fillin.evaluation.verdict import on_masks
 from fillin.runtime import start
-
-_TRIAL_COLUMNS = (
-    *("case", "data", "domain", "rows", "columns", "mechanism", "rate", "repeat", "hidden"),
-    *("method", "baseline", "status", "message", "seconds"),
-)
 
 
 def compare(
@@ -109,9 +97,9 @@ def compare(
     if goal in ("distribution", "ranking"):
         asked["table" if goal == "distribution" else "ratings"][f"goal={goal!r}"] = goal
     if _settled_task(task, asked, named) == "table":
-        contest = _on_tables(named, methods, steering | _given(time=time))
+        contest = on_tables(named, methods, steering | _given(time=time))
     else:
-        contest = _on_ratings(named, methods, roles | _given(time=time), impute_with, threshold, n)
+        contest = on_ratings(named, methods, roles | _given(time=time), impute_with, threshold, n)
     merit = Merit.of(goal := goal or contest.goal, weights, submeasures, budget)
     contest.check(merit)
     check_seconds("time_limit", time_limit)
@@ -142,107 +130,6 @@ def compare(
     return contest.result(found, goal, merit, domains or {}, notes)
 
 
-@dataclass(frozen=True)
-class _Contest:
-    """The data sets and the entrants, and the arguments that a user of the winner must repeat."""
-
-    task: Literal["table", "ratings"]
-    arenas: Mapping[str, Arena]
-    entrants: list[Entrant]
-    keywords: dict[str, Any]
-    library: str
-    scores: tuple[str, ...]
-    goal: str = "accuracy"
-
-    def check(self, merit: Merit) -> None:
-        """Refuse to rank by a score that these trials will not have."""
-        if merit.score not in self.scores:
-            raise FillinError("This data has no ratings to predict. Its goal is ranking.")
-        for part in merit.submeasures["accuracy"]:
-            if part in PARTS_OF_ERROR and merit.score != "error":
-                raise FillinError(f"The sub-measure {part} is for the goal accuracy.")
-            if part in PARTS_OF_ERROR and PARTS_OF_ERROR[part] not in self.scores:
-                raise FillinError(f"The sub-measure {part} needs a table with {part}.")
-
-    def result(
-        self, found: list[Trial], goal: str, merit: Merit, domains: Any, notes: list[str]
-    ) -> Comparison:
-        scores = table_trials.SCORES if self.task == "table" else rating_trials.SCORES
-        trials = pd.DataFrame(found).reindex(columns=[*_TRIAL_COLUMNS, *scores])
-        trials["domain"] = [domains.get(name, name) for name in trials["data"]]
-        board = standings(trials, merit, scores)
-        usable = {entrant.name: entrant for entrant in self.entrants if entrant.method}
-        ranked = board["method"][board["grmm"].notna()]
-        winner = next((usable[name] for name in ranked if name in usable), None)
-        best = winner.name if winner else None
-        findings = on_imputing_first(board, trials, merit.score, self.entrants)
-        options = winner.options() if winner else None
-        verb = "impute" if self.task == "table" else "recommend"
-        return Comparison(
-            task=self.task,
-            goal=goal,
-            score=merit.score,
-            standings=board,
-            trials=trials,
-            column_errors=_column_errors(found),
-            best=best,
-            verdict=" ".join([verdict(board, trials, merit.score, best), *findings]),
-            call=winner.call(self.task, self.keywords) if winner else "",
-            command=f"fillin {verb} IN {options}" if options else "",
-            notes=tuple(notes),
-            weights=merit.weights,
-            budget=merit.budget,
-            library=self.library,
-        )
-
-
-def _on_tables(named: dict[str, Any], methods: Any, steering: dict[str, Any]) -> _Contest:
-    arenas = {
-        name: table_trials.TableArena(data, Steering(**steering)) for name, data in named.items()
-    }
-    first = next(iter(arenas.values()))
-    if methods is None or _is_all(methods):
-        methods = table_trials.table_methods(_is_all(methods), "time" in steering)
-    levels = np.concatenate([arena.table.levels for arena in arenas.values()])
-    absent = {"number_error": levels.all(), "label_error": not levels.any()}
-    scores = tuple(score for score in table_trials.SCORES if not absent.get(score))
-    entrants = with_baselines(enter(methods, first.named))
-    return _Contest("table", arenas, entrants, steering, first.library, scores)
-
-
-def _on_ratings(
-    named: dict[str, Any],
-    methods: Any,
-    roles: dict[str, Any],
-    impute_with: Any,
-    threshold: float | None,
-    n: int | None,
-) -> _Contest:
-    check_count("n is", n := 10 if n is None else n)
-    if threshold is not None and not (isinstance(threshold, Real) and np.isfinite(threshold)):
-        raise FillinError(f"threshold must be a rating, not {threshold!r}.")
-    layout = Layout(**{"shape" if role == "layout" else role: name for role, name in roles.items()})
-    arenas = {
-        name: rating_trials.RatingArena(data, layout, threshold, n) for name, data in named.items()
-    }
-    first = next(iter(arenas.values()))
-    if any(arena.implicit for arena in arenas.values()):
-        if not all(arena.implicit for arena in arenas.values()) or impute_with or methods:
-            raise FillinError("Data with no ratings has one recommender: compare it on its own.")
-        entrants = [Entrant(rating_trials.POPULARITY, baseline=True), *enter("auto")]
-        return _Contest("ratings", arenas, entrants, roles, first.library, ("ndcg",), "ranking")
-    imputers = enter(impute_with)
-    if _is_all(methods):
-        methods = table_trials.table_methods(everything=True, along_time=False)
-    usual = ["user-knn"] if imputers else min((each.methods() for each in arenas.values()), key=len)
-    plain = enter(usual if methods is None else methods)
-    entrants = [arm for each in plain for arm in (each, *map(each.after, imputers))]
-    if imputers and methods is None:
-        entrants += enter("auto")
-    entrants = with_baselines(entrants, rating_trials.POPULARITY, rating_trials.EVERYTHING)
-    return _Contest("ratings", arenas, entrants, roles, first.library, rating_trials.SCORES)
-
-
 def _by_name(data: Any) -> dict[str, Any]:
     if isinstance(data, Mapping):
         named = {str(name): each for name, each in data.items()}
@@ -271,20 +158,5 @@ def _settled_task(task: str | None, asked: dict[str, dict[str, Any]], named: dic
     return task
 
 
-def _column_errors(found: list[Trial]) -> pd.DataFrame:
-    keys = ["data", "column", "method"]
-    cells = [
-        (trial["data"], column, trial["method"], error)
-        for trial in found
-        for column, error in trial.get("column_errors", {}).items()
-    ]
-    errors = pd.DataFrame(cells, columns=[*keys, "error"])
-    return errors.groupby(keys, sort=False, as_index=False).mean()
-
-
 def _given(**keywords: Any) -> dict[str, Any]:
     return {name: value for name, value in keywords.items() if value is not None}
-
-
-def _is_all(methods: Any) -> bool:
-    return isinstance(methods, str) and methods == "all"

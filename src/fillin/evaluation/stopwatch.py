@@ -35,8 +35,9 @@ def _timed_once(work: Callable[[], Result], limit: float) -> tuple[Result, float
 
     def attempt() -> None:
         try:
+            began = clock.seconds()
             outcome["result"] = work()
-            outcome["seconds"] = clock.seconds()
+            outcome["seconds"] = clock.seconds() - began
         except BaseException as error:
             outcome["error"] = error
         done.set()

@@ -24,7 +24,7 @@ _HOW_HIDDEN = {
 def verdict(board: pd.DataFrame, trials: pd.DataFrame, score: str, best: str | None) -> str:
     """Name the winner, those that cannot be told apart from it, and any that time held back."""
     if best is None:
-        return "No method could be scored."
+        return "There is nothing to rank by: the mean is exact here, or no hidden item is relevant."
     lines = board[board["grmm"].notna()].set_index("method")
     leader, named = lines.index[0], _SCORE_NAMES[score]
     value = lines.loc[leader, score]
