@@ -5,6 +5,7 @@ from .errors import FillinError as FillinError
 from .errors import FillinWarning as FillinWarning
 from .evaluation.comparison import compare as compare
 from .evaluation.grmm import grmm as grmm
+from .evaluation.pooling import joint_test as joint_test
 from .evaluation.pooling import pool as pool
 from .evaluation.profiling import profile as profile
 from .files.reading import read as read

@@ -87,14 +87,14 @@ class Schema(Record):
         names = self.align(frame)
         values = np.empty((len(self.modelled), frame.n_rows))
         wanted = np.zeros(values.shape, bool)
-        time = None
+        time, dated = None, False
         for position, column in enumerate(self.modelled):
             cells = frame.cells(names[column.name])
             values[position] = column.encode(cells)
             if column.fill:
                 np.isnan(cells.numbers, out=wanted[position])
             if self.time is not None and column.name == self.time:
-                time = values[position].copy()
+                time, dated = values[position].copy(), column.kind == "date"
         return Table(
             values=np.ascontiguousarray(values.T),
             wanted=np.ascontiguousarray(wanted.T),
@@ -103,6 +103,7 @@ class Schema(Record):
             bounds=np.array([column.bounds for column in self.modelled]).reshape(-1, 2).T.copy(),
             names=tuple(str(column.name) for column in self.modelled),
             time=time,
+            dated=dated,
             group=None if self.group is None else _series(frame.cells(names[self.group])),
         )
 

@@ -21,6 +21,8 @@ class Table(Record):
         names: the columns' names, for settings that refer to them.
         time: (n,), each row's moment (NaN if unknown), or None.
         group: (n,), the series that each row belongs to, or None.
+        dated: whether `time` counts seconds since 1970, so that days and years can be told.
+        helpers: how many of the last columns a method has added, only to predict from.
     """
 
     values: Floats
@@ -31,6 +33,8 @@ class Table(Record):
     names: tuple[str, ...]
     time: Floats | None = None
     group: Ints | None = None
+    dated: bool = False
+    helpers: int = 0
 
     @classmethod
     def of(cls, values: Floats, levels: Ints | None = None) -> "Table":
@@ -117,6 +121,20 @@ class Table(Record):
             ordered=self.ordered[index],
             bounds=self.bounds.take(index, axis=1),
             names=tuple(self.names[position] for position in index),
+        )
+
+    def extended(self, numbers: Floats) -> "Table":
+        """Return the table with (n, k) further numeric columns, which need no filling."""
+        more = Table.of(numbers)
+        return replace(
+            self,
+            values=np.hstack([self.values, more.values]),
+            wanted=np.hstack([self.wanted, np.zeros_like(more.wanted)]),
+            levels=np.append(self.levels, more.levels),
+            ordered=np.append(self.ordered, more.ordered),
+            bounds=np.hstack([self.bounds, more.bounds]),
+            names=self.names + more.names,
+            helpers=self.helpers + more.n_columns,
         )
 
     def hiding(self, cells: Bools) -> "Table":

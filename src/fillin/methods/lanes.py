@@ -4,6 +4,7 @@ Lanes take `+ - * /` with each other. LLVM maps them to whatever vector register
 has. These functions exist only inside kernels, and check no bounds.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -112,6 +113,22 @@ def largest(_: Any, builder: Any, __: Any, lanes: Any) -> Any:
 def square_root(_: Any, builder: Any, __: Any, lanes: Any) -> Any:
     """Take the root of each lane."""
     return _call(builder, "sqrt", _VECTOR, lanes)
+
+
+@_operation(_LANES)
+def logarithm(_: Any, builder: Any, __: Any, lanes: Any) -> Any:
+    """Take the natural logarithm of positive lanes, to within 0.006."""
+    whole = ir.VectorType(ir.IntType(32), WIDTH)
+    bits = builder.bitcast(lanes, whole)
+
+    def scaled(integers: Any, factor: float) -> Any:
+        return builder.fmul(builder.sitofp(integers, _VECTOR), _VECTOR([factor] * WIDTH))
+
+    # A float's bits are a piecewise linear logarithm; a parabola in the mantissa rounds it off.
+    linear = scaled(builder.sub(bits, whole([127 << 23] * WIDTH)), math.log(2) / 2**23)
+    mantissa = builder.and_(bits, whole([2**23 - 1] * WIDTH))
+    rest = builder.sub(whole([2**23] * WIDTH), mantissa)
+    return builder.fadd(linear, builder.fmul(scaled(mantissa, 2**-23), scaled(rest, 0.24 / 2**23)))
 
 
 def _define(symbol: Any, instruction: str) -> None:

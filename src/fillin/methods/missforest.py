@@ -23,7 +23,7 @@ from fillin.methods.trees.forest import Rule, Trees
 from fillin.runtime import Run
 
 # Early sweeps only move the other columns closer, which a few trees do as well as many.
-_GROWING_SHARES = (0.1, 0.2, 0.3, 1.0)
+_GROWING_SHARES = (0.1, 0.15, 0.2, 0.25, 1.0)
 _LEAVES_KEPT = 4_000_000
 
 
@@ -32,11 +32,12 @@ class MissForest(Method):
 
     Attributes:
         trees: the size of each forest in the last sweep.
-        schedule: "growing" makes four sweeps with ever larger forests. "original" uses all the
+        schedule: "growing" makes five sweeps with ever larger forests. "original" uses all the
             trees each time, and stops once the fills no longer settle.
         sweeps: the most sweeps of the original schedule.
         tries: how many columns each split looks at; the root of their number by default.
-        leaf: the fewest rows in a leaf; 5 for numbers and 1 for labels by default.
+        leaf: the fewest rows in a leaf; by default 1 for labels, and for numbers 2, or 5 on
+            the original schedule.
     """
 
     name = "missforest"
@@ -114,7 +115,8 @@ class _ForestStep(Step):
 
     def _rule(self, column: int, trees: int, least_leaf: int = 1) -> Rule:
         table = self.chain.table
-        leaf = self.settings.leaf or max(least_leaf, 1 if table.levels[column] else 5)
+        for_numbers = 5 if self.settings.schedule == "original" else 2
+        leaf = self.settings.leaf or max(least_leaf, 1 if table.levels[column] else for_numbers)
         return Rule(trees, self.settings.tries or isqrt(table.n_columns), leaf)
 
     def _column_model(

@@ -22,8 +22,8 @@ class Rule:
 
     Attributes:
         trees: how many.
-        tries: for binned (uint8) features, how many are searched in full at each node. For
-            float32 features, the share that get one random threshold each.
+        tries: for binned (uint8) features, how many are searched in full at each node.
+            Float32 features each get one random threshold instead.
         least_leaf: the fewest rows in a leaf.
         least_split: the fewest rows in a node that is split.
         sample: the share of rows that a tree sees; 0 for a bootstrap, with binned features.
@@ -31,7 +31,7 @@ class Rule:
     """
 
     trees: int
-    tries: float
+    tries: int = 0
     least_leaf: int = 1
     least_split: int = 2
     sample: float = 0.0

@@ -97,9 +97,7 @@ def grow_trees(
                         features, node, limits, tries, state, usable, histogram
                     )
                 if uniforms is not None:
-                    feature, threshold = _random_split(
-                        features, node, limits, tries, state, uniforms
-                    )
+                    feature, threshold = _random_split(features, node, limits, state, uniforms)
             if feature >= 0:
                 middle = first + _partition(members, features, feature, threshold)
                 middle_rider = first_rider + _partition(aboard, features, feature, threshold)
@@ -260,11 +258,10 @@ def _random_split(
     features: Floats,
     node: tuple[Ints, Ints, Floats, Floats, Ints, Floats],
     limits: tuple[float, float, float],
-    share: float,
     state: Array,
     uniforms: Floats,
 ) -> tuple[int, float]:
-    """Try one random threshold on a `share` of the features, sixteen at a time.
+    """Try one random threshold on every feature, sixteen at a time.
 
     A threshold lies between two of the node's rows (Geurts et al., 2006, draw from its range).
     """
@@ -277,8 +274,7 @@ def _random_split(
         for group in range(0, width, WIDTH):
             start = load(features, members[random_below(state, len(members))] * width + group)
             end = load(features, members[random_below(state, len(members))] * width + group)
-            lot = random_below(state, len(uniforms) - 2 * WIDTH)
-            blend = load(uniforms, lot)
+            blend = load(uniforms, random_below(state, len(uniforms) - WIDTH))
             # The nudge lets a threshold fall on either side of a value that both rows share.
             limit = start + (end - start) * blend + (blend - spread(0.5)) * spread(1e-5)
             left_weight = left = excess = zero
@@ -302,7 +298,6 @@ def _random_split(
             gains = excess * spread(weight) / (left_weight * right_weight)
             gains = if_at_most(spread(least_leaf), left_weight, gains, zero)
             gains = if_at_most(spread(least_leaf), right_weight, gains, zero)
-            gains = if_at_most(load(uniforms, lot + WIDTH), spread(share), gains, zero)
             gain = largest(gains)
             if gain > best_gain:
                 store(lefts, results, gains)

@@ -1,0 +1,60 @@
+"""Weigh guesses by their held-out errors (Breiman, 1996)."""
+
+import numpy as np
+
+from fillin.arrays import Floats
+
+_PRIOR_ROWS = 15
+_TAMED_AT = 3.0
+
+
+def stack(guesses: Floats, truth: Floats) -> Floats:
+    """Return (m,) weights, none negative, for (m, n, k) guesses of (n, k) values.
+
+    Both are measured from the column's centre, which gets whatever weight is left over.
+    """
+    design, target = guesses.reshape(len(guesses), -1).astype(np.float64), truth.ravel()
+    if truth.shape[1] == 1:  # A few wild rows would otherwise decide the weights alone.
+        worst = np.abs(design - target).max(axis=0) + 1e-30
+        taming = np.minimum(1, _TAMED_AT * np.sqrt(np.mean(worst**2)) / worst)
+        design, target = design * taming, target * taming
+    errors = np.square(design - target).sum(axis=1) / len(truth) + 1e-30
+    # Few rows cannot tell close members apart, so lean towards an average of the best.
+    prior = (errors.min() / errors) ** 4
+    gram = design @ design.T
+    strength = min(_PRIOR_ROWS, len(truth) / 4) * errors.min() + 1e-13 * gram.trace()
+    ridged = gram + strength * np.eye(len(gram))
+    return _non_negative(ridged, design @ target + strength * prior / prior.sum())
+
+
+def credibility(guess: Floats, truth: Floats) -> float:
+    """Return the share of an (n, k) guess to keep: 0 where its lead over the centre may be luck."""
+    plain = np.square(truth).sum(axis=1)
+    gains = plain - np.square(truth - guess).sum(axis=1)
+    if gains.sum() <= 0:
+        return 0.0
+    if gains.sum() > plain.sum() / 2:
+        return 1.0
+    return max(0.0, 1 - 2 * gains.var() / (len(gains) * gains.mean() ** 2))
+
+
+def _non_negative(gram: Floats, moments: Floats) -> Floats:
+    """Solve least squares with no weight below 0, by Lawson and Hanson's active set.
+
+    SciPy's solver would do, but importing it takes longer than filling a small table.
+    """
+    weights, free = np.zeros(len(gram)), np.ones(len(gram), bool)
+    for _ in range(4 * len(gram)):
+        trial = np.zeros(len(gram))
+        trial[free] = np.linalg.solve(gram[np.ix_(free, free)], moments[free])
+        if (trial < 0).any():
+            reach = np.where(trial < 0, weights / np.maximum(weights - trial, 1e-300), np.inf)
+            weights += reach.min() * (trial - weights)
+            free[np.lexsort((trial, reach))[0]] = False
+            continue
+        weights = trial
+        slopes = np.where(free, 0, moments - gram @ weights)
+        if slopes.max() <= 1e-13 * np.abs(moments).max():
+            break
+        free[slopes.argmax()] = True
+    return weights.clip(0)

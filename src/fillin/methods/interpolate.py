@@ -1,0 +1,95 @@
+"""Fill a gap from the rows just before and after it in time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fillin.arrays import Bools, Floats, Ints
+from fillin.data.ratings import Ratings
+from fillin.data.table import Table
+from fillin.errors import FillinError
+from fillin.methods.base import Method, Model
+from fillin.methods.rating_model import RatingModel
+from fillin.runtime import Run
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """For each row, the nearest rows before and after it that have a value.
+
+    Attributes:
+        rows: (2, n), the earlier and the later one; any row where there is none.
+        distances: (2, n), how far in time; infinite where there is none.
+        steps: (2, n), how many places along the series.
+    """
+
+    rows: Ints
+    distances: Floats
+    steps: Ints
+
+    def line(self) -> Floats:
+        """Return (2, n) weights for a straight line between the two, or for the only one."""
+        nearness = 1 / np.maximum(self.distances, 1e-300)
+        return nearness / np.maximum(nearness.sum(axis=0), 1e-300)
+
+
+class Timeline:
+    """A table's rows, sorted by series and time. With no time, the rows' own order counts."""
+
+    def __init__(self, table: Table) -> None:
+        self.time = np.arange(table.n_rows, dtype=np.float64) if table.time is None else table.time
+        group = np.zeros(table.n_rows, np.intp) if table.group is None else table.group
+        self.order = np.lexsort((self.time, group))
+        self.place = np.argsort(self.order)
+        # A row without a time is a series of its own.
+        self.series = np.where(np.isnan(self.time), -1 - self.place, group)
+
+    @property
+    def usual_step(self) -> float:
+        """The median time between one row and the next."""
+        steps = np.diff(self.time[self.order])
+        return float(np.median(steps[steps > 0])) if (steps > 0).any() else 1.0
+
+    def neighbours(self, seen: Bools, skips: Ints | None = None) -> Neighbours:
+        """Find each row's neighbours among the `seen` ones, at least `skips` (2, n) places away."""
+        places = np.flatnonzero(seen[self.order])
+        back, ahead = (1, 1) if skips is None else skips
+        earlier = places.searchsorted(self.place - back, side="right")
+        later = places.searchsorted(self.place + ahead) + 1
+        found = np.concatenate([[-1], places, [-1]])[[earlier, later],]
+        rows = self.order[found]
+        exists = (found >= 0) & (self.series[rows] == self.series)
+        distances = np.where(exists, np.abs(self.time[rows] - self.time), np.inf)
+        steps = np.where(exists, np.abs(found - self.place), len(seen))
+        return Neighbours(rows, distances, steps)
+
+
+class Interpolation(Model):
+    """Each column's centre, for the gaps whose series has no value at all."""
+
+    centres: Floats
+
+    def fill(self, table: Table, run: Run) -> Floats:
+        timeline, filled = Timeline(table), table.values.copy()
+        for column in np.flatnonzero(table.wanted.any(axis=0)):
+            neighbours = timeline.neighbours(~table.gaps[:, column])
+            weights, ends = neighbours.line(), np.nan_to_num(table.values[neighbours.rows, column])
+            if table.levels[column]:
+                guesses = np.where(weights[0] >= weights[1], *ends)
+            else:
+                guesses = (weights * ends).sum(axis=0)
+            filled[:, column] = np.where(weights.any(axis=0), guesses, self.centres[column])
+        return filled
+
+
+class Interpolate(Method):
+    """A straight line between the neighbours in time, or the nearer one's label."""
+
+    name = "interpolate"
+    family = "Along time"
+
+    def fit(self, table: Table, run: Run) -> Model:
+        return Interpolation(table.centres)
+
+    def fit_ratings(self, ratings: Ratings, run: Run) -> RatingModel:
+        raise FillinError("interpolate needs rows in time order, and users have none. Use auto.")

@@ -1,0 +1,118 @@
+"""Very wide tables, as groups of related columns, so that the cost grows only with the width.
+
+Each group also gets the leading principal components of all the other columns, as context.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fillin.arrays import Floats, Ints
+from fillin.data.indicators import Indicators
+from fillin.data.table import Table
+from fillin.methods.base import Doubt, Fill, Model
+from fillin.runtime import Run
+
+_GROUP_SIZE = 48
+_COMPONENTS = 24
+_SAMPLE_ROWS = 4000
+
+
+class Context(Model):
+    """Groups of columns, and what summarises the rest of a row for each.
+
+    Attributes:
+        means: (q,), of the features. loadings: (q, r), their principal axes.
+        models: one for each group, or none at all.
+    """
+
+    indicators: Indicators
+    means: Floats
+    loadings: Floats
+    groups: tuple[Ints, ...]
+    models: tuple[Model, ...] = ()
+
+    def fill(self, table: Table, run: Run) -> Floats:
+        return self.assess(table, run).values
+
+    def assess(self, table: Table, run: Run) -> Fill:
+        return self.each(table, lambda group, part: self.models[group].assess(part, run), run)
+
+    def each(self, table: Table, fill: Callable[[int, Table], Fill], run: Run) -> Fill:
+        """Fill each group with its context, and join the answers."""
+        features = self.indicators.expand(table.values) - self.means
+        seen = ~np.isnan(features)
+        features = np.nan_to_num(features).clip(-6, 6)
+        weights = np.square(self.loadings)
+        scores, coverage = features @ self.loadings, seen @ weights
+
+        def fill_group(group: int) -> Fill:
+            own = np.isin(self.indicators.column, self.groups[group])
+            others = scores - features[:, own] @ self.loadings[own]
+            # Dividing by the share of each axis that was seen undoes the pull of gaps towards 0.
+            context = others / (coverage - seen[:, own] @ weights[own] + 0.05)
+            return fill(group, table.columns(self.groups[group]).extended(context))
+
+        parts = run.map(fill_group, range(len(self.groups)), "Groups of columns")
+        values, errors = np.empty(table.values.shape), np.full(table.n_columns, np.nan)
+        for columns, part in zip(self.groups, parts, strict=True):
+            values[:, columns] = part.values[:, : len(columns)]
+            if part.errors is not None:
+                errors[columns] = part.errors[: len(columns)]
+        models = tuple(part.model for part in parts if part.model)
+        doubts = {
+            int(column): (part.doubt, position)
+            for columns, part in zip(self.groups, parts, strict=True)
+            for position, column in enumerate(columns)
+            if part.doubt
+        }
+        model = replace(self, models=models) if models else None
+        return Fill(values, model, errors, _GroupedDoubt(doubts) if doubts else None)
+
+
+@dataclass(frozen=True)
+class _GroupedDoubt:
+    by_column: dict[int, tuple[Doubt, int]]
+
+    def intervals(self, column: int, rows: Ints, level: float) -> tuple[Floats, Floats]:
+        doubt, position = self.by_column[column]
+        return doubt.intervals(position, rows, level)
+
+    def chances(self, column: int, rows: Ints) -> Floats:
+        doubt, position = self.by_column[column]
+        return doubt.chances(position, rows)
+
+
+def fill_in_groups(table: Table, fill: Callable[[Table, Run], Fill], run: Run) -> Fill:
+    """Cut a table into groups of columns, and fill each with `fill`."""
+    indicators = Indicators.fit(table, most=8)
+    sample = table.values[run.rng(0).permutation(table.n_rows)[:_SAMPLE_ROWS]]
+    features = indicators.expand(sample)
+    means = np.nansum(features, axis=0) / np.maximum((~np.isnan(features)).sum(axis=0), 1)
+    features = np.nan_to_num(features - means).clip(-6, 6)
+    axes = run.rng(1).standard_normal((features.shape[1], min(_COMPONENTS, len(features))))
+    for _ in range(4):
+        axes = np.linalg.qr(features.T @ (features @ axes))[0]
+    groups = _related_columns(features[:, indicators.starts[:-1]])
+    context = Context(indicators, means, axes, tuple(groups))
+    return context.each(table, lambda group, part: fill(part, run.child(2, group)), run)
+
+
+def _related_columns(features: Floats) -> list[Ints]:
+    """Order the columns so that correlated ones are adjacent, and cut at the weakest links."""
+    from scipy.cluster.hierarchy import linkage, to_tree
+
+    unit = features / np.maximum(np.linalg.norm(features, axis=0), 1e-12)
+    distances = 1 - np.abs(unit.T @ unit).round(9)
+    pending = [to_tree(linkage(distances[np.triu_indices(len(distances), 1)].clip(0), "complete"))]
+    groups: list[list[int]] = [[]]
+    while pending:
+        cluster = pending.pop()
+        if cluster.count > _GROUP_SIZE:
+            pending += [cluster.right, cluster.left]
+        elif len(groups[-1]) + cluster.count > _GROUP_SIZE:
+            groups.append(cluster.pre_order())
+        else:
+            groups[-1] += cluster.pre_order()
+    return [np.sort(group) for group in groups]
