@@ -1,11 +1,148 @@
-"""The default recommender."""
+"""The default recommender: the factor model, with whatever held-out ratings show to improve it.
 
+A short trial fit leaves some ratings out. On those it learns how much to trust a Gaussian model
+(where items are few), how to bend predictions to the rating scale, and what timestamps add. The
+factor model that is kept sees every rating.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from fillin.arrays import Floats, Ints
 from fillin.data.ratings import Ratings
-from fillin.methods.factors.bayes_mf import BayesMF
-from fillin.methods.rating_model import RatingModel
+from fillin.methods.factors.corrections import Curve, Mood, shrunken_fit
+from fillin.methods.factors.fitting import factorise_ratings
+from fillin.methods.factors.model import FactorModel, Unit
+from fillin.methods.gaussian import Gaussian
+from fillin.methods.rating_model import MOST_CELLS, RatingModel
 from fillin.runtime import Run
 
 
-def fit_auto(ratings: Ratings, run: Run, effort: str = "normal") -> RatingModel:
-    """Fit the model that suits the ratings."""
-    return BayesMF().fit_ratings(ratings, run)
+@dataclass(frozen=True)
+class _Plan:
+    rank: int
+    sweeps: int
+    trial_sweeps: int
+    most_gaussian_items: int
+
+
+# Each rank, with the bias and the rating, fills whole sets of lanes.
+_PLANS = {
+    "fast": _Plan(rank=14, sweeps=30, trial_sweeps=15, most_gaussian_items=0),
+    "normal": _Plan(rank=30, sweeps=72, trial_sweeps=24, most_gaussian_items=200),
+    "best": _Plan(rank=46, sweeps=240, trial_sweeps=72, most_gaussian_items=400),
+}
+_HELD_SHARE, _MOST_HELD = 0.15, 100_000
+# With fewer ratings than this, too few can be held out to learn anything from.
+_LEAST_RATINGS = 5_000
+_LEAST_USERS_AN_ITEM = 10
+
+
+class RatingBlend(RatingModel):
+    """A factor model and its corrections. All parts work on standardised ratings.
+
+    Attributes:
+        gaussian_share: the Gaussian model's weight in the blend.
+        mood_weights: the coefficients of the mood's features.
+        widening: held-out errors over the factor model's own deviations.
+    """
+
+    unit: Unit
+    factors: FactorModel
+    gaussian: RatingModel | None = None
+    gaussian_share: float = 0.0
+    curve: Curve | None = None
+    mood: Mood | None = None
+    mood_weights: Floats | None = None
+    widening: float = 1.0
+
+    def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
+        values = self.factors.predict(users, items, run)
+        if self.gaussian:
+            values += self.gaussian_share * (self.gaussian.predict(users, items, run) - values)
+        if self.curve:
+            values = self.curve.apply(values, users, items)
+        if self.mood and times is not None:
+            values += self.mood.features(users, items, times) @ self.mood_weights
+        return self.unit.restore(values)
+
+    def rows(self, users: Ints, run: Run) -> Floats:
+        values = self.factors.standard_rows(users)
+        if self.gaussian:
+            values += self.gaussian_share * (self.gaussian.rows(users, run) - values)
+        if self.curve:
+            values = self.curve.apply(values, users[:, None], slice(None))
+        return self.unit.restore(values)
+
+    def deviations(self, users: Ints, items: Ints, run: Run) -> Floats:
+        return self.unit.scale * self.widening * self.factors.deviations(users, items, run)
+
+    def fold_in(self, newcomers: Ratings, run: Run) -> "RatingBlend":
+        standard = self.unit.standardise(newcomers)
+        return replace(
+            self,
+            factors=self.factors.fold_in(standard, run),
+            gaussian=self.gaussian and self.gaussian.fold_in(standard, run),
+            curve=self.curve and self.curve.for_users(standard),
+            mood=None,
+        )
+
+
+def fit_auto(
+    ratings: Ratings, run: Run, effort: Literal["fast", "normal", "best"] = "normal"
+) -> RatingModel:
+    """Fit the model that suits the ratings. The choice rests on the data, never on the clock."""
+    plan, unit = _PLANS[effort], Unit.of(ratings)
+    standard = unit.standardise(ratings)
+    factors = factorise_ratings(standard, plan.rank, plan.sweeps, run.child(0))
+    if len(ratings.values) < _LEAST_RATINGS or not unit.scale:
+        return RatingBlend(unit, factors)
+    trial = _trial(standard, plan, run.child(1))
+    assert trial.curve
+    return replace(
+        trial,
+        unit=unit,
+        factors=factors,
+        # The few ratings held out would barely move a covariance, and EM is the costly part.
+        gaussian=trial.gaussian and trial.gaussian.fold_in(standard, run),
+        curve=trial.curve.for_users(standard).for_items(standard),
+        mood=trial.mood and _mood(standard, factors, run),
+    )
+
+
+def _trial(ratings: Ratings, plan: _Plan, run: Run) -> RatingBlend:
+    """Fit to most of the ratings, and learn each correction in turn from the rest."""
+    count = len(ratings.values)
+    is_held = run.rng().random(count) < min(_HELD_SHARE, _MOST_HELD / count)
+    seen, held = ratings.where(~is_held), ratings.where(is_held)
+    pairs = held.users, held.items
+    factors = factorise_ratings(seen, plan.rank, plan.trial_sweeps, run.child(0))
+    blend = RatingBlend(Unit(0.0, 1.0), factors)
+    predicted = blend.predict(*pairs, run)
+    if _suits_gaussian(ratings, plan):
+        gaussian = Gaussian().fit_ratings(seen, run)
+        difference = gaussian.predict(*pairs, run) - predicted
+        share = shrunken_fit(difference[:, None], held.values - predicted)[0].clip(0, 1)
+        if share > 0.1:
+            blend = replace(blend, gaussian=gaussian, gaussian_share=float(share))
+            predicted += share * difference
+    blend = replace(blend, curve=Curve.fit(seen, held, predicted).for_users(seen).for_items(seen))
+    errors = held.values - blend.predict(*pairs, run)
+    widening = np.sqrt(np.mean(errors**2) / np.mean(blend.deviations(*pairs, run) ** 2))
+    if held.times is not None and np.ptp(held.times):
+        mood = _mood(seen, factors, run)
+        weights = shrunken_fit(mood.features(*pairs, held.times), errors)
+        blend = replace(blend, mood=mood, mood_weights=weights)
+    return replace(blend, widening=float(widening))
+
+
+def _suits_gaussian(ratings: Ratings, plan: _Plan) -> bool:
+    """Tell whether there are few enough items, and enough users, to learn a full covariance."""
+    most_items = min(plan.most_gaussian_items, ratings.n_users / _LEAST_USERS_AN_ITEM)
+    return ratings.n_items <= most_items and ratings.n_users * ratings.n_items <= MOST_CELLS
+
+
+def _mood(ratings: Ratings, factors: FactorModel, run: Run) -> Mood:
+    return Mood.of(ratings, ratings.values - factors.predict(ratings.users, ratings.items, run))

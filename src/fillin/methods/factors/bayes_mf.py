@@ -7,13 +7,10 @@ from fillin.data.indicators import Indicators
 from fillin.data.ratings import Ratings
 from fillin.data.table import Table
 from fillin.methods.base import Method, Model
-from fillin.methods.factors.fitting import fit_factors
+from fillin.methods.factors.fitting import factorise_ratings, factorise_table
 from fillin.methods.factors.model import FactorModel
 from fillin.methods.rating_model import RatingModel
 from fillin.runtime import Run
-
-# With the bias and the rating, this many factors fill two sets of lanes.
-USUAL_RANK = 30
 
 
 class FactorTable(Model):
@@ -38,21 +35,20 @@ class BayesMF(Method):
     name = "bayes-mf"
     family = "Low rank"
 
-    rank: int | None = None
+    rank: int = 30  # With the bias and the rating, this fills two sets of lanes.
     sweeps: int = 60
 
     def fit(self, table: Table, run: Run) -> Model:
         indicators = Indicators.fit(table)
         cells = _cells(indicators, table)
-        factors = fit_factors(cells, self._rank(cells), self.sweeps, run, table=True)
+        # A chain finds noise quickly but sheds it slowly, so numbers start as if they had none.
+        noise = np.where(indicators.code < 0, 0.001, 0.3)
+        factors = factorise_table(cells, noise, self.rank, self.sweeps, run)
         nobody = cells.of_users(np.arange(0))
         return FactorTable(indicators, factors.fold_in(nobody, run))
 
     def fit_ratings(self, ratings: Ratings, run: Run) -> RatingModel:
-        return fit_factors(ratings, self._rank(ratings), self.sweeps, run)
-
-    def _rank(self, ratings: Ratings) -> int:
-        return min(self.rank or USUAL_RANK, ratings.n_users, ratings.n_items)
+        return factorise_ratings(ratings, self.rank, self.sweeps, run)
 
 
 def _cells(indicators: Indicators, table: Table) -> Ratings:

@@ -21,6 +21,7 @@ _CARRY, _SLOPE_CARRY = -0.8, -0.6
 _SLOPE_SIZE = 0.002
 # A floor under the noise variance, which exact relations would drive to zero.
 _LEAST_NOISE = 1e-5
+_SETTLING = 3
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,10 @@ class Side:
 
     def __init__(self, ratings: Ratings, traits: Floats, rank: int, belief: Belief, run: Run):
         self.starts, self.columns = ratings.starts, ratings.items
-        self.values, self.counts = ratings.values.astype(np.float32), ratings.user_counts
+        self.values, self.counts = (
+            ratings.values.astype(np.float32, copy=False),
+            ratings.user_counts,
+        )
         self.traits, self.belief, self.run, self.rng = traits, belief, run, run.rng()
         self.draw = 0.1 * self.rng.standard_normal((len(traits), rank + 1), np.float32)
         # Taste follows the pattern, so its leading traits are a good place to start from.
@@ -66,7 +70,7 @@ class Side:
         self._blocks = [(rows, run.rng(rows.start)) for rows in _even_blocks(self.counts)]
         self._moments = sum(self._moments_of(rows) for rows, _ in self._blocks)
 
-    def draw_prior(self, relax: bool) -> None:
+    def draw_prior(self, settled: bool) -> None:
         """Draw the covariance and the slopes given the rows, then each trait's shrinkage."""
         count, width = self.draw.shape
         inverse = np.linalg.inv(np.linalg.cholesky(self._trait_gram + np.diag(self._shrinkage)))
@@ -79,12 +83,12 @@ class Side:
         self.root = np.linalg.inv(self._whiten).T
         mean = inverse.T @ explained
         noise = inverse.T @ self.rng.standard_normal(mean.shape) @ self.root.T
-        carry = _SLOPE_CARRY * relax
+        carry = _SLOPE_CARRY * settled
         self.slopes = mean + carry * (self.slopes - mean) + np.sqrt(1 - carry**2) * noise
         sizes = ((self.slopes @ self._whiten) ** 2).sum(axis=1)
         self._shrinkage = self.rng.chisquare(width + 2, len(sizes)) / (_SLOPE_SIZE + sizes)
 
-    def draw_rows(self, other: "Side", precision: float, relax: bool) -> float:
+    def draw_rows(self, other: "Side", precision: float, settled: bool) -> float:
         """Draw every row and its weight. Return the weighted sum of squared errors."""
         root, whiten = self.root.astype(np.float32), self._whiten.astype(np.float32)
         slopes = (self.slopes @ self._whiten).astype(np.float32)
@@ -102,13 +106,13 @@ class Side:
                 prior,
                 rng.standard_normal(prior.shape, np.float32),
                 self.draw[rows] @ whiten,
-                _CARRY * relax,
+                _CARRY * settled,
             )
             self.mean[rows], self.draw[rows] = found.mean @ root.T, found.draw @ root.T
             squares = found.squares / self.weights[rows] + _LEAST_NOISE * precision * counts
-            weights = rng.chisquare(steadiness + counts) / (steadiness + squares)
-            self.weights[rows] = weights
-            return self._moments_of(rows), squares @ weights / precision
+            if settled:
+                self.weights[rows] = rng.chisquare(steadiness + counts) / (steadiness + squares)
+            return self._moments_of(rows), squares @ self.weights[rows] / precision
 
         parts = self.run.map(draw_block, self._blocks)
         self._moments = sum(moments for moments, _ in parts)
@@ -126,17 +130,19 @@ class FactorChain:
 
     users: Side
     items: Side
-    precision: float = 1.5
+    precision: float
     sweeps: int = 0
 
     def sweep(self) -> None:
         """Draw everything once."""
-        # Over-relaxing from an arbitrary start would only swing to an equally bad place.
-        relax = self.sweeps > 1
+        # An arbitrary start says nothing about the noise, and over-relaxing from it would only
+        # swing to an equally bad place.
+        settled = self.sweeps >= _SETTLING
         for side, other in ((self.items, self.users), (self.users, self.items)):
-            side.draw_prior(relax)
-            squares = side.draw_rows(other, self.precision, relax)
-        self.precision = self.users.rng.chisquare(1 + len(self.users.values)) / (1 + squares)
+            side.draw_prior(settled)
+            squares = side.draw_rows(other, self.precision, settled)
+        if settled:
+            self.precision = self.users.rng.chisquare(1 + len(self.users.values)) / (1 + squares)
         self.sweeps += 1
 
 

@@ -28,8 +28,8 @@ class Unit(Record):
             return cls(low, 0.0)
         return cls(float(ratings.values.mean()), float(ratings.values.std()))
 
-    def standardise(self, values: Floats) -> Floats:
-        return (values - self.centre) / (self.scale or 1)
+    def standardise(self, ratings: Ratings) -> Ratings:
+        return replace(ratings, values=(ratings.values - self.centre) / (self.scale or 1))
 
     def restore(self, standard: Floats) -> Floats:
         values = np.multiply(standard, self.scale, dtype=np.float64)
@@ -133,7 +133,7 @@ class FactorModel(RatingModel):
         return self.unit.scale * np.sqrt(variance, dtype=np.float64)
 
     def fold_in(self, newcomers: Ratings, run: Run) -> "FactorModel":
-        values = _single(self.unit.standardise(newcomers.values))
+        values = _single(self.unit.standardise(newcomers).values)
         counts = newcomers.user_counts
         priors = self.prior.traits.of(newcomers) @ self.prior.slopes
         users, noise = np.empty_like(priors), np.ones(len(priors), np.float32)
