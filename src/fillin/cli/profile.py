@@ -1,17 +1,21 @@
 """`fillin profile`."""
 
+import shlex
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from fillin.cli.compare import Roles
 from fillin.cli.console import console, say
-from fillin.cli.options import Jobs, Reading, Seed, Source, split_names
+from fillin.cli.options import Jobs, Reading, Seed, Source, Steer, split_names
+from fillin.cli.spelling import as_words
 
 
 def profile(
     source: Source,
-    reading: Reading,
+    *,
     output: Annotated[
         str | None,
         Option("-o", "--output", metavar="FILE", help="Write the whole report, as one HTML file."),
@@ -25,9 +29,8 @@ def profile(
     ratings: Annotated[
         bool | None, Option("--ratings/--table", help="What the file holds, if the guess is wrong.")
     ] = None,
-    user: Annotated[str | None, Option(metavar="COLUMN", help="The column of users.")] = None,
-    item: Annotated[str | None, Option(metavar="COLUMN", help="The column of items.")] = None,
-    rating: Annotated[str | None, Option(metavar="COLUMN", help="The column of ratings.")] = None,
+    roles: Roles,
+    reading: Reading,
     seed: Seed = 0,
     jobs: Jobs = None,
 ) -> None:
@@ -43,13 +46,17 @@ def profile(
         ignore=split_names(ignore, frame.columns),
         categorical=split_names(categorical, frame.columns),
         ratings=ratings,
-        user=user,
-        item=item,
-        rating=rating,
+        user=roles.user_column,
+        item=roles.item_column,
+        rating=roles.rating_column,
         random_state=seed,
         n_jobs=jobs,
     )
-    found = replace(found, source=source)
+    steer = Steer(ignore=ignore, categorical=categorical)
+    task = [] if ratings is None else ["--task", "ratings" if ratings else "table"]
+    options = [word for group in (steer, roles, reading) for word in as_words(group)]
+    command = shlex.join(["fillin", "compare", source, *task, *options])
+    found = replace(found, source=Path(source).name, command=command)
     console(stderr=output is not None).print(found)
     if output is None:
         say("For the charts, add -o report.html.", style="dim")

@@ -66,10 +66,10 @@ def _edges(samples: Sequence[Floats]) -> Floats:
     low, high = reaches.min(), reaches.max()
     distinct = np.unique(samples[0])
     step = np.diff(distinct).min() if len(distinct) > 1 else max(1, abs(low) / 100, high - low)
-    steps = (high - low) / step
     bins = int(np.clip(2 * len(samples[0]) ** (1 / 3), 8, _MOST_BINS))
-    if steps > 100 * _MOST_BINS:
+    if high - low > 100 * _MOST_BINS * step:
         return np.linspace(low, high, bins + 1)
+    steps = (high - low) / step
     # Bins that held unequal numbers of a scale's steps would show a comb.
     width = step * (1 if steps <= _MOST_BINS else np.ceil(steps / bins))
     first = distinct[0] + step * (np.floor((low - distinct[0]) / step + 0.5) - 0.5)

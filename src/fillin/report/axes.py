@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fillin.report.style import INK
-from fillin.report.wording import compact, shortened, value_of
+from fillin.report.wording import all_shortened, compact, value_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,9 +23,9 @@ def height_for(names: int, margin: float = 0.6) -> float:
 
 def name_rows(axes: "Axes", names: Sequence[object], most: int = 20) -> None:
     """Label the rows 0, 1, ... from the top. Of very many, only some are named."""
-    rows = range(0, len(names), math.ceil(len(names) / _MOST_NAMES))
-    labels = [shortened(names[row], most) for row in rows]
-    axes.set_yticks(rows, labels, color=INK, fontsize=8.5)
+    step = math.ceil(len(names) / _MOST_NAMES)
+    labels = all_shortened(names, most)[::step]
+    axes.set_yticks(range(0, len(names), step), labels, color=INK, fontsize=8.5)
     axes.set_ylim(len(names) - 0.5, -0.5)
 
 

@@ -9,7 +9,7 @@ from fillin.evaluation.result import Comparison
 from fillin.report.axes import name_rows
 from fillin.report.charts import Chart, Panel
 from fillin.report.style import ACCENT, GAP, INK, RULE
-from fillin.report.wording import shortened
+from fillin.report.wording import all_shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -59,7 +59,7 @@ def _draw(table: Any, axes: "Axes") -> None:
     axes.hlines(np.arange(rows - 1) + 0.5, -0.5, columns - 0.5, "white", linewidth=1.2)
     axes.vlines(np.arange(columns - 1) + 0.5, -0.5, rows - 0.5, "white", linewidth=1.2)
     name_rows(axes, table.index, 18)
-    names = [shortened(method, 24) for method in table.columns]
+    names = all_shortened(table.columns, 24)
     cell_inches = (axes.bbox.width / axes.figure.dpi - 1.4) / columns
     axes.set_xticks(range(columns), names, color=INK, fontsize=8.5 if cell_inches > 0.12 else 7)
     axes.xaxis.tick_top()

@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+
 from fillin.report.style import SETTINGS, Mark
-from fillin.report.wording import shortened
+from fillin.report.wording import all_shortened, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -58,7 +60,7 @@ class Chart:
         across = min(len(self.panels), _PANELS_ACROSS[self.size])
         down = math.ceil(len(self.panels) / across)
         width = across * _INCHES[self.size]
-        keys_across = max(1, int(width / 1.6))
+        keys_across = max(1, int(width / 2.2))
         height = down * (self.height + 0.4) + 0.25 * math.ceil(len(self.legend) / keys_across)
         with _styled():
             figure = NotebookFigure((width, height), layout="constrained")
@@ -69,8 +71,8 @@ class Chart:
                 lines = [shortened(line, letters) for line in (panel.title, panel.note) if line]
                 axes.set_title("\n".join(lines))
             if self.legend:
-                keys = [Line2D([], [], **mark.line) for mark in self.legend.values()]
-                names = [shortened(name) for name in self.legend]
+                keys = [Line2D([], [], **mark.line()) for mark in self.legend.values()]
+                names = all_shortened(self.legend, 24)
                 figure.legend(keys, names, loc="outside lower center", ncols=keys_across)
         return figure
 
@@ -98,7 +100,7 @@ def _draw_within_margins(draw: Draw, axes: "Axes") -> None:
     page, padding = axes.figure.bbox, 4
     taken = axes.get_tightbbox(bbox_extra_artists=[]) or page
     left, bottom = (max(0, -edge) + padding for edge in taken.min)
-    right, top = (max(0, excess) + padding for excess in taken.max - page.max)
+    right, top = (max(0, excess) + padding for excess in np.subtract(taken.max, page.max))
     # The last tick's label may overhang further once the axes have shrunk.
     left, right = max(left, 12), max(right, 14)
     width, height = page.width - left - right, page.height - bottom - top

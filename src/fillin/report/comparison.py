@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fillin.errors import listed
 from fillin.evaluation.result import Comparison
 from fillin.report.breakdown import breakdown_charts
 from fillin.report.frontier import frontier_chart
@@ -16,7 +17,7 @@ from fillin.report.wording import ABSENT, duration
 
 _FURTHER_SCORES = {
     "table": ("error", "nrmse", "wrong_labels"),
-    "ratings": ("error", "rmse", "ndcg"),
+    "ratings": ("error", "rmse", "ndcg", "f1"),
 }
 
 
@@ -33,9 +34,9 @@ def comparison_page(result: Comparison) -> Page:
     command = result.command if result.from_command_line else ""
     return Page(
         "Comparison",
-        str(names[0]) if len(names) == 1 else f"{len(names)} data sets",
+        listed(names, 3) if list(names) != ["data"] else "",
         result.verdict,
-        [" ".join(result.notes)] if result.notes else [],
+        [*([" ".join(result.notes)] if result.notes else []), *_failures(result.standings)],
         command or result.call,
         sections=[
             Section(
@@ -44,6 +45,11 @@ def comparison_page(result: Comparison) -> Page:
             *(Section(title, charts=charts) for title, charts in further.items() if charts),
         ],
     )
+
+
+def _failures(standings: Any) -> list[str]:
+    stopped = standings[standings["status"] != "ok"].groupby("message", sort=False)["method"]
+    return [f"{listed(methods)} did not finish: {message}" for message, methods in stopped]
 
 
 def _leaderboard(result: Comparison, marks: dict[str, Mark]) -> Listing:
@@ -76,9 +82,10 @@ def _leaderboard(result: Comparison, marks: dict[str, Mark]) -> Listing:
         )
         measures.append((entry["accuracy_measure"], entry["time_measure"]) if ranked else None)
     interval = " ± gives the 95% interval." if standings["low"].notna().any() else ""
+    ties = f" Tied: cannot be told apart from {result.best}." if standings["tied"].any() else ""
     caption = (
         f"{MEANINGS[result.score]}{interval} GRMM folds that and the time, against a budget of "
-        f"{duration(result.budget)}, into one score: higher is better."
+        f"{duration(result.budget)}, into one score: higher is better.{ties}"
     )
     weighing = Weighing(measures, result.weights["accuracy"])
     return Listing(headings, rows, caption, len(rows), weighing)
@@ -86,12 +93,12 @@ def _leaderboard(result: Comparison, marks: dict[str, Mark]) -> Listing:
 
 def _standing(entry: dict[str, Any], best: str | None) -> str:
     if entry["status"] != "ok":
-        return f"{entry['status']}: {entry['message']}" if entry["message"] else entry["status"]
+        return entry["status"]
     tied = entry["tied"] and entry["method"] != best
-    words = [*(["baseline"] if entry["baseline"] else []), *([f"ties with {best}"] if tied else [])]
+    words = [*(["baseline"] if entry["baseline"] else []), *(["tied"] if tied else [])]
     return ", ".join(words)
 
 
 def _margin(entry: dict[str, Any], score: str) -> str:
     margin = (entry["high"] - entry["low"]) / 2
-    return "" if np.isnan(margin) else f"±{written(score, margin)}"
+    return f"±{written(score, margin)}" if margin > 0 else ""

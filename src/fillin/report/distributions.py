@@ -1,4 +1,4 @@
-"""Histograms, alone or with the fills laid over the observed values."""
+"""Histograms, alone or with the fills beside the observed values."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fillin.evaluation.histograms import Histogram
-from fillin.report.axes import name_rows, share_ticks, value_ticks
+from fillin.report.axes import share_ticks, value_ticks
 from fillin.report.charts import Chart, Panel
 from fillin.report.style import GAP, MUTED, OBSERVED, Mark
+from fillin.report.wording import all_shortened, compact, percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,9 +24,9 @@ def histograms_chart(
     notes: Sequence[str] = (),
     fills: str = "",
 ) -> Chart:
-    """Draw one small panel a column. `fills` names the samples after the first."""
+    """Draw one small panel a column. `fills` names the second sample, if there is one."""
     panels = [
-        Panel(partial(draw_histogram, histogram), histogram.name, note)
+        Panel(partial(_draw_histogram, histogram), histogram.name, note)
         for histogram, note in zip(histograms, notes or [""] * len(histograms), strict=True)
     ]
     if any(histogram.clipped for histogram in histograms):
@@ -38,16 +39,15 @@ def overall_chart(histogram: Histogram, caption: str) -> Chart:
     """Draw the one histogram of all values."""
 
     def draw(axes: "Axes") -> None:
-        draw_histogram(histogram, axes)
-        value_ticks(axes.xaxis, histogram.kind, 8)
+        _draw_histogram(histogram, axes, ticks=8)
         share_ticks(axes.yaxis, 4)
         axes.grid(axis="y")
 
     return Chart("values", histogram.name, caption, [Panel(draw)], height=2.4)
 
 
-def draw_histogram(histogram: Histogram, axes: "Axes") -> None:
-    """Draw the first sample as bars, and each further one as an outline."""
+def _draw_histogram(histogram: Histogram, axes: "Axes", ticks: int = 4) -> None:
+    """Draw the observed values upwards, and any fills downwards."""
     if histogram.labels:
         _draw_labels(histogram, axes)
         return
@@ -55,27 +55,36 @@ def draw_histogram(histogram: Histogram, axes: "Axes") -> None:
     # One outline of all the bars, parted by slits, draws far quicker than one shape a bar.
     slit = 0.05 * (edges[1] - edges[0])
     sides = np.column_stack([edges[:-1] + slit, edges[1:] - slit]).ravel()
-    heights = np.column_stack([observed, np.zeros(len(observed))]).ravel()[:-1]
-    axes.fill_between(sides, np.append(heights, 0), step="post", color=OBSERVED, linewidth=0)
-    for shares in fills:
-        style = {"linewidth": 1.5} if len(fills) == 1 else {"linewidth": 0.9, "alpha": 0.55}
-        axes.plot(edges.repeat(2), np.pad(shares.repeat(2), 1), color=GAP, **style)  # type: ignore[arg-type]
-    axes.set(xlim=(edges[0] - slit, edges[-1] + slit), ylim=(0, 1.05 * histogram.shares.max()))
+    # Each side has its own scale: a few fills would otherwise dwarf the observed values.
+    depth = 0.7 * observed.max() if fills else 0.0
+    series = [(observed, OBSERVED), *((-depth * part / part.max(), GAP) for part in fills)]
+    for shares, colour in series:
+        heights = np.column_stack([shares, np.zeros(len(shares))]).ravel()
+        axes.fill_between(sides, heights, step="post", color=colour, linewidth=0)
+    axes.set(xlim=(edges[0] - slit, edges[-1] + slit), ylim=(-1.1 * depth, 1.05 * observed.max()))
     axes.set_yticks([])
-    value_ticks(axes.xaxis, histogram.kind)
+    middles = (edges[:-1] + edges[1:]) / 2
+    names = [compact(middle) for middle in middles]
+    if histogram.kind == "number" and sum(len(name) + 1 for name in names) <= 5 * ticks:
+        axes.set_xticks(middles, names)
+    else:
+        value_ticks(axes.xaxis, histogram.kind, ticks)
     if histogram.clipped:
         axes.text(1, 1, "↔", color=MUTED, ha="right", va="top", transform=axes.transAxes)
 
 
 def _draw_labels(histogram: Histogram, axes: "Axes") -> None:
-    observed, fills = histogram.shares[0], histogram.shares[1:]
+    """Write each label on its bar, where a long one has room."""
+    observed, *fills = histogram.shares
     rows = np.arange(len(observed))
-    series = [(rows, observed, OBSERVED, 0.7)]
-    if len(fills):
-        series = [(rows - 0.19, observed, OBSERVED, 0.38), (rows + 0.19, fills.mean(0), GAP, 0.38)]
-    for positions, shares, colour, thickness in series:
-        axes.barh(positions, shares, thickness, color=colour)
-    name_rows(axes, histogram.labels, 13)
-    spare = max(0, 4 - len(rows)) / 2  # Two labels should not make two slabs.
-    axes.set_ylim(len(rows) - 0.5 + spare, -0.5 - spare)
-    share_ticks(axes.xaxis, 2)
+    axes.barh(rows, observed, 0.66 if fills else 0.8, color=OBSERVED, alpha=0.7)
+    shares = [percent(share) for share in observed]
+    for filled in fills:
+        axes.barh(rows + 0.4, filled, 0.16, color=GAP)
+        shares = [f"{share} → {percent(fill)}" for share, fill in zip(shares, filled, strict=True)]
+    names = all_shortened(histogram.labels, 16 if fills else 23)
+    for row, (name, share) in enumerate(zip(names, shares, strict=True)):
+        axes.text(0.015, row, name, size=8.5, va="center_baseline")
+        axes.text(0.99, row, share, size=8, va="center_baseline", ha="right")
+    axes.set(xlim=(0, 1), ylim=(max(len(rows), 5) - 0.45, -0.5), xticks=[], yticks=[])
+    axes.spines["bottom"].set_visible(False)

@@ -1,5 +1,6 @@
 """Charts of correlations, principal components and clusters."""
 
+import math
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -7,14 +8,15 @@ import numpy as np
 
 from fillin.evaluation.profiling.exploration import Exploration
 from fillin.report.axes import number_ticks, share_ticks
-from fillin.report.charts import Chart, Panel
+from fillin.report.charts import Chart, Panel, Size
 from fillin.report.style import ACCENT, GAP, INK, OBSERVED, RULE, Mark, mark_at
-from fillin.report.wording import percent, shortened
+from fillin.report.wording import all_shortened, percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_NAMED = 14
+_LINE_INCHES = 0.14
 
 
 def exploration_charts(found: Exploration | None, rows: str, columns: str) -> list[Chart]:
@@ -23,7 +25,7 @@ def exploration_charts(found: Exploration | None, rows: str, columns: str) -> li
         return []
     needed = int(np.searchsorted(found.explained.cumsum(), 0.9)) + 1
     sizes = np.bincount(found.clusters) / len(found.clusters)
-    size = "wide" if len(found.names) > _MOST_NAMED else "half"
+    size: Size = "wide" if len(found.names) > _MOST_NAMED else "half"
     return [
         Chart(
             "correlations",
@@ -31,7 +33,7 @@ def exploration_charts(found: Exploration | None, rows: str, columns: str) -> li
             f"Blue {columns} rise together; orange ones move apart. {_closest_pair(found)}",
             [Panel(partial(_draw_correlations, found))],
             size,
-            height=4.4 if size == "wide" else 3.4,
+            height=float(np.clip(1.05 + _LINE_INCHES * len(found.names), 3.4, 7.5)),
         ),
         Chart(
             "variance",
@@ -45,7 +47,7 @@ def exploration_charts(found: Exploration | None, rows: str, columns: str) -> li
             "clusters",
             f"{rows.capitalize()} on the first two components",
             f"{len(found.points):,} {rows}, coloured by k-means, which finds clusters "
-            "even in one even cloud.",
+            "even where there are none.",
             [Panel(partial(_draw_clusters, found))],
             legend={
                 f"{slot + 1} ({percent(share)})": mark_at(slot) for slot, share in enumerate(sizes)
@@ -67,13 +69,13 @@ def _draw_correlations(found: Exploration, axes: "Axes") -> None:
     from matplotlib.colors import LinearSegmentedColormap
 
     colours = LinearSegmentedColormap.from_list("signs", [GAP, "white", ACCENT])
-    count = len(found.names)
+    names = all_shortened(found.names, 16)
+    count = len(names)
     axes.imshow(found.correlations, colours.with_extremes(bad=RULE), vmin=-1, vmax=1, aspect="auto")
-    for axis, inches in ((axes.xaxis, axes.bbox.width), (axes.yaxis, axes.bbox.height)):
-        room = int((inches / axes.figure.dpi - 1) / 0.125)
-        named = range(0, count, -(-count // room))
-        axis.set_ticks(named, [shortened(found.names[i], 16) for i in named], fontsize=8, color=INK)
-    if max(map(len, found.names)) > (3 if count <= _MOST_NAMED else 1):
+    for axis, pixels in ((axes.xaxis, axes.bbox.width), (axes.yaxis, axes.bbox.height)):
+        step = math.ceil(count * _LINE_INCHES / (pixels / axes.figure.dpi - 1))
+        axis.set_ticks(range(0, count, step), names[::step], fontsize=8, color=INK)
+    if max(map(len, names)) > (3 if count <= _MOST_NAMED else 1):
         for label in axes.get_xticklabels():
             label.set(rotation=60, ha="right", va="center", rotation_mode="anchor")
     axes.tick_params(length=0, pad=5)
@@ -98,7 +100,7 @@ def _draw_variance(found: Exploration, axes: "Axes") -> None:
 
 def _draw_clusters(found: Exploration, axes: "Axes") -> None:
     for cluster in range(found.clusters.max() + 1):
-        style = mark_at(cluster).line | {"linestyle": "none", "markeredgewidth": 0}
+        style = mark_at(cluster).line(linestyle="none", markeredgewidth=0)
         size = 5 if len(found.points) < 400 else 3.6
         axes.plot(*found.points[found.clusters == cluster].T, markersize=size, alpha=0.7, **style)
     first, second = map(percent, found.explained[:2])

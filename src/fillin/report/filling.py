@@ -74,7 +74,7 @@ def filling_page(
         verdict = f"Dropped {touched:,} of {counted(rows, 'row')} for their gaps, and filled none."
         return Page("Fill", source, verdict, remarks)
     if not touched:
-        return Page("Fill", source, "There was no gap to fill.", remarks)
+        return Page("Fill", source, "No gap was filled.", remarks)
     filled = _filled_columns(outcome, n_jobs)
     cells = sum(len(column.fills) for column in filled)
     remarks.append(
@@ -82,7 +82,7 @@ def filling_page(
         "larger than a best guess's, and may pass 1."
         if method.draws
         else "Fills are best guesses, and vary less than real values. For standard errors and "
-        "p-values, impute several times (-m 20) and pool."
+        "p-values, impute several times and pool."
     )
     facts = {
         "cells filled": f"{cells:,}",
@@ -128,7 +128,9 @@ def _grades(filled: list[_FilledColumn]) -> str:
     if counts[0][1] == len(filled):
         return f"The fills are {counts[0][0]}{'' if len(filled) == 1 else ' in each'}."
     *first, last = (f"{word} in {count:,}" for word, count in counts)
-    return f"The fills are {', '.join(first)}{' and ' if first else ''}{last}."
+    unknown = len(filled) - sum(count for _, count in counts)
+    rest = f" Of {unknown:,} more, too little is known to tell." if unknown else ""
+    return f"The fills are {', '.join(first)}{' and ' if first else ''}{last}.{rest}"
 
 
 def _listing(filled: list[_FilledColumn], rows: int) -> Listing:
@@ -147,7 +149,7 @@ def _listing(filled: list[_FilledColumn], rows: int) -> Listing:
         lines.append(
             [
                 Cell(str(each.column.name)),
-                Cell(f"{len(each.fills):,}", percent(len(each.fills) / rows)),
+                Cell(f"{len(each.fills):,}", f"({percent(len(each.fills) / rows)})"),
                 Cell(_typical(each.column, each.observed)),
                 Cell(_typical(each.column, each.fills)),
                 Cell(f"{each.error:.2f}", "", min(each.error, 1), mark)
@@ -170,7 +172,7 @@ def _typical(column: Column, values: Floats) -> str:
 
 def _distributions(filled: list[_FilledColumn]) -> Chart:
     caption = (
-        "Each as a share of its own kind. They need not match: the rows with gaps may differ from "
+        "Each on a scale of its own. They need not match: the rows with gaps may differ from "
         "the rest. Look for fills that make no sense."
     )
     if len(filled) > MOST_HISTOGRAMS:

@@ -11,9 +11,9 @@ from fillin.evaluation.result import Comparison
 from fillin.report.axes import log_ticks, number_ticks
 from fillin.report.charts import Chart, Panel
 from fillin.report.labelling import label_points
-from fillin.report.scores import TITLES
-from fillin.report.style import Mark
-from fillin.report.wording import duration, shortened
+from fillin.report.scores import TITLES, written
+from fillin.report.style import ACCENT, Mark
+from fillin.report.wording import all_shortened, duration
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,7 +25,7 @@ def unbeaten(costs: Floats, seconds: Floats) -> Bools:
     """Tell which entries no other matches on both counts and beats on one."""
     no_worse = (costs[:, None] >= costs) & (seconds[:, None] >= seconds)
     better = (costs[:, None] > costs) | (seconds[:, None] > seconds)
-    return ~(no_worse & better).any(axis=1)
+    return np.logical_not((no_worse & better).any(axis=1))
 
 
 def frontier_chart(result: Comparison, marks: dict[str, Mark]) -> Chart:
@@ -58,16 +58,20 @@ def _draw(scored: Any, score: str, marks: dict[str, Mark], axes: "Axes") -> None
 
     steps = np.flatnonzero(scored["unbeaten"])
     steps = steps[seconds[steps].argsort()]
-    xs, ys = np.append(seconds[steps], axes.get_xlim()[1]), heights[[*steps, steps[-1]]]
-    axes.step(xs, ys, where="post", color="#c3d9e8", linewidth=2.5, zorder=1)
-    names = []
-    for entry, x, y, value in zip(scored.itertuples(), seconds, heights, values, strict=True):
-        mark = marks[entry.method]
-        if y == value:
-            axes.plot([x, x], [entry.low, entry.high], color=mark.colour, linewidth=1, alpha=0.6)
-        axes.plot(x, y, markersize=8, markeredgecolor="white", markeredgewidth=0.6, **mark.line)
-        names.append(shortened(entry.method, 26) + ("" if y == value else f" ↑{value:,.1f}"))
-    label_points(axes, np.column_stack([seconds, heights]), names, list(scored["unbeaten"]))
+    xs = np.append(seconds[steps].repeat(2), axes.get_xlim()[1])
+    worst = axes.get_ylim()[score != "ndcg"]
+    ys = np.append(worst, heights[steps].repeat(2))
+    axes.fill_between(xs, ys, worst, color=ACCENT, alpha=0.05, linewidth=0)
+    axes.plot(xs, ys, color="#9cc3dd", linewidth=1.5, zorder=1)
+    for method, x, y in zip(scored["method"], seconds, heights, strict=True):
+        axes.plot(
+            x, y, markersize=8, markeredgecolor="white", markeredgewidth=0.6, **marks[method].line()
+        )
+    names = all_shortened(scored["method"], 26)
+    for pinned in np.flatnonzero(heights < values):
+        names[pinned] += f" ↑{written(score, values[pinned])}"
+    points, line = np.column_stack([seconds, heights]), np.column_stack([xs, ys])
+    label_points(axes, points, names, list(scored["unbeaten"]), line)
     better = "higher" if score == "ndcg" else "lower"
     axes.set_ylabel(f"{TITLES[score]} ({better} is better)")
     axes.set_xlabel("Time")

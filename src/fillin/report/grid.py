@@ -52,6 +52,9 @@ def grid_charts(result: Comparison, finished: Any, marks: dict[str, Mark]) -> li
     if len(means[keys].drop_duplicates()) > _MOST_PANELS:
         keys = ["data"]
         means = means.groupby(["data", "method", "rate"])[scores].mean().reset_index()
+    # A baseline that predicts no rating takes no time, and would squeeze the other lines.
+    idle = finished.groupby("method")["error"].count().loc[lambda count: count == 0].index
+    means.loc[means["method"].isin(idle), "seconds"] = np.nan
     coloured = _coloured(result.standings, marks)
     charts = [
         _chart(means.dropna(subset=score), score, keys, coloured)
@@ -111,7 +114,7 @@ def _draw(
     lines: Any, score: str, marks: dict[str, Mark], limits: tuple[float, float], axes: "Axes"
 ) -> None:
     for method, line in lines.groupby("method"):
-        style = marks.get(method, _OTHERS).line | {"zorder": 3 if method in marks else 2}
+        style = marks.get(method, _OTHERS).line(zorder=3 if method in marks else 2)
         axes.plot(line["rate"], line[score], markersize=3.2, linewidth=1.2, **style)
     low, high = np.nan_to_num(limits)
     if score == "seconds":

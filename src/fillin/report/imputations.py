@@ -87,16 +87,14 @@ def _traces(traces: list[Trace], found: list[Distribution]) -> Chart:
 
 def _distributions(found: list[Distribution]) -> Chart:
     caption = (
-        "One outline an imputation; labels are averaged over them. The fills need not match the "
-        "observed values, since the rows with gaps may differ from the rest."
+        "All imputations together, on a scale of their own. They need not match the observed "
+        "values, since the rows with gaps may differ from the rest."
     )
     if len(found) > MOST_HISTOGRAMS:
         found = sorted(found, key=lambda each: -each.imputed.size)[:MOST_HISTOGRAMS]
         caption += f" These are the {MOST_HISTOGRAMS} columns with most gaps."
     histograms = [
-        histogram(
-            each.column, each.kind, [each.observed, *each.imputed[:_MOST_CHAINS]], each.labels
-        )
+        histogram(each.column, each.kind, [each.observed, each.imputed.ravel()], each.labels)
         for each in found
     ]
     notes = [counted(each.imputed.shape[1], "gap") for each in found]

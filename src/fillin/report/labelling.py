@@ -14,21 +14,31 @@ if TYPE_CHECKING:
 # All lengths are in printer's points.
 _FONT = 8.5
 _MARKER = 4.5
-_REACHES = (7, 15, 25, 37, 52, 70, 95)
+_REACHES = (8, 15, 25, 37, 52, 70, 95)
 _ANGLES = np.radians([0, 180, 90, 270, 35, 145, 325, 215, 65, 115, 295, 245])
 # What the ticks and titles will take from the axes' width and height.
 _MARGINS = (62, 42)
 
 
-def label_points(axes: "Axes", points: Floats, names: Sequence[str], bold: Sequence[bool]) -> None:
-    """Put each name in the nearest free place, earlier names first. Set the limits before."""
-    room = axes.bbox.size * 72 / axes.figure.dpi - _MARGINS
-    places = (axes.transScale + axes.transLimits).transform(points) * room
-    taken = np.hstack([places - _MARKER, places + _MARKER])
+def label_points(
+    axes: "Axes", points: Floats, names: Sequence[str], bold: Sequence[bool], steps: Floats
+) -> None:
+    """Put each name in the nearest free place, earlier names first. Set the limits before.
+
+    `steps` are the corners of a stepped line, which names keep off too.
+    """
+    room = np.array(axes.bbox.size) * 72 / axes.figure.dpi - _MARGINS
+    places, bends = (
+        (axes.transScale + axes.transLimits).transform(xy) * room for xy in (points, steps)
+    )
+    lines = np.hstack(
+        [np.minimum(bends[:-1], bends[1:]) - 0.5, np.maximum(bends[:-1], bends[1:]) + 0.5]
+    )
+    taken = np.vstack([np.hstack([places - _MARKER, places + _MARKER]), lines])
     directions = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]).round(3)
     offsets = np.concatenate([reach * directions for reach in _REACHES])
     for point, place, name, heavy in zip(points, places, names, bold, strict=True):
-        size = np.array([(0.64 if heavy else 0.57) * len(name), 1.2]) * _FONT
+        size = np.array([_width(name, heavy) + 2, 1.2 * _FONT])
         corners = place + offsets + (np.sign(offsets) - 1) / 2 * size
         boxes = np.hstack([corners, corners + size])
         outside = size.prod() - _overlaps(boxes, np.array([[0, 0, *room]]))
@@ -52,6 +62,14 @@ def label_points(axes: "Axes", points: Floats, names: Sequence[str], bold: Seque
             arrowprops=line if far else None,
             bbox={"visible": False, "pad": 1},
         ).set_in_layout(False)
+
+
+def _width(name: str, bold: bool) -> float:
+    from matplotlib.font_manager import FontProperties
+    from matplotlib.textpath import text_to_path
+
+    font = FontProperties(size=_FONT, weight="bold" if bold else "normal")
+    return text_to_path.get_text_width_height_descent(name, font, ismath=False)[0]
 
 
 def _overlaps(boxes: Floats, others: Floats) -> Floats:

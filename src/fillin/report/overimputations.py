@@ -77,7 +77,7 @@ def _draw(check: Overimputation, axes: "Axes") -> None:
     held = (low <= truth) & (truth <= high)
     for cells, mark in ((held, _HELD), (~held, _MISSED)):
         axes.vlines(truth[cells], low[cells], high[cells], mark.colour, linewidth=0.7, alpha=0.4)
-        axes.plot(truth[cells], mean[cells], markersize=2.6, markeredgewidth=0, **mark.line)
+        axes.plot(truth[cells], mean[cells], markersize=2.6, markeredgewidth=0, **mark.line())
     ends = [truth.min(), truth.max()]
     axes.plot(ends, ends, color=INK, linewidth=0.8)
     axes.set_xlabel("True", labelpad=1)

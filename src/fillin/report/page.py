@@ -84,7 +84,7 @@ class Page:
     Attributes:
         kind: which report this is.
         source: the name of the data, if it has one.
-        verdict: the finding, in a sentence.
+        verdict: the finding. Its first sentence is the headline.
         remarks: what else the reader must know.
         command: what to run next.
         facts: headline figures, by their captions.
@@ -99,6 +99,12 @@ class Page:
     facts: Mapping[str, str] = field(default_factory=dict)
     sections: Sequence[Section] = ()
     extra_charts: Sequence[Chart] = ()
+
+    @property
+    def headline(self) -> tuple[str, str]:
+        """The verdict's first sentence, and the rest of it."""
+        first, stop, rest = self.verdict.partition(". ")
+        return first + stop.strip(), rest
 
     @property
     def charts(self) -> dict[str, Chart]:
@@ -142,7 +148,7 @@ class Page:
 
 def check_report_path(path: Target) -> None:
     """Refuse a path that cannot be written, or that may well be the user's data."""
-    if not is_standard(path) and Path(str(path)).suffix.lower() not in ("", ".html", ".htm"):
+    if not is_standard(path) and Path(str(path)).suffix.lower() not in (".html", ".htm"):
         raise FillinError(f"A report is HTML, so its name should end in .html, unlike {path}.")
     check_writable(path)
 

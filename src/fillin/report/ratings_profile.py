@@ -1,6 +1,5 @@
 """The report of the profile of a set of ratings."""
 
-import shlex
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -36,15 +35,14 @@ def ratings_profile_page(profile: RatingsProfile) -> Page:
             f"The mean rating is {profile.mean:.3g}. People choose what they rate, so the ratings "
             "that are missing may well be lower; the data cannot tell."
         )
-    file = shlex.quote(profile.source)
     return Page(
         "Profile",
         profile.source,
         f"{_density(profile.density)} of all possible {noun}s are known: "
-        f"the middle user has {np.median(profile.per_user):,.0f}, "
-        f"and the middle item {np.median(profile.per_item):,.0f}.",
+        f"the median user has {np.median(profile.per_user):,.0f}, "
+        f"and the median item {np.median(profile.per_item):,.0f}.",
         remarks,
-        f"fillin compare {file}" if profile.source else "fillin.compare(ratings)",
+        profile.command or "fillin.compare(ratings)",
         facts,
         [_spread(profile, noun), *([] if profile.implicit else [_most_rated(profile)])],
     )
@@ -60,7 +58,7 @@ def _spread(profile: RatingsProfile, noun: str) -> Section:
         [
             Cell(f"Per {each}"),
             *(Cell(f"{value:,.0f}") for value in np.quantile(per, [0, 0.5, 1])),
-            Cell(percent(np.mean(per < _FEW))),
+            Cell(percent(float(np.mean(per < _FEW)))),
         ]
         for each, per in counts.items()
     ]
@@ -70,7 +68,8 @@ def _spread(profile: RatingsProfile, noun: str) -> Section:
         Chart(
             f"per-{each}",
             f"{noun.capitalize()}s per {each}",
-            f"Of {counted(len(per), each)}, those with fewer than {_FEW} are hard to predict.",
+            f"Of {counted(len(per), each)}, {np.count_nonzero(per < _FEW):,} have under {_FEW}, "
+            "which is little to predict from.",
             [Panel(partial(_draw_counts, per, noun, each))],
             height=2.4,
         )

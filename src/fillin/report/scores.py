@@ -2,7 +2,7 @@
 
 import math
 
-from fillin.report.wording import ABSENT, duration, number, percent
+from fillin.report.wording import ABSENT, compact, duration, percent
 
 TITLES = {
     "error": "Error",
@@ -41,4 +41,4 @@ def written(score: str, value: float) -> str:
         return duration(value)
     if score == "wrong_labels":
         return percent(value)
-    return f"{value:.3f}" if abs(value) < 10 else number(value)
+    return f"{value:.3f}" if abs(value) < 10 else compact(float(f"{value:.3g}"))

@@ -1,5 +1,6 @@
 """The look of every chart, and the mark that each method keeps."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import count
@@ -17,14 +18,15 @@ GAP = "#d55e00"
 # From the colour-blind-safe sets of Okabe and Ito, and of Paul Tol. No more colours than these
 # can be told apart, so shapes and dashes do the rest.
 PALETTE = (
-    "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#332288", "#999933", "#882255"
+    "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9",
+    "#332288", "#999933", "#882255",
 )  # fmt: skip
 _SHAPES = (("o", "●"), ("s", "■"), ("^", "▲"), ("D", "◆"), ("v", "▼"))
 _DASHES = ("solid", "dashed", "dashdot", "dotted")
 # Methods that are often seen together come first, so that each has a colour to itself.
 _FIRST = (
     "auto", "mean", "missforest", "pmm", "mahalanobis", "knn", "hotdeck", "gaussian", "famd",
-    "bayes-mf", "user-mean", "item-knn", "softimpute-als", "user-knn", "bias",
+    "bayes-mf", "user-mean", "item-knn", "user-knn", "bias", "median", "softimpute-als", "emb",
 )  # fmt: skip
 _SLOTS = {name: slot for slot, name in enumerate(dict.fromkeys([*_FIRST, *CLASS_NAMES]))}
 
@@ -65,10 +67,9 @@ class Mark:
     glyph: str = "■"
     dash: str = "none"
 
-    @property
-    def line(self) -> dict[str, Any]:
-        """The keywords for `Axes.plot`."""
-        return {"color": self.colour, "marker": self.marker, "linestyle": self.dash}
+    def line(self, **changes: Any) -> dict[str, Any]:
+        """Return the keywords for `Axes.plot`."""
+        return {"color": self.colour, "marker": self.marker, "linestyle": self.dash, **changes}
 
 
 def mark_at(slot: int) -> Mark:
@@ -79,8 +80,13 @@ def mark_at(slot: int) -> Mark:
 
 
 def method_marks(names: Iterable[str]) -> dict[str, Mark]:
-    """Give fillin's methods the same mark in every report, and other entries the free ones."""
+    """Give fillin's methods the same mark in every report, and other entries the freest ones."""
     distinct = list(dict.fromkeys(names))
     slots = {name: _SLOTS[name] for name in distinct if name in _SLOTS}
-    free = (slot for slot in count() if slot not in slots.values())
-    return {name: mark_at(slots[name] if name in slots else next(free)) for name in distinct}
+    for name in sorted(set(distinct) - set(slots)):
+        uses = Counter(slot % len(PALETTE) for slot in slots.values())
+        colour = min(range(len(PALETTE)), key=uses.__getitem__)
+        slots[name] = next(
+            slot for slot in count(colour, len(PALETTE)) if slot not in slots.values()
+        )
+    return {name: mark_at(slots[name]) for name in distinct}

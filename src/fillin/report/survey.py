@@ -57,8 +57,8 @@ def survey_charts(result: Comparison, finished: Any, marks: dict[str, Mark]) -> 
         charts.append(_sparsity(trials.dropna(subset=["nrmse", by]), by, series))
     if trials["cells"].nunique() > 1:
         panels = [
-            Panel(partial(_draw_sizes, trials, score, by, series), f"Median {TITLES[score]}")
-            for score in ("nrmse", "seconds")
+            Panel(partial(_draw_sizes, trials, score, by, series), title)
+            for score, title in (("nrmse", "Median NRMSE"), ("seconds", "Median time"))
             if trials[score].notna().any()
         ]
         charts.append(Chart("size", "Against the table's size", note, panels, legend=series))
@@ -113,13 +113,13 @@ def _draw_fits(trials: Any, by: str, marks: dict[str, Mark], axes: "Axes") -> No
     for name, part in trials.groupby(by):
         rates, errors, mark = part["rate"].to_numpy(), part["nrmse"].to_numpy(), marks[name]
         if len(rates) < 3 or not np.ptp(rates):
-            axes.plot(rates, errors, **mark.line | {"linestyle": "none"})
+            axes.plot(rates, errors, **mark.line(linestyle="none"))
             continue
         at = np.linspace(rates.min(), rates.max(), 21)
         line, margin = fitted_band(rates, np.log(errors), at)
         low, high = np.exp(line - margin), np.exp(line + margin)
-        axes.fill_between(at, low, high, color=mark.colour, alpha=0.13, linewidth=0)
-        axes.plot(at, np.exp(line), markevery=20, **mark.line)
+        axes.fill_between(at, low, high, color=mark.colour, alpha=0.09, linewidth=0)
+        axes.plot(at, np.exp(line), markevery=20, **mark.line())
     axes.set(yscale="log", xlabel="Hidden", ylabel="NRMSE")
     share_ticks(axes.xaxis)
     log_ticks(axes.yaxis)
@@ -128,10 +128,10 @@ def _draw_fits(trials: Any, by: str, marks: dict[str, Mark], axes: "Axes") -> No
 
 def _draw_sizes(trials: Any, score: str, by: str, marks: dict[str, Mark], axes: "Axes") -> None:
     sizes = np.log(trials["cells"])
-    bins = sizes if sizes.nunique() <= 8 else np.digitize(sizes, sizes.quantile(np.arange(8) / 8))
+    bins = sizes if sizes.nunique() <= 8 else np.digitize(sizes, sizes.quantile(np.arange(6) / 6))
     medians = trials.assign(bin=bins).groupby([by, "bin"])[["cells", score]].median()
     for name, line in medians.groupby(by):
-        axes.plot(line["cells"], line[score], markersize=4, **marks[name].line)
+        axes.plot(line["cells"], line[score], markersize=4, **marks[name].line())
     axes.set(xscale="log", yscale="log", xlabel="Rows \N{MULTIPLICATION SIGN} columns")
     log_ticks(axes.xaxis)
     log_ticks(axes.yaxis, duration if score == "seconds" else compact)

@@ -1,7 +1,5 @@
 """The report of a table's profile."""
 
-import shlex
-
 import numpy as np
 
 from fillin.errors import listed
@@ -16,7 +14,7 @@ from fillin.report.wording import counted, number, percent, value_of
 
 _MNAR = (
     "Whether a value is missing because of what it would have been (MNAR) cannot be told from "
-    "the data. Only knowing how they were collected can settle that."
+    "the data."
 )
 
 
@@ -30,13 +28,12 @@ def table_profile_page(profile: TableProfile) -> Page:
         verdict = "No cell is missing."
         return Page("Profile", profile.source, verdict, facts=facts, sections=[_values(profile)])
     charts = gap_charts(profile.layout, [str(column.name) for column in profile.described])
-    file = shlex.quote(profile.source)
     return Page(
         "Profile",
         profile.source,
         f"{percent(gaps / rows / columns)} of the cells are missing, {_finding(profile)}.",
         remarks=[f"{_little_in_words(profile)} {_MNAR}", _listwise_in_words(profile)],
-        command=f"fillin compare {file}" if profile.source else "fillin.compare(data)",
+        command=profile.command or "fillin.compare(data)",
         facts=facts,
         sections=[
             Section("Where the gaps are", (), _by_column(profile), [charts["map"]]),
@@ -49,11 +46,12 @@ def table_profile_page(profile: TableProfile) -> Page:
 
 
 def _finding(profile: TableProfile) -> str:
-    little = profile.little
-    if any(profile.links) or (little and little.p_value < 0.05):
+    if profile.depends:
         return "and not completely at random"
     gapped = counted(int(np.count_nonzero(profile.layout.by_column)), "column")
-    return "with no sign that they depend on other values" if little else f"in {gapped}"
+    return (
+        "with no firm sign that they depend on other values" if profile.little else f"in {gapped}"
+    )
 
 
 def _little_in_words(profile: TableProfile) -> str:
@@ -61,14 +59,14 @@ def _little_in_words(profile: TableProfile) -> str:
         return "Little's test was not run: it needs groups of rows to compare on numeric columns."
     p_value = "p < 0.001" if little.p_value < 0.001 else f"p = {little.p_value:.2g}"
     result = f"(χ² = {little.statistic:,.1f}, {little.df:,} df, {p_value})"
-    if little.p_value < 0.05:
-        return f"Little's test finds that rows with different gaps have different means {result}."
-    unproven = (
-        "But some columns do predict gaps."
-        if any(profile.links)
-        else "That fits gaps that fall completely at random (MCAR), but is no proof."
-    )
-    return f"Little's test finds similar means in rows with different gaps {result}. {unproven}"
+    means = "different" if little.rejects else "similar"
+    meaning = {
+        (True, True): "So the gaps do not fall completely at random (MCAR).",
+        (True, False): "But skewed columns can mislead it, and on their ranks it finds nothing.",
+        (False, True): "But some columns do predict gaps.",
+        (False, False): "That fits gaps that fall completely at random (MCAR), but is no proof.",
+    }[little.rejects, profile.depends]
+    return f"Little's test finds {means} means in rows with different gaps {result}. {meaning}"
 
 
 def _listwise_in_words(profile: TableProfile) -> str:
@@ -83,9 +81,10 @@ def _listwise_in_words(profile: TableProfile) -> str:
     if abs(cost.shift) >= 0.1:
         before, after = map(number, cost.means)
         words += f" The mean of {cost.shifted} would move from {before} to {after}."
-    if 0 < cost.sparse_columns < len(profile.described) and cost.rows_without_sparse > cost.rows:
+    sparse = [profile.described[position].name for position in cost.sparse_columns]
+    if 0 < len(sparse) < len(profile.described) and cost.rows_without_sparse > cost.rows:
         words += (
-            f" Without the {counted(cost.sparse_columns, 'mostly empty column')}, "
+            f" Without the mostly empty {listed(sparse, 5)}, "
             f"{counted(cost.rows_without_sparse, 'row')} would stay."
         )
     return words

@@ -3,7 +3,7 @@
 import io
 
 from rich import box
-from rich.console import Console, Group, RenderableType
+from rich.console import Console, Group, JustifyMethod, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -39,7 +39,8 @@ def _table(listing: Listing) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in listing.headings:
         title = Text(printable(heading.text))
-        table.add_column(title, justify="right" if heading.numeric else "left", overflow="fold")
+        side: JustifyMethod = "right" if heading.numeric else "left"
+        table.add_column(title, justify=side, overflow="fold", no_wrap=heading.numeric)
     for row in listing.rows[: listing.shown]:
         table.add_row(*map(_cell, row))
     if (rest := len(listing.rows) - listing.shown) > 0:

@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 # Control characters drive a terminal and are illegal in SVG; the others reverse or break text.
@@ -15,13 +17,21 @@ def printable(text: object) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
-def shortened(text: object, most: int = 22) -> str:
-    """Cut a long name in the middle, since names often differ only at one end."""
+def shortened(text: object, most: int = 22, tail: int = 0) -> str:
+    """Cut a long name to `most` characters, keeping the last `tail` of them."""
     whole = printable(text)
     if len(whole) <= most:
         return whole
-    tail = most // 3
-    return f"{whole[: most - tail - 1]}…{whole[-tail:]}"
+    return f"{whole[: most - tail - 1].rstrip()}…{whole[len(whole) - tail :]}"
+
+
+def all_shortened(names: Iterable[object], most: int = 22) -> list[str]:
+    """Cut long names. Those that would then look alike keep their ends."""
+    pairs = [(name, shortened(name, most)) for name in names]
+    alike = Counter(short for _, short in pairs)
+    return [
+        shortened(name, most, most // 2) if alike[short] > 1 else short for name, short in pairs
+    ]
 
 
 def percent(share: float) -> str:
@@ -57,6 +67,8 @@ def duration(seconds: float) -> str:
     """Write a running time in the unit that suits it."""
     if math.isnan(seconds):
         return ABSENT
+    if seconds < 0.0000995:
+        return f"{seconds * 1e6:.2g} \N{MICRO SIGN}s"
     if seconds < 0.9995:
         return f"{seconds * 1000:.{3 if seconds >= 0.0995 else 2}g} ms"
     return f"{seconds:.3g} s" if seconds < 120 else f"{seconds / 60:.3g} min"

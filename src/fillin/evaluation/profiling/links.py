@@ -13,6 +13,7 @@ from fillin.runtime import Run
 _FALSE_ALARMS = 0.01
 _MOST_LABELS = 30
 _MOST_LINKS = 3
+_COMMON = 5
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def find_links(
     gaps. So a link need not be linear.
     """
     gap_rows, gap_columns = np.nonzero(gaps)
-    tests = max(1, table.n_columns * np.count_nonzero(gaps.any(axis=0)))
+    tests = max(1, table.n_columns * int(gaps.any(axis=0).sum()))
 
     def links_from(position: int) -> dict[int, Link]:
         bins, meanings = _binned(table, position)
@@ -84,12 +85,18 @@ def _binned(table: Table, position: int) -> tuple[Ints, Floats]:
 
 
 def _bin_tops(values: Floats) -> Floats:
-    """Cut at tenths, or more coarsely for few values. A common greatest value gets its own bin."""
+    """Cut at tenths, or more coarsely for few values. A common end value gets its own bin.
+
+    Such a value is often what the gaps hang on: no garage, so no year in which it was built.
+    """
     ordered = np.sort(values)
     count = int(np.clip(len(ordered) // 25, 2, 10))
     tops = ordered[np.arange(1, count + 1) * (len(ordered) - 1) // count]
-    if tops[-2] == tops[-1]:
-        tops = np.append(tops, ordered[max(0, np.searchsorted(ordered, tops[-1]) - 1)])
+    common = min(_COMMON, len(ordered) // 2)
+    if ordered[common] == ordered[0]:
+        tops = np.append(tops, ordered[0])
+    if ordered[-1 - common] == ordered[-1]:
+        tops = np.append(tops, ordered[max(0, np.searchsorted(ordered, ordered[-1]) - 1)])
     return np.unique(tops)
 
 

@@ -29,6 +29,11 @@ class LittleTest:
     columns: int
     patterns: int
 
+    @property
+    def rejects(self) -> bool:
+        """Whether the means differ, at the 5% level."""
+        return self.p_value < 0.05
+
 
 def little_test(features: Floats, gaps: Bools, run: Run) -> LittleTest | None:
     """Test (n, q) standardised numbers, or return None if they leave nothing to compare.
@@ -39,7 +44,7 @@ def little_test(features: Floats, gaps: Bools, run: Run) -> LittleTest | None:
     from scipy.special import chdtrc
 
     kept = _estimable(features)
-    if not len(kept):
+    if not (len(kept) and gaps.any()):
         return None
     features = features[:, kept]
     normal = fit_normal(features, run, tolerance=1e-7, iterations=_iterations(features))
@@ -54,7 +59,20 @@ def little_test(features: Floats, gaps: Bools, run: Run) -> LittleTest | None:
     sums = np.column_stack([np.bincount(groups, column) for column in features.T])
     statistic = float(sizes @ _squared_distances(sums / sizes[:, None], normal, run))
     patterns = int(observed.any(axis=1).sum())
-    return LittleTest(statistic, df, float(chdtrc(df, statistic)), *features.shape, patterns)
+    rows, columns = features.shape
+    return LittleTest(statistic, df, float(chdtrc(df, statistic)), rows, columns, patterns)
+
+
+def normal_scores(features: Floats) -> Floats:
+    """Make each column bell-shaped by its ranks. Gaps stay."""
+    from scipy.special import ndtri
+
+    scores = features.copy()
+    for column in scores.T:
+        known = ~np.isnan(column)
+        _, which, ties = np.unique(column[known], return_inverse=True, return_counts=True)
+        column[known] = ndtri((ties.cumsum() - ties / 2) / known.sum())[which]
+    return scores
 
 
 def _squared_distances(means: Floats, normal: Normal, run: Run) -> Floats:

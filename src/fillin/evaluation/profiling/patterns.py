@@ -39,7 +39,7 @@ class ListwiseCost:
     Attributes:
         rows: the complete rows.
         values_lost: the observed cells in the other rows.
-        sparse_columns: the number of columns that are more gaps than values.
+        sparse_columns: the positions of the columns that are more gaps than values.
         rows_without_sparse: the rows that are complete apart from those columns.
         shifted: the numeric column whose mean would move the most for its spread, or None.
         means: that column's mean over all rows, and over the complete ones.
@@ -48,7 +48,7 @@ class ListwiseCost:
 
     rows: int
     values_lost: int
-    sparse_columns: int
+    sparse_columns: Ints
     rows_without_sparse: int
     shifted: str | None = None
     means: tuple[float, float] = (np.nan, np.nan)
@@ -83,7 +83,7 @@ def listwise_cost(gaps: Bools, numbers: Table) -> ListwiseCost:
     counts = (
         int(complete.sum()),
         int(np.count_nonzero(~gaps[~complete])),
-        int(sparse.sum()),
+        np.flatnonzero(sparse),
         int(np.count_nonzero(~gaps[:, ~sparse].any(axis=1))),
     )
     if not (complete.any() and numbers.n_columns):

@@ -9,11 +9,12 @@ from fillin.data.rating_input import Feedback
 from fillin.data.table import Table
 from fillin.evaluation.histograms import Histogram, histogram
 from fillin.evaluation.profiling.exploration import Exploration, explore
-from fillin.evaluation.profiling.tables import MOST_HISTOGRAMS, sample_rows, standardised
+from fillin.evaluation.profiling.tables import sample_rows, standardised
 from fillin.evaluation.reportable import Reportable
 from fillin.runtime import Run
 
 _MOST_USERS = 20_000
+_MOST_ITEMS = 28
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -25,8 +26,8 @@ class RatingsProfile(Reportable):
         scale: the least and greatest rating.
         implicit: whether the values are counts or weights rather than ratings.
         values: of all ratings.
-        histograms, exploration: of the 40 most rated items, over at most 20,000 users.
-        source: the file's name, if the profile came from the command line.
+        histograms, exploration: of the 28 most rated items, over at most 20,000 users.
+        source, command: from the command line, the file's name and what to run next.
     """
 
     per_user: Ints
@@ -38,6 +39,7 @@ class RatingsProfile(Reportable):
     histograms: list[Histogram]
     exploration: Exploration | None
     source: str = ""
+    command: str = ""
 
     @property
     def n_ratings(self) -> int:
@@ -73,7 +75,7 @@ def _most_rated(feedback: Feedback, run: Run) -> Table:
         np.arange(ratings.n_users)[sample_rows(ratings.n_users, _MOST_USERS, run.child(0))]
     )
     counts = ratings.item_counts
-    items = np.argsort(-counts, kind="stable")[: 0 if feedback.implicit else MOST_HISTOGRAMS]
+    items = np.argsort(-counts, kind="stable")[: 0 if feedback.implicit else _MOST_ITEMS]
     items = items[counts[items] > 0]
     column_of = np.full(ratings.n_items, -1)
     column_of[items] = np.arange(len(items))

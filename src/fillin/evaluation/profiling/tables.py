@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fillin.arrays import Bools, Floats, Ints
+from fillin.arrays import Floats, Ints
 from fillin.data.columns import Column
 from fillin.data.frames import new_frame
 from fillin.data.schema import Steering, to_table
@@ -15,7 +15,7 @@ from fillin.errors import FillinError
 from fillin.evaluation.histograms import Histogram, histogram
 from fillin.evaluation.profiling.exploration import Exploration, explore
 from fillin.evaluation.profiling.links import Link, find_links
-from fillin.evaluation.profiling.little import LittleTest, little_test
+from fillin.evaluation.profiling.little import LittleTest, little_test, normal_scores
 from fillin.evaluation.profiling.patterns import Layout, ListwiseCost, lay_out, listwise_cost
 from fillin.evaluation.reportable import Reportable
 from fillin.runtime import Run
@@ -35,11 +35,13 @@ class TableProfile(Reportable):
         described: what each column holds. Ignored columns are left out of everything.
         links: each column's best predictors of its gaps, strongest first.
         little: Little's test, or None if the numeric columns leave nothing to compare.
+        depends: whether there is evidence that the gaps depend on known values: a link, or
+            Little's test on both the values and their ranks.
         histograms: of up to 40 columns, those with the most gaps before the others.
         values: of all numbers together, if they are on one scale.
         link_rows, model_rows: the rows used for `links`, and for `little` and `exploration`.
             On a large table they are random samples. Counts always cover every row.
-        source: the file's name, if the profile came from the command line.
+        source, command: from the command line, the file's name and what to run next.
     """
 
     n_rows: int
@@ -47,6 +49,7 @@ class TableProfile(Reportable):
     layout: Layout
     links: list[list[Link]]
     little: LittleTest | None
+    depends: bool
     listwise: ListwiseCost
     histograms: list[Histogram]
     values: Histogram | None
@@ -55,6 +58,7 @@ class TableProfile(Reportable):
     model_rows: int
     library: str = "pandas"
     source: str = ""
+    command: str = ""
 
     @cached_property
     def columns(self) -> Any:
@@ -97,12 +101,20 @@ def profile_table(data: Any, steering: Steering, run: Run) -> TableProfile:
     model_rows = sample_rows(frame.n_rows, _MODEL_CELLS // max(20, len(fullest)), run.child(1))
     sample = numbers.rows(model_rows).columns(fullest)
     features = standardised(sample)
+    links = find_links(gaps[link_rows], table.rows(link_rows), schema.modelled, run)
+    little = little_test(features, gaps[model_rows], run)
+    depends = any(links)
+    if little and little.rejects and not depends:
+        # On skewed columns the test cries wolf up to one time in five. On their ranks it does not.
+        on_ranks = little_test(normal_scores(features), gaps[model_rows], run)
+        depends = bool(on_ranks and on_ranks.rejects)
     return TableProfile(
         n_rows=frame.n_rows,
         described=described,
         layout=lay_out(gaps),
-        links=find_links(gaps[link_rows], table.rows(link_rows), schema.modelled, run),
-        little=_little(features, gaps[model_rows], run),
+        links=links,
+        little=little,
+        depends=depends,
         listwise=listwise_cost(gaps, numbers),
         histograms=_histograms(table, schema.modelled, run),
         values=_pooled(sample) if numbers.n_columns == len(described) else None,
@@ -126,10 +138,6 @@ def standardised(table: Table) -> Floats:
 
 def _varies(column: Column) -> bool:
     return column.kind == "number" and column.span[0] < column.span[1]
-
-
-def _little(features: Floats, gaps: Bools, run: Run) -> LittleTest | None:
-    return little_test(features, gaps, run) if gaps.any() else None
 
 
 def _histograms(table: Table, columns: tuple[Column, ...], run: Run) -> list[Histogram]:

@@ -1,0 +1,37 @@
+import pytest
+
+from fillin.cli.app import run
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my data.csv").write_text("a,b,c\n1.5,2,7\n,3,8\n2.5,,9\n3.5,5,6\n")
+    return tmp_path
+
+
+def test_the_summary_ends_with_a_command_that_keeps_the_options(capsys):
+    assert run(["profile", "my data.csv", "--ignore", "c"]) == 0
+    printed = capsys.readouterr().out
+    assert printed.startswith("25% of the cells are missing")
+    assert printed.strip().endswith("fillin compare 'my data.csv' --ignore=c")
+
+
+def test_the_report_is_written(folder, capsys):
+    assert run(["profile", "my data.csv", "-o", "report.html"]) == 0
+    assert "<title>Profile: my data.csv</title>" in (folder / "report.html").read_text("utf-8")
+    assert capsys.readouterr().out == ""
+
+
+def test_the_input_is_never_replaced(folder, capsys):
+    (folder / "data").write_text("a,b\n1,2\n")
+    assert run(["profile", "data", "-o", "data"]) == 1
+    assert (folder / "data").read_text() == "a,b\n1,2\n"
+    assert "should end in .html" in capsys.readouterr().err
+
+
+def test_ratings_in_columns_that_have_to_be_named(folder, capsys):
+    (folder / "r.csv").write_text("what,who,liking\nx,a,1\ny,a,5\nz,a,2\nx,b,4\n")
+    roles = ["--user-column", "who", "--item-column", "what", "--rating-column", "liking"]
+    assert run(["profile", "r.csv", *roles]) == 0
+    assert "4 ratings, 2 users, 3 items, 67% density, 1 to 5 scale" in capsys.readouterr().out

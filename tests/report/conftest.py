@@ -1,0 +1,60 @@
+"""One small result of each kind, on columns whose names would do harm if taken for markup."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fillin
+from fillin.data.schema import Steering
+from fillin.filling import fill_frame
+from fillin.report.catalogue import page_of
+from fillin.report.filling import filling_page
+from fillin.runtime import Run
+
+
+@pytest.fixture(scope="session")
+def awkward_names():
+    return ["<script>x()</script>", r"$x_1$ $\bad{$", "[red]名前[/b]"]
+
+
+@pytest.fixture(scope="session")
+def awkward_table(awkward_names):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(120, 1)) + 0.3 * rng.normal(size=(120, 3))
+    frame = pd.DataFrame(values, columns=awkward_names)
+    frame[awkward_names[2]] = np.where(values[:, 2] > 0, "<img src=x>", "\x1b[2J$a$")
+    return frame.mask(rng.random(frame.shape) < 0.15)
+
+
+@pytest.fixture(scope="session")
+def comparison(awkward_table, awkward_names):
+    """The accurate method is made out to be slow, so that the weights decide."""
+    methods = {awkward_names[0]: "gaussian", "median": "median"}
+    result = fillin.compare(awkward_table, methods, rates=[0.1, 0.3], repeats=2, resume=False)
+    measures = {awkward_names[0]: (0.75, 0.4), "median": (0.4, 0.9), "mean": (0.5, 0.8)}
+    standings = result.standings.copy()
+    standings[["accuracy_measure", "time_measure"]] = [measures[m] for m in standings["method"]]
+    return replace(result, standings=standings)
+
+
+@pytest.fixture(scope="session")
+def pages(awkward_table, awkward_names, comparison):
+    draws = fillin.impute_many(awkward_table, m=3, method="norm")
+    ratings = pd.DataFrame({"user": np.arange(36) // 3, "item": awkward_names * 12})
+    ratings["rating"] = np.random.default_rng(0).integers(1, 6, 36)
+    outcome = fill_frame(awkward_table, fillin.methods.Gaussian(), Steering(), Run())
+    return {
+        "table": page_of(fillin.profile(awkward_table)),
+        "ratings": page_of(fillin.profile(ratings)),
+        "comparison": page_of(comparison),
+        "fill": filling_page(outcome),
+        "imputations": page_of(draws),
+        "overimputations": page_of(draws.overimpute(0.5, 3)),
+    }
+
+
+@pytest.fixture(params=["table", "ratings", "comparison", "fill", "imputations", "overimputations"])
+def page(pages, request):
+    return pages[request.param]

@@ -1,0 +1,80 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+
+import fillin
+from fillin.methods.registry import CLASS_NAMES
+from fillin.report.charts import Chart, Panel
+from fillin.report.frontier import unbeaten
+from fillin.report.labelling import label_points
+from fillin.report.style import method_marks
+from fillin.report.survey import fitted_band
+
+
+def test_the_frontier_holds_those_that_nothing_beats_on_both():
+    costs, seconds = np.array([[1, 9], [5, 1], [5, 2], [3, 3], [4, 4], [3, 3]]).T
+    assert unbeaten(costs, seconds).tolist() == [True, True, False, True, False, True]
+
+
+def test_a_method_has_its_own_mark_whatever_its_company():
+    marks = method_marks([*CLASS_NAMES, "theirs", "others"])
+    assert len({(mark.colour, mark.marker) for mark in marks.values()}) == len(marks)
+    assert method_marks(["theirs", "knn"])["knn"] == marks["knn"]
+    arms = ["mean", "user-knn", "pmm + user-knn", "mean + user-knn", "recommend everything"]
+    assert len({mark.colour for mark in method_marks(arms).values()}) == len(arms)
+
+
+def test_twenty_crowded_names_do_not_overlap():
+    from matplotlib.text import Text
+
+    names = list(CLASS_NAMES)[:20]
+    points = np.random.default_rng(0).normal(0.5, [0.08, 0.05], size=(20, 2))
+
+    def draw(axes):
+        label_points(axes, points, names, [False] * 20, np.empty((0, 2)))
+
+    figure = Chart("", "", "", [Panel(draw)], "wide", 4.8).figure()
+    figure.draw_without_rendering()
+    boxes = [Text.get_window_extent(text).padded(-1) for text in figure.axes[0].texts]
+    assert len(boxes) == 20
+    assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+
+
+def test_the_band_matches_statsmodels():
+    x, y = np.random.default_rng(0).random((2, 12))
+    line, margin = fitted_band(x, y, x)
+    expected = sm.OLS(y, sm.add_constant(x)).fit().get_prediction().conf_int()
+    np.testing.assert_allclose(np.column_stack([line - margin, line + margin]), expected)
+
+
+def test_a_grid_of_ratings_has_the_figures_of_the_thesis():
+    result = fillin.compare(
+        fillin.datasets.poisson(), "bias", task="ratings",
+        rates=[0.2, 0.6], sizes=[30, 60], repeats=2, resume=False,
+    )  # fmt: skip
+    assert {"list-length", "recall", "precision", "f1", "time"} <= set(result.charts)
+    figure = result.figure("f1")
+    assert [axes.get_title("left").split()[-2] for axes in figure.axes] == ["30", "60"]
+    assert "recommend everything" in [text.get_text() for text in figure.legends[0].get_texts()]
+    means = result.runs.query("rows == 30 and method == 'bias'").groupby("rate")
+    expected = 2 / (1 / means["precision"].mean() + 1 / means["recall"].mean())
+    assert figure.axes[0].lines[0].get_ydata() == pytest.approx(expected.to_numpy())
+
+
+def test_samples_of_tables_have_the_figures_of_the_comparison():
+    rng = np.random.default_rng(0)
+    tables = {name: pd.DataFrame(rng.normal(size=(80, 4)).cumsum(axis=1)) for name in "abc"}
+    domains = {"a": "sales", "b": "sales", "c": "sports"}
+    result = fillin.compare(tables, "sample", samples=4, domains=domains, resume=False)
+    by = {"time-by-package", "time-by-domain", "time-by-method", "nrmse-by-package"}
+    assert by | {"sparsity", "size", "domains", "data-sets"} <= set(result.charts)
+    assert [axes.get_title("left") for axes in result.figure("sparsity").axes] == [
+        "sales",
+        "sports",
+    ]
+    medians = result.runs.groupby("method")["nrmse"].median().sort_values()
+    drawn = result.figure("nrmse-by-package").axes[0].lines[0].get_xdata()
+    assert drawn == pytest.approx(medians.to_numpy())
