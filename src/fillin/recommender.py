@@ -7,16 +7,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from fillin.arrays import Bools, Floats, Ints
-from fillin.data.frames import Frame, new_frame
+from fillin.arrays import Bools, Floats
+from fillin.data.frames import new_frame
 from fillin.data.newcomers import to_newcomers
-from fillin.data.rating_input import as_seconds, to_feedback
+from fillin.data.rating_input import to_feedback, to_times
 from fillin.data.rating_layout import Layout
-from fillin.data.vocabulary import Vocabulary, as_ids
-from fillin.errors import FillinError, FillinWarning, listed
+from fillin.data.vocabulary import Found, Vocabulary
+from fillin.errors import FillinError, FillinWarning, unknown
 from fillin.methods.base import Method
 from fillin.methods.registry import resolve
-from fillin.ranking.engine import Engine, Lists, Query
+from fillin.ranking.engine import Engine
+from fillin.ranking.lists import Lists, Query
 from fillin.records import Record
 from fillin.runtime import as_seed, start
 
@@ -100,8 +101,14 @@ class Recommender:
         columns = {"user": user, "item": item, "rating": rating, "time": time, "weight": weight}
         feedback = to_feedback(ratings, Layout(**columns, shape=layout))
         feedback.warn_of_dropped_rows()
+        if feedback.is_full_of_zeros:
+            message = (
+                "Zero is a rating, so nothing is left to list. If it is none, say rating=False."
+            )
+            warnings.warn(message, FillinWarning, stacklevel=2)
         if feedback.implicit and (self.method.name != "auto" or self.impute_with):
-            _warn(f"This data has no ratings for {self!r} to predict, so lists rest on take-up.")
+            message = "This data has no ratings for a method to predict, so lists rest on take-up."
+            warnings.warn(message, FillinWarning, stacklevel=2)
         seed = as_seed(self.random_state)
         with start(seed, self.n_jobs) as run:
             engine = Engine.fit(
@@ -152,10 +159,10 @@ class Recommender:
         One user may stand against many items, or the reverse. An unknown id gets a baseline,
         and a warning. `at` gives timestamps, where the data had them.
         """
-        rows, columns = self._pairs(users, items)
-        _warn_of_unknown("users", users, rows, "They get a baseline.")
-        _warn_of_unknown("items", items, columns, "They get a baseline.")
-        return self._predict(rows, columns, at)
+        users, items = self._pairs(users, items)
+        users.warn_of_strangers("users", "They get a baseline.")
+        items.warn_of_strangers("items", "They get a baseline.")
+        return self._predict(users, items, at)
 
     def estimate(self, users: Any, items: Any, at: Any = None) -> Any:
         """Return `predict`'s answer as a frame: user, item, predicted_rating, std, known.
@@ -164,15 +171,15 @@ class Recommender:
         is False where an id was not there at fit.
         """
         state = self._fitted
-        rows, columns = self._pairs(users, items)
+        users, items = self._pairs(users, items)
         with start(state.seed, self.n_jobs) as run:
-            deviations = state.engine.deviations(rows, columns, run)
+            deviations = state.engine.deviations(users.positions, items.positions, run)
         estimates = {
-            "user": _as_column(users, len(rows), state.library),
-            "item": _as_column(items, len(rows), state.library),
-            "predicted_rating": self._predict(rows, columns, at),
+            "user": users.column(slice(None), state.library),
+            "item": items.column(slice(None), state.library),
+            "predicted_rating": self._predict(users, items, at),
             "std": deviations,
-            "known": (rows >= 0) & (columns >= 0),
+            "known": (users.positions >= 0) & (items.positions >= 0),
         }
         return new_frame(estimates, state.library)
 
@@ -202,16 +209,11 @@ class Recommender:
         """
         state = self._fitted
         query = Query(n, threshold, rank_by, include_seen, self._allowed(exclude, among))
-        if users is None:
-            asked, rows = state.users, np.arange(len(state.users))
-            positions = rows
-        else:
-            asked, rows = _distinct(users)
-            positions = state.users.positions(asked.ids)[rows]
-            _warn_of_unknown("users", asked.ids, state.users.positions(asked.ids), _GET_POPULAR)
+        found = _each_once(users, state.users)
+        found.warn_of_strangers("users", "They get what is popular and liked.")
         with start(state.seed, self.n_jobs) as run:
-            lists = self._engine(rank_by == "appeal").lists(positions, query, run)
-        return self._frame(lists, asked.column(rows[lists.rows], state.library))
+            lists = self._engine(rank_by == "appeal").lists(found.positions, query, run)
+        return self._frame(lists, found.column(lists.rows, state.library))
 
     def recommend_new(
         self,
@@ -223,19 +225,44 @@ class Recommender:
         exclude: Any = None,
         among: Any = None,
         include_seen: bool = False,
+        returning: bool = False,
     ) -> Any:
         """Recommend to people whom the model has not seen, with no refit.
 
         `ratings` is `{item: rating}` for one person (or a list of items, for implicit feedback),
-        or the ratings of many in any form that `fit` takes. The rest is as in `recommend`.
+        or the ratings of many in any form that `fit` takes. With `returning`, a user whose id the
+        model knows keeps their earlier ratings too. The rest is as in `recommend`.
         """
         state = self._fitted
         query = Query(n, threshold, rank_by, include_seen, self._allowed(exclude, among))
-        newcomers = to_newcomers(ratings, state.items, state.columns, self.scale_)
+        news = to_newcomers(ratings, state.items, state.columns, self.scale_)
+        users = state.users.positions(news.users) if returning else np.full(len(news.users), -1)
         with start(state.seed, self.n_jobs) as run:
-            engine = self._engine(rank_by == "appeal").for_newcomers(newcomers.ratings, run)
-            lists = engine.lists(np.arange(len(newcomers.users)), query, run)
-        return self._frame(lists, newcomers.users.column(lists.rows, state.library))
+            lists = self._engine(rank_by == "appeal").lists_after(users, news.ratings, query, run)
+        return self._frame(lists, news.users.column(lists.rows, state.library))
+
+    def similar_items(
+        self, items: Any = None, n: int | None = 10, *, exclude: Any = None, among: Any = None
+    ) -> Any:
+        """Return the items most like each of `items` as a frame: similar_to, item, rank, score.
+
+        Items are alike when the same users have them, and agree about them. The score is at
+        most 1. `items` is one id or several, and all by default.
+        """
+        state = self._fitted
+        found = _each_once(items, state.items)
+        if found.strangers:
+            raise unknown("item", found.strangers[0], state.items.as_list)
+        query = Query(n, allowed=self._allowed(exclude, among))
+        with start(state.seed, self.n_jobs) as run:
+            lists = state.engine.similar(found.positions, query, run)
+        columns = {
+            "similar_to": found.column(lists.rows, state.library),
+            "item": state.items.column(lists.items, state.library),
+            "rank": lists.ranks,
+            "score": lists.scores,
+        }
+        return new_frame(columns, state.library)
 
     def to_record(self) -> FittedRecommender:
         """Return all that was learnt, the default order included, for `fillin.save`."""
@@ -263,17 +290,19 @@ class Recommender:
                 self._state = replace(state, engine=state.engine.with_appeal(run))
         return self._fitted.engine
 
-    def _pairs(self, users: Any, items: Any) -> tuple[Ints, Ints]:
-        rows, columns = self._fitted.users.positions(users), self._fitted.items.positions(items)
-        if len(rows) != len(columns) and 1 not in (len(rows), len(columns)):
-            raise FillinError(f"{len(rows)} users and {len(columns)} items do not make pairs.")
-        rows, columns = np.broadcast_arrays(rows, columns)
-        return rows, columns
+    def _pairs(self, users: Any, items: Any) -> tuple[Found, Found]:
+        users, items = self._fitted.users.find(users), self._fitted.items.find(items)
+        counts = len(users.positions), len(items.positions)
+        if counts[0] != counts[1] and 1 not in counts:
+            raise FillinError(f"{counts[0]} users and {counts[1]} items do not make pairs.")
+        count = counts[1] if counts[0] == 1 else counts[0]
+        return users.repeated(count), items.repeated(count)
 
-    def _predict(self, rows: Ints, columns: Ints, at: Any) -> Floats:
-        times = None if at is None else _moments(at, len(rows))
+    def _predict(self, users: Found, items: Found, at: Any) -> Floats:
+        times = None if at is None else to_times(at, len(users.positions))
+        engine = self._engine(with_appeal=self.scale_ is None)
         with start(self._fitted.seed, self.n_jobs) as run:
-            return self._engine(self.scale_ is None).predict(rows, columns, run, times)
+            return engine.predict(users.positions, items.positions, run, times)
 
     def _allowed(self, exclude: Any, among: Any) -> Bools | None:
         if exclude is None and among is None:
@@ -282,9 +311,9 @@ class Recommender:
         allowed = np.full(len(items), among is None)
         for ids, allow in ((among, True), (exclude, False)):
             if ids is not None:
-                positions = items.positions(ids := as_ids(ids))
-                _warn_of_unknown("items", ids, positions, "They are never listed.")
-                allowed[positions[positions >= 0]] = allow
+                found = items.find(ids)
+                found.warn_of_strangers("items", "They are never listed.", stacklevel=4)
+                allowed[found.positions[found.positions >= 0]] = allow
         return allowed
 
     def _frame(self, lists: Lists, users: Any) -> Any:
@@ -299,39 +328,8 @@ class Recommender:
         return new_frame(columns, state.library)
 
 
-_GET_POPULAR = "They get what is popular and liked; recommend_new takes their ratings."
-
-
-def _distinct(ids: Any) -> tuple[Vocabulary, Ints]:
-    """Return the ids asked for, and their positions in the order of first mention."""
-    asked, rows = Vocabulary.of(ids)
-    if (rows < 0).any():
-        raise FillinError("One of the ids is missing.")
-    return asked, rows[np.sort(np.unique(rows, return_index=True)[1])]
-
-
-def _as_column(ids: Any, count: int, library: str) -> Any:
-    asked, rows = Vocabulary.of(ids)
-    if (rows < 0).any():
-        raise FillinError("One of the ids is missing.")
-    return asked.column(np.broadcast_to(rows, count), library)
-
-
-def _moments(at: Any, count: int) -> Floats:
-    import pandas as pd
-
-    seconds = as_seconds(Frame(pd.DataFrame({"at": as_ids(at)})).cells("at"))
-    if len(seconds) not in (1, count) or np.isnan(seconds).any():
-        raise FillinError("at= takes one date or Unix time, or one for each pair.")
-    return np.broadcast_to(seconds, count)
-
-
-def _warn_of_unknown(what: str, ids: Any, positions: Ints, consequence: str) -> None:
-    if (positions < 0).any():
-        strangers = np.broadcast_to(np.asarray(as_ids(ids), object), len(positions))[positions < 0]
-        names = listed(map(repr, dict.fromkeys(strangers.tolist())), most=5)
-        _warn(f"Unknown {what}: {names}. {consequence}", depth=4)
-
-
-def _warn(message: str, depth: int = 3) -> None:
-    warnings.warn(message, FillinWarning, stacklevel=depth)
+def _each_once(ids: Any, vocabulary: Vocabulary) -> Found:
+    """Look ids up, where None stands for all of them."""
+    if ids is None:
+        return Found(vocabulary, np.arange(len(vocabulary)), np.arange(len(vocabulary)))
+    return vocabulary.find(ids).each_once()

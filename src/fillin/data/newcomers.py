@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from fillin.data.frames import Frame
@@ -32,7 +33,7 @@ def to_newcomers(
     if own.implicit and scale is not None and len(own.ratings.items):
         raise FillinError("This model learnt from ratings, so give some: {item: rating, ...}.")
     own.warn_of_dropped_rows()
-    ratings, positions = own.ratings, items.positions(own.items.ids)
+    ratings, positions = own.ratings, items.positions(own.items)
     if len(strangers := np.flatnonzero((positions < 0) & (ratings.item_counts > 0))):
         names = listed((repr(own.items.as_list[position]) for position in strangers), most=5)
         _warn(f"Unknown items: {names}. They are left out.")
@@ -77,9 +78,12 @@ def _one(data: Any) -> Feedback:
 def _many(data: Any, columns: Mapping[str, Any], implicit: bool) -> Feedback:
     layout = Layout(rating=False if implicit else None)
     if not hasattr(data, "tocoo"):
-        names = Frame(data).names
+        frame = Frame(data)
+        names = frame.names
         shared = {role: name for role, name in columns.items() if name is False or name in names}
         layout = replace(layout, **shared)
+        if layout.names_items_alone(frame):
+            data = nw.from_native(data).with_columns(user=nw.lit(NEWCOMER)).to_native()
     return to_feedback(data, layout)
 
 

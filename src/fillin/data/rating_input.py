@@ -13,7 +13,7 @@ from fillin.data.cells import Cells
 from fillin.data.frames import Frame
 from fillin.data.rating_layout import Layout
 from fillin.data.ratings import Ratings
-from fillin.data.vocabulary import Vocabulary
+from fillin.data.vocabulary import Vocabulary, as_ids
 from fillin.errors import FillinError, FillinWarning
 from fillin.records import Record
 
@@ -38,6 +38,12 @@ class Feedback(Record):
     repeats: int = 0
     nameless: int = 0
     library: str = "pandas"
+
+    @property
+    def is_full_of_zeros(self) -> bool:
+        """Whether the matrix has zeros and no gap, as when zeros were meant for gaps."""
+        values = self.ratings.values
+        return len(values) == len(self.users) * len(self.items) and bool((values == 0).any())
 
     def warn_of_dropped_rows(self) -> None:
         """Say which rows do not count."""
@@ -76,7 +82,17 @@ def to_feedback(data: Any, layout: Layout | None = None) -> Feedback:
     return _merged(read(frame, layout), layout.rating is False, frame.library)
 
 
-def as_seconds(cells: Cells) -> Floats:
+def to_times(at: Any, count: int) -> Floats:
+    """Convert one moment, or `count` of them, as the timestamps at fit were."""
+    import pandas as pd
+
+    seconds = _seconds(Frame(pd.DataFrame({"at": as_ids(at)})).cells("at"))
+    if len(seconds) not in (1, count) or np.isnan(seconds).any():
+        raise FillinError("at= takes one date or Unix time, or one for each pair.")
+    return np.resize(seconds, count)
+
+
+def _seconds(cells: Cells) -> Floats:
     """Read dates, text that spells dates, or Unix times in any unit, as seconds since 1970."""
     if cells.form == "other":
         return np.full(len(cells.numbers), np.nan)
@@ -105,7 +121,7 @@ def _long_entries(frame: Frame, layout: Layout) -> _Entries:
     item_ids, items = Vocabulary.of(_id_column(frame, layout.item))
     amount = layout.weight if layout.rating is False else layout.rating
     values = np.ones(frame.n_rows) if amount is False else _numbers(frame, amount)
-    times = None if layout.time is False else _without_gaps(as_seconds(frame.cells(layout.time)))
+    times = None if layout.time is False else _without_gaps(_seconds(frame.cells(layout.time)))
     return _Entries(user_ids, users, item_ids, items, values, times)
 
 
@@ -116,7 +132,7 @@ def _wide_entries(frame: Frame, layout: Layout) -> _Entries:
         user_ids, rows = Vocabulary.of(frame.native.index)
     else:
         user_ids, rows = Vocabulary.of(np.arange(frame.n_rows))
-    names = [name for name in frame.names if layout.user is False or name != layout.user]
+    names = layout.spare(frame)
     item_ids, columns = Vocabulary.of(names)
     matrix = np.array([_numbers(frame, name) for name in names]).reshape(len(names), frame.n_rows)
     column, row = np.nonzero(~np.isnan(matrix))

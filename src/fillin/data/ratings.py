@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fillin.arrays import Bools, Floats, Ints
+from fillin.arrays import Array, Bools, Floats, Ints
 from fillin.records import Record
 
 
@@ -94,6 +94,26 @@ class Ratings(Record):
     def where(self, kept: Bools) -> "Ratings":
         """Return the same users and items, with only some of the entries."""
         return self._taking(kept, np.append(0, kept.cumsum())[self.starts])
+
+    def updated(self, news: "Ratings") -> tuple["Ratings", Bools]:
+        """Return these entries with `news` added or put in their place, and whose row changed."""
+        old, new = (
+            side.users.astype(np.int64) * self.n_items + side.items for side in (self, news)
+        )
+        _, replaced, replacing = np.intersect1d(old, new, assume_unique=True, return_indices=True)
+        repeated = replacing[self.values[replaced] == news.values[replacing]]
+        changed = np.bincount(np.delete(news.users, repeated), minlength=self.n_users) > 0
+        if not len(old):
+            return news, changed
+
+        def both(name: str) -> Array:
+            return np.append(np.delete(getattr(self, name), replaced), getattr(news, name))
+
+        times = None if self.times is None or news.times is None else both("times")
+        shape = (self.n_users, self.n_items)
+        return self.from_triples(
+            both("users"), both("items"), both("values"), shape, times
+        ), changed
 
     def transposed(self) -> "Ratings":
         """Return the matrix with items as rows, and no times."""

@@ -1,5 +1,7 @@
 """Ids, translated once into positions and back."""
 
+import warnings
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -7,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from fillin.arrays import Array, Ints
-from fillin.errors import FillinError
+from fillin.errors import FillinError, FillinWarning, listed
 from fillin.records import Record
 
 
@@ -29,20 +31,30 @@ class Vocabulary(Record):
         except TypeError:
             raise FillinError("Ids must be numbers or text, not lists or mappings.") from None
         ids = np.asarray(distinct)
+        if ids.dtype == object:
+            ids = np.asarray(as_ids(ids.tolist()))  # Integers, once their gaps are gone.
         vocabulary = cls(ids if ids.dtype.kind in "iuf" else tuple(distinct.tolist()))
         return vocabulary, positions.astype(np.int32)
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def positions(self, ids: Any) -> Ints:
-        """Look ids up, giving -1 for an unknown one.
+    def positions(self, other: "Vocabulary") -> Ints:
+        """Look up the other's ids, giving -1 for an unknown one.
 
         An id that is not there as given is looked up by its spelling, so 196 finds "196".
         """
-        asked, rows = Vocabulary.of(ids)
-        found = [self._position(one) for one in asked.as_list]
-        return np.array([*found, -1], np.int32)[rows]
+        return np.array([self._position(one) for one in other.as_list], np.int32)
+
+    def find(self, ids: Any) -> "Found":
+        """Look up one id, or a collection or series of them."""
+        asked, mentions = Vocabulary.of(ids)
+        if (mentions < 0).any():
+            raise FillinError("One of the ids that were asked for is a gap.")
+        positions = self.positions(asked)[mentions]
+        if (positions < 0).any():
+            return Found(asked, mentions, positions)
+        return Found(self, positions, positions)
 
     def column(self, positions: Ints, library: str) -> Any:
         """Return the ids at `positions`, ready to be a column of a frame of `library`."""
@@ -78,10 +90,52 @@ class Vocabulary(Record):
         return {}
 
 
+@dataclass(frozen=True)
+class Found:
+    """Ids that were looked up.
+
+    Attributes:
+        asked: distinct ids that include them: the vocabulary itself, if all are known.
+        mentions: for each id that was given, its position in `asked`.
+        positions: likewise, its position in the vocabulary, or -1.
+    """
+
+    asked: Vocabulary
+    mentions: Ints
+    positions: Ints
+
+    def each_once(self) -> "Found":
+        """Keep the first mention of each id."""
+        first = np.sort(np.unique(self.mentions, return_index=True)[1])
+        return Found(self.asked, self.mentions[first], self.positions[first])
+
+    def repeated(self, count: int) -> "Found":
+        """Let one id stand for `count` mentions."""
+        mentions, positions = (np.resize(part, count) for part in (self.mentions, self.positions))
+        return Found(self.asked, mentions, positions)
+
+    def column(self, rows: Ints | slice, library: str) -> Any:
+        """Return some of the mentions as a column of a frame of `library`."""
+        return self.asked.column(self.mentions[rows], library)
+
+    @property
+    def strangers(self) -> list[Any]:
+        """The ids that are unknown."""
+        return [self.asked.as_list[one] for one in np.unique(self.mentions[self.positions < 0])]
+
+    def warn_of_strangers(self, what: str, consequence: str, stacklevel: int = 3) -> None:
+        """Name the unknown ids, if there are any, and say what becomes of them."""
+        if strangers := self.strangers:
+            message = f"Unknown {what}: {listed(map(repr, strangers), most=5)}. {consequence}"
+            warnings.warn(message, FillinWarning, stacklevel=stacklevel)
+
+
 def as_ids(ids: Any) -> Any:
     """Turn one id, or a collection or series of them, into a NumPy or pandas array."""
     import pandas as pd
 
+    if isinstance(getattr(ids, "dtype", None), pd.CategoricalDtype):
+        return np.asarray(ids.astype(object))  # To be sorted by value, not as its categories are.
     if isinstance(ids, pd.Series | pd.Index):
         return ids.to_numpy() if isinstance(ids.dtype, np.dtype) else ids.array
     if isinstance(ids, np.ndarray | pd.api.extensions.ExtensionArray):
@@ -91,10 +145,14 @@ def as_ids(ids: Any) -> Any:
         # NumPy would hold integers with gaps as floats, and round the long ones.
         exact = series.dtype.is_integer() and series.null_count()
         return as_ids(series.to_list() if exact else series.to_pandas())
-    values = [ids] if isinstance(ids, str | bytes) or not np.iterable(ids) else list(ids)
-    if all(isinstance(one, int | np.integer) and abs(one) < 2**63 for one in values):
+    values: list[Any] = [ids] if isinstance(ids, str | bytes) or not np.iterable(ids) else list(ids)
+    if all(_is_integer(one) for one in values):
         return np.array(values, np.int64)
     return np.fromiter(values, object, len(values))
+
+
+def _is_integer(one: Any) -> bool:
+    return isinstance(one, int | np.integer) and not isinstance(one, bool) and abs(int(one)) < 2**63
 
 
 def _spelling(one: Any) -> str:

@@ -35,7 +35,7 @@ class Offsets(RatingModel):
         centre = _exact_mean(ratings.values)
         centred = ratings.values - centre
         users, items = ratings.users.astype(np.intp), ratings.items.astype(np.intp)
-        user_offsets = np.zeros(ratings.n_users)
+        user_offsets: Floats = np.zeros(ratings.n_users)
         for _ in range(_SWEEPS):
             left = centred - user_offsets[users]
             item_offsets, _ = _shrunk_means(items, left, ratings.item_counts, shrinkage)
@@ -97,9 +97,9 @@ class RowsAsUsers(Model):
     def fill_own(cls, method: Method, table: Table, run: Run, standardise: bool) -> Fill:
         """Learn from a table, and fill it."""
         usable = (table.levels == 0) & (table.counts > 0)
-        origin, unit = np.zeros(table.n_columns), np.ones(table.n_columns)
+        raw = np.zeros(table.n_columns), np.ones(table.n_columns)
+        origin, unit = table.moments if standardise else raw
         if standardise:
-            origin, unit = table.moments
             usable &= (np.abs(table.values - origin) > 0).any(axis=0)  # A constant has no unit.
         bare = cls(None, np.flatnonzero(usable), origin[usable], unit[usable], table.centres)
         if not usable.any():
@@ -188,7 +188,7 @@ def _shrunk_means(
     groups: Ints, values: Floats, counts: Ints, shrinkage: float | None
 ) -> tuple[Floats, float]:
     """Return each group's mean, drawn towards zero, and the shrinkage that was used."""
-    sums = np.bincount(groups, values, minlength=len(counts))
+    sums = np.bincount(groups, values, minlength=len(counts)).astype(np.float64)
     if shrinkage is None:
         shrinkage = _noise_over_spread(sums, counts, float(values @ values))
     return sums / np.where(counts > 0, counts + shrinkage, 1.0), shrinkage

@@ -33,7 +33,8 @@ class RatingModel(Record):
 
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
         """Return one rating a pair. With no `times`, predict as of each user's latest rating."""
-        return pairs_from_rows(lambda some: self.rows(some, run), users, items, run)
+        n_items = self.rows(users[:1], run).shape[1]
+        return pairs_from_rows(lambda some: self.rows(some, run), users, items, n_items, run)
 
     def rows(self, users: Ints, run: Run) -> Floats:
         """Return (len(users), n_items) ratings. The caller keeps blocks of users small."""
@@ -125,7 +126,9 @@ def rows_of(model: RatingModel, users: Ints, n_items: int, run: Run) -> Floats:
     return np.vstack([np.empty((0, n_items)), *parts])
 
 
-def pairs_from_rows(rows: Callable[[Ints], Floats], users: Ints, items: Ints, run: Run) -> Floats:
+def pairs_from_rows(
+    rows: Callable[[Ints], Floats], users: Ints, items: Ints, n_items: int, run: Run
+) -> Floats:
     """Pick pairs out of whole rows, working out each user's row once."""
     order = np.argsort(users)
     distinct, first, row_of = np.unique(users[order], return_index=True, return_inverse=True)
@@ -136,7 +139,7 @@ def pairs_from_rows(rows: Callable[[Ints], Floats], users: Ints, items: Ints, ru
         span = slice(edges[block.start], edges[block.stop])
         values[order[span]] = rows(distinct[block])[row_of[span] - block.start, items[order[span]]]
 
-    run.map(pick, user_blocks(len(distinct), int(items.max(initial=0)) + 1))
+    run.map(pick, user_blocks(len(distinct), n_items))
     return values
 
 

@@ -1,18 +1,16 @@
 """A recommender without ids or frames: arrays of positions in, arrays out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
-from numbers import Integral, Real
 
 import numpy as np
 
-from fillin.arrays import Bools, Floats, Ints
+from fillin.arrays import Floats, Ints
 from fillin.cluster import on_cluster, spread
 from fillin.data.ratings import Ratings
-from fillin.errors import FillinError, unknown
+from fillin.errors import FillinError
 from fillin.methods.base import Method
 from fillin.methods.baselines import Offsets
-from fillin.methods.neighbourhood.top import top_columns
 from fillin.methods.rating_model import (
     RatingModel,
     fit_after_imputing,
@@ -20,64 +18,14 @@ from fillin.methods.rating_model import (
     user_blocks,
 )
 from fillin.ranking.appeal import Appeal
+from fillin.ranking.likeness import Likeness
+from fillin.ranking.lists import Lists, Query
 from fillin.records import Record
-from fillin.runtime import Run
+from fillin.runtime import Run, blocks
 
-ORDERS = ("appeal", "rating")
+__all__ = ["Engine", "Lists", "Query"]
+
 _CLUSTER_JOBS = 16
-
-
-@dataclass(frozen=True)
-class Query:
-    """What lists to make, as `Recommender.recommend` documents it.
-
-    Attributes:
-        allowed: (n_items,), the items that may be listed, or None for all.
-    """
-
-    n: int | None = 10
-    threshold: float | None = None
-    rank_by: str = "appeal"
-    include_seen: bool = False
-    allowed: Bools | None = None
-
-    def __post_init__(self) -> None:
-        if self.n is not None and not (isinstance(self.n, Integral) and self.n >= 0):
-            raise FillinError(f"n must be a whole number of 0 or more, or None, not {self.n!r}.")
-        if self.threshold is not None and not (
-            isinstance(self.threshold, Real) and not np.isnan(self.threshold)
-        ):
-            raise FillinError(f"threshold must be a rating, not {self.threshold!r}.")
-        if self.rank_by not in ORDERS:
-            raise unknown("order", self.rank_by, ORDERS)
-
-
-@dataclass(frozen=True)
-class Lists:
-    """Ranked lists, one after another, with an entry for each listed item.
-
-    Attributes:
-        rows: whose list the entry is in, as a position among the users that were asked for.
-        ranks: from 1.
-        predicted: the predicted rating, or NaN where the data has no ratings.
-    """
-
-    rows: Ints
-    items: Ints
-    ranks: Ints
-    scores: Floats
-    predicted: Floats
-
-    @classmethod
-    def joined(cls, parts: "list[Lists]", blocks: list[slice]) -> "Lists":
-        """Join the lists of consecutive blocks of users."""
-        nothing = np.empty(0, np.int64)
-        rows = [part.rows + block.start for part, block in zip(parts, blocks, strict=True)]
-        columns = [
-            np.concatenate([nothing, *(getattr(part, name) for part in parts)])
-            for name in ("items", "ranks", "scores", "predicted")
-        ]
-        return cls(np.concatenate([nothing, *rows]), *columns)
 
 
 class Engine(Record):
@@ -130,15 +78,7 @@ class Engine(Record):
         """Return one rating a pair, or the chance of take-up where the data has no ratings."""
         known = (users >= 0) & (items >= 0)
         if self.model is None:
-            appeal = self.with_appeal(run).appeal
-            assert appeal is not None
-            chances = pairs_from_rows(
-                lambda some: appeal.scores(self.ratings.of_users(some), None, run),
-                users,
-                items,
-                run,
-            )
-            return np.where(items >= 0, chances, 0.0)
+            return self.with_appeal(run)._chances(users, items, run)
         values = np.empty(len(users))
         if known.any():
             moments = None if times is None else times[known]
@@ -161,16 +101,52 @@ class Engine(Record):
         if self.model is None and (query.rank_by == "rating" or query.threshold is not None):
             raise FillinError("This data has no ratings to rank by or to hold to a threshold.")
         engine = self.with_appeal(run) if query.rank_by == "appeal" else self
-        blocks = user_blocks(len(users), self.ratings.n_items)
+        rows = self._in_blocks(len(users))
         # Each job on a cluster carries the model, so there it takes many blocks.
-        size = -(-len(blocks) // _CLUSTER_JOBS) if on_cluster() else 1
-        jobs = [
-            [users[block] for block in blocks[first : first + size]]
-            for first in range(0, len(blocks), max(size, 1))
-        ]
-        label = "Ranking" if len(blocks) > 100 else None
+        size = 1 + len(rows) // _CLUSTER_JOBS if on_cluster() else 1
+        jobs = [[users[block] for block in rows[job]] for job in blocks(len(rows), size)]
+        label = "Ranking" if len(rows) > 100 else None
         parts = spread(partial(engine._job_lists, query), jobs, run, label)
-        return Lists.joined([lists for part in parts for lists in part], blocks)
+        return Lists.joined([lists for part in parts for lists in part], rows)
+
+    def lists_after(self, users: Ints, news: Ratings, query: Query, run: Run) -> Lists:
+        """Return the best items of users who have each given a row of `news`, with no refit.
+
+        News is added to what a user had at fit, and replaces it for the same item.
+        """
+        earlier = self.ratings.of_users(users)
+        histories, changed = earlier.updated(news)
+        same, folded = np.flatnonzero(~changed), np.flatnonzero(changed)
+        engine = self.with_appeal(run) if query.rank_by == "appeal" else self
+        parts = [engine.lists(users[same], query, run)]
+        if len(folded):
+            newcomers = engine.for_newcomers(histories.of_users(folded), run)
+            parts.append(newcomers.lists(np.arange(len(folded)), query, run))
+        return Lists.joined(parts, [same, folded][: len(parts)])
+
+    def similar(self, items: Ints, query: Query, run: Run) -> Lists:
+        """Return the items most like each of `items`. Unrelated ones are never listed."""
+        likeness = self._likeness
+
+        def block_lists(block: Ints) -> Lists:
+            scores = likeness.scores(items[block], run)
+            scores[np.arange(len(block)), items[block]] = 0
+            return Lists.best_of(scores, query, floor=0.0)
+
+        rows = self._in_blocks(len(items))
+        return Lists.joined(run.map(block_lists, rows), rows)
+
+    def _chances(self, users: Ints, items: Ints, run: Run) -> Floats:
+        def rows(some: Ints) -> Floats:
+            assert self.appeal is not None
+            return self.appeal.scores(self.ratings.of_users(some), None, run)
+
+        chances = pairs_from_rows(rows, users, items, self.ratings.n_items, run)
+        return np.where(items >= 0, chances, 0.0)
+
+    def _in_blocks(self, count: int) -> list[Ints]:
+        rows = np.arange(count)
+        return [rows[block] for block in user_blocks(count, self.ratings.n_items)]
 
     def _job_lists(self, query: Query, job: list[Ints], run: Run) -> list[Lists]:
         return [self._block_lists(users, query, run) for users in job]
@@ -182,23 +158,20 @@ class Engine(Record):
             assert self.appeal is not None
             scores = self.appeal.scores(histories, predicted, run)
         else:
-            scores = np.array(predicted, np.float64)
+            scores = np.array(predicted, np.float64)  # Unclipped, which breaks ties at the top.
         if not query.include_seen:
             scores[histories.users, histories.items] = -np.inf
-        if query.allowed is not None:
-            scores[:, ~query.allowed] = -np.inf
-        if query.threshold is not None and predicted is not None:
-            # A mean of fours may come out a hair under 4.
-            least = np.float64(query.threshold - 1e-12 * (self.scale[1] - self.scale[0]))
-            scores[predicted.astype(np.float64).clip(*self.scale) < least] = -np.inf
-        best, values = top_columns(scores, scores.shape[1] if query.n is None else query.n)
-        rows, places = np.nonzero(best >= 0)
-        items = best[rows, places]
         if predicted is None:
-            return Lists(rows, items, places + 1, values[rows, places], np.full(len(rows), np.nan))
-        ratings = predicted[rows, items].astype(np.float64).clip(*self.scale)
-        shown = values[rows, places] if query.rank_by == "appeal" else ratings
-        return Lists(rows, items, places + 1, shown, ratings)
+            return Lists.best_of(scores, query)
+        if query.threshold is not None:
+            # A mean of fours may come out a hair under 4.
+            least = query.threshold - 1e-12 * (self.scale[1] - self.scale[0])
+            scores[predicted.astype(np.float64).clip(*self.scale) < least] = -np.inf
+        lists = Lists.best_of(scores, query)
+        low = self.scale[0] if query.threshold is None else max(self.scale[0], query.threshold)
+        ratings = predicted[lists.rows, lists.items].astype(np.float64).clip(low, self.scale[1])
+        shown = lists.scores if query.rank_by == "appeal" else ratings
+        return replace(lists, scores=shown, predicted=ratings)
 
     def _rows(self, users: Ints, run: Run) -> Floats | None:
         if self.model is None:
@@ -217,3 +190,7 @@ class Engine(Record):
             user_offsets=np.append(offsets.user_offsets, 0.0),
             item_offsets=np.append(offsets.item_offsets, 0.0),
         )
+
+    @cached_property
+    def _likeness(self) -> Likeness:
+        return Likeness.of(self.ratings, implicit=self.model is None)

@@ -115,7 +115,8 @@ class NeighbourMethod(Method):
         elif fallback == "mean":
             baseline = item_means(ratings)
         else:
-            baseline = constant(ratings, ratings.scale[0] if fallback == "minimum" else fallback)
+            value = ratings.scale[0] if fallback == "minimum" else float(fallback)
+            baseline = constant(ratings, value)
         return NeighbourMean(baseline, damping, ratings.scale)
 
     def _choose(self, ratings: Ratings, adjusted: bool, run: Run) -> tuple[int, float | None]:

@@ -20,15 +20,15 @@ _TILE_ROWS, _TILE_COLUMNS, _TILE_CELLS = 96, 256, 2_400_000
 _GRID = 2.0**40
 
 
-class Neighbours(Record):
+class SimilarRows(Record):
     """For each of n rows, (n, k) positions and similarities, best first; -1 pads a short list."""
 
     positions: Ints
     weights: Floats
 
-    def first(self, k: int) -> "Neighbours":
+    def first(self, k: int) -> "SimilarRows":
         """Keep each row's k best."""
-        return Neighbours(self.positions[:, :k], self.weights[:, :k])
+        return SimilarRows(self.positions[:, :k], self.weights[:, :k])
 
     def as_matrix(self, rows: Ints | slice, width: int) -> Ratings:
         """Return some rows' weights as a sparse matrix, each row in order of similarity."""
@@ -53,7 +53,9 @@ class Search:
     by_overlap: Floats
     floor: float = 0.0
 
-    def nearest(self, queries: Ratings, k: int, run: Run, selves: Ints | None = None) -> Neighbours:
+    def nearest(
+        self, queries: Ratings, k: int, run: Run, selves: Ints | None = None
+    ) -> SimilarRows:
         """Find k neighbours a query. `selves` is where each stands in the pool, or -1."""
         width = min(k, self.pool.n_users)
         shape = (queries.n_users, width)
@@ -70,7 +72,7 @@ class Search:
         height = int(np.clip(_TILE_CELLS // max(self.pool.n_users, 1), 1, _TILE_ROWS))
         tiles = blocks(queries.n_users, height)
         run.map(search, tiles, "Finding neighbours" if len(tiles) > 20 else None)
-        return Neighbours(positions, weights)
+        return SimilarRows(positions, weights)
 
     @cached_property
     def _similarities(self) -> Callable[[Ratings], Floats]:

@@ -1,5 +1,7 @@
 """The one top-N: the greatest scores of each row."""
 
+from typing import Any
+
 import numpy as np
 
 from fillin.arrays import Floats, Ints
@@ -31,13 +33,13 @@ def _select(scores: Floats, columns: Ints, values: Floats) -> None:
                 _replace_root(kept, best, size, column, line[column])
                 worst = best[0]
         for end in range(size - 1, 0, -1):
-            column, value = np.int64(kept[end]), best[end]
+            last, value = np.int64(kept[end]), best[end]
             kept[end], best[end] = kept[0], best[0]
-            _replace_root(kept, best, end, column, value)
+            _replace_root(kept, best, end, last, value)
 
 
 @inner_kernel
-def _replace_root(kept: Ints, best: Floats, size: int, column: int, value: float) -> None:
+def _replace_root(kept: Ints, best: Floats, size: int, column: Any, value: float) -> None:
     parent, child = 0, 1
     while child < size:
         right = child + 1

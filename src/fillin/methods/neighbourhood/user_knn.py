@@ -14,7 +14,7 @@ from fillin.methods.neighbourhood.averaging import (
     trust_by_overlap,
     weighted_sums,
 )
-from fillin.methods.neighbourhood.similarity import Neighbours, Search
+from fillin.methods.neighbourhood.similarity import Search, SimilarRows
 from fillin.runtime import Run
 
 
@@ -22,7 +22,7 @@ class SimilarUsers(NeighbourMean):
     """Each user's neighbours in a pool, which holds ratings or, if adjusted, their residuals."""
 
     pool: Ratings
-    neighbours: Neighbours
+    neighbours: SimilarRows
     k: int
 
     def sums(self, users: Ints) -> Floats:
@@ -52,25 +52,25 @@ class UserKNN(NeighbourMethod):
     The published form is that of Díaz Romo (2018), whose settings are `k=5, fallback="minimum"`.
 
     Attributes:
-        pool: look for neighbours among this many random users at most. With no limit, time
+        max_donors: look for neighbours among this many random users at most. With no limit, time
             grows with the square of their number.
     """
 
     name = "user-knn"
     usual_fallback = "bias"
 
-    pool: int | None = None
+    max_donors: int | None = None
 
     def model(
         self, ratings: Ratings, k: int, mean: NeighbourMean, run: Run, own_users: bool
     ) -> NeighbourMean:
         lent = replace(mean.averaged(ratings, run), times=None)
         pool, selves = lent, np.arange(lent.n_users)
-        if self.pool is not None and self.pool < lent.n_users:
-            members = np.sort(run.rng(1).choice(lent.n_users, self.pool, replace=False))
+        if self.max_donors is not None and self.max_donors < lent.n_users:
+            members = np.sort(run.rng(1).choice(lent.n_users, self.max_donors, replace=False))
             pool, selves = lent.of_users(members), np.full(lent.n_users, -1)
-            selves[members] = np.arange(self.pool)
-        nobody = Neighbours(np.empty((0, k), np.int32), np.empty((0, k)))
+            selves[members] = np.arange(self.max_donors)
+        nobody = SimilarRows(np.empty((0, k), np.int32), np.empty((0, k)))
         model = SimilarUsers(mean.baseline, mean.damping, mean.scale, pool, nobody, k)
         if not own_users:
             return model

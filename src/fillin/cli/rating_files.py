@@ -1,0 +1,124 @@
+"""Files of ratings and of titles, as the commands that recommend read them."""
+
+import re
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
+
+from typer import Option
+
+from fillin.cli.console import say
+from fillin.cli.options import Reading
+from fillin.errors import FillinError
+
+# The library's messages name keywords; these are the options that stand for them.
+_OPTIONS = (
+    (r"\brating=False\b", "--implicit"),
+    (r"\b(user|item|rating|time|weight)=(?=')", r"--\1-column "),
+    (r"\b(user|item|rating|time|weight)=", r"--\1-column"),
+)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The options that say which column is which. Annotate a command's parameter with it."""
+
+    user_column: Annotated[str | None, Option(metavar="NAME", help="Who rated.")] = None
+    item_column: Annotated[str | None, Option(metavar="NAME", help="What was rated.")] = None
+    rating_column: Annotated[str | None, Option(metavar="NAME", help="The rating.")] = None
+    time_column: Annotated[str | None, Option(metavar="NAME", help="When it was given.")] = None
+    weight_column: Annotated[
+        str | None, Option(metavar="NAME", help="With no ratings, how much each row counts.")
+    ] = None
+    implicit: Annotated[
+        bool, Option("--implicit", help="Rows are purchases, views or plays, not ratings.")
+    ] = False
+    layout: Annotated[
+        str | None, Option(metavar="long|wide", help="A row for each rating, or for each user.")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """Return the arguments of `Recommender.fit`."""
+        given = {name.removesuffix("_column"): value for name, value in asdict(self).items()}
+        return given | {"rating": False} if given.pop("implicit") else given
+
+
+def in_options(error: FillinError) -> FillinError:
+    """Reword an error about columns for the command line."""
+    message = str(error)
+    for keyword, option in _OPTIONS:
+        message = re.sub(keyword, option, message)
+    return FillinError(message)
+
+
+def open_ratings(source: str, reading: Reading, roles: Roles | None = None) -> Any:
+    """Read a file into a frame for `Recommender.fit`, and say which column was taken for what.
+
+    Where a wide file does not name its users or items, they are numbered from 1.
+    """
+    from fillin.data.frames import Frame
+    from fillin.data.rating_layout import Layout
+
+    document = reading.open(source)
+    frame = document.frame
+    given = (roles or Roles()).keywords()
+    layout = Layout(shape=given.pop("layout"), **given).settled(Frame(frame))
+    if layout.shape == "long":
+        parts = ((role, getattr(layout, role)) for role in given)
+        say("; ".join(f"{role}: {name}" for role, name in parts if name is not False), style="dim")
+        return frame
+    say("Read as a row for each user and a column for each item.", style="dim")
+    if layout.tally is not False:
+        say(f"Left out {layout.tally}, which counts each row's ratings.", style="dim")
+        frame = frame.drop(columns=layout.tally)
+    if not document.has_header:
+        items = [name for name in frame.columns if name != layout.user]
+        frame = frame.rename(columns={name: place for place, name in enumerate(items, 1)})
+    return frame.set_axis(range(1, len(frame) + 1))
+
+
+class Titles:
+    """The names of a model's items, from a file of ids and titles."""
+
+    def __init__(self, source: str | None, items: list[Any]) -> None:
+        self._of_item: dict[Any, str] = {} if source is None else _read_titles(source, items)
+        self._item_of = {title: item for item, title in self._of_item.items()}
+        self._spellings = set(map(str, items))
+
+    def item(self, text: str) -> Any:
+        """Return the item that the user means by an id or a title."""
+        return text if text in self._spellings else self._item_of.get(text, text)
+
+    def shown(self, frame: Any) -> Any:
+        """Put titles in place of the items that have one."""
+        if not self._of_item:
+            return frame
+        names = [name for name in ("similar_to", "item") if name in frame]
+        return frame.assign(**{name: frame[name].map(self._title) for name in names})
+
+    @property
+    def known(self) -> set[str]:
+        """Every id and title."""
+        return self._spellings | set(self._item_of)
+
+    def _title(self, item: Any) -> str:
+        return self._of_item.get(item, str(item))
+
+
+def _read_titles(source: str, items: list[Any]) -> dict[Any, str]:
+    import pandas as pd
+
+    from fillin.files.reading import read
+
+    table = read(source, missing="none")
+    named = [name for name in table.columns if re.search(r"(?i)title|name", str(name))]
+    others = [name for name in table.columns if name not in named[:1]]
+    texts = named or [name for name in others[1:] if not pd.api.types.is_numeric_dtype(table[name])]
+    if not texts or not others:
+        raise FillinError(f"{source} should have a column of item ids, and then one of titles.")
+    pairs = table[[others[0], texts[0]]].dropna().astype(str).to_numpy().tolist()
+    # One file may pad its ids with zeros where the other does not.
+    titles = {spelling.lstrip("0"): title for spelling, title in pairs} | dict(pairs)
+    found = {item: titles.get(str(item), titles.get(str(item).lstrip("0"))) for item in items}
+    if not any(found.values()):
+        raise FillinError(f"No id in column {others[0]!r} of {source} is one of the items.")
+    return {item: title for item, title in found.items() if title is not None}
