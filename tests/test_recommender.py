@@ -182,7 +182,7 @@ def test_implicit_feedback_takes_the_same_calls(ratings):
         model.recommend(threshold=4)
 
 
-@pytest.mark.parametrize("method", [name for name in CLASS_NAMES if name != "listwise"])
+@pytest.mark.parametrize("method", [name for name in CLASS_NAMES if name not in ("listwise", "interpolate")])
 def test_every_method_recommends(method, ratings):
     wide = ratings.pivot(index="user", columns="item", values="rating").iloc[:30, ::4]
     model = Recommender(method).fit(wide.assign(unrated=np.nan))

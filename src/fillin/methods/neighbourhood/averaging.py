@@ -64,7 +64,7 @@ class NeighbourMean(RatingModel):
         return ratings if self.damping is None else self.baseline.residuals(ratings, run)
 
 
-class NeighbourMethod(Method):
+class NeighbourhoodMethod(Method):
     """The settings that both methods have.
 
     Attributes:

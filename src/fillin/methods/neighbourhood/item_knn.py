@@ -10,7 +10,7 @@ from fillin.data.ratings import Ratings
 from fillin.methods.baselines import UserMean
 from fillin.methods.neighbourhood.averaging import (
     NeighbourMean,
-    NeighbourMethod,
+    NeighbourhoodMethod,
     trust_by_overlap,
     weighted_sums,
 )
@@ -45,7 +45,7 @@ class SimilarItems(NeighbourMean):
         return replace(folded, own=folded.averaged(newcomers, run))
 
 
-class ItemKNN(NeighbourMethod):
+class ItemKNN(NeighbourhoodMethod):
     """The weighted mean of the row's own values in the most similar columns.
 
     The published form is rrecsys's IBKNN, whose settings are `k=10, form="published"`.

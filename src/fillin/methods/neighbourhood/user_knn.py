@@ -10,7 +10,7 @@ from fillin.arrays import Floats, Ints
 from fillin.data.ratings import Ratings
 from fillin.methods.neighbourhood.averaging import (
     NeighbourMean,
-    NeighbourMethod,
+    NeighbourhoodMethod,
     trust_by_overlap,
     weighted_sums,
 )
@@ -46,7 +46,7 @@ class SimilarUsers(NeighbourMean):
         return Search(self.pool, pearson=False, by_overlap=trust_by_overlap(self.pool.n_items))
 
 
-class UserKNN(NeighbourMethod):
+class UserKNN(NeighbourhoodMethod):
     """The weighted mean of the users, or rows, that correlate best.
 
     The published form is that of Díaz Romo (2018), whose settings are `k=5, fallback="minimum"`.
