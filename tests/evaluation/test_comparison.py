@@ -226,7 +226,7 @@ def test_a_cluster_gives_the_same_scores():
     from joblib import parallel_config
 
     here = fillin.compare(TABLE, "sample").runs
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
         with parallel_config(backend="dask"):
             there = fillin.compare(TABLE, "sample").runs

@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from fillin.cli.console import console, say
 from fillin.cli.options import Jobs, Reading, Scheduler, Seed, Steer, parse_settings, split_names
+from fillin.cli.rating_files import Roles, in_options
 from fillin.cli.spelling import as_words
 from fillin.errors import FillinError
 
@@ -88,15 +89,6 @@ class Judging:
         return keywords
 
 
-@dataclass(frozen=True)
-class Roles:
-    """The options that say where the ratings are."""
-
-    user_column: Annotated[str | None, _option("NAME", "For ratings: who rated.")] = None
-    item_column: Annotated[str | None, _option("NAME", "For ratings: what was rated.")] = None
-    rating_column: Annotated[str | None, _option("NAME", "For ratings: the rating.")] = None
-
-
 def compare(
     sources: Annotated[
         list[str], Argument(metavar="IN...", help="Tables, or sets of ratings; - for stdin.")
@@ -149,26 +141,33 @@ def compare(
     keywords = masks.keywords() | judging.keywords()
     entered, imputers = _methods(methods), _methods(impute_with)
     frames = {name: reading.open(path).frame for name, path in zip(names, sources, strict=True)}
-    with connected(scheduler):
-        result = comparison.compare(
-            frames,
-            entered,
-            task=task,
-            impute_with=imputers,
-            domains=dict(zip(names, groups, strict=False)),
-            user=roles.user_column,
-            item=roles.item_column,
-            rating=roles.rating_column,
-            resume=resume or True,
-            random_state=seed,
-            n_jobs=jobs,
-            **steer.keywords(frames[names[0]]),
-            **keywords,
-        )
+    keywords |= steer.keywords(frames[names[0]])
+    keywords |= {role: name for role, name in roles.keywords().items() if name is not None}
+    try:
+        with connected(scheduler):
+            result = comparison.compare(
+                frames,
+                entered,
+                task=task,
+                impute_with=imputers,
+                domains=dict(zip(names, groups, strict=False)),
+                resume=resume or True,
+                random_state=seed,
+                n_jobs=jobs,
+                **keywords,
+            )
+    except FillinError as error:
+        raise in_options(error) from error
     if result.command:
-        words = shlex.split(result.command) + as_words(steer) + as_words(roles)
+        time = keywords["time"]
+        own = (
+            replace(steer, time=time)
+            if result.task == "table"
+            else replace(roles, time_column=time)
+        )
+        words = shlex.split(result.command) + as_words(own) + as_words(reading)
         words[words.index("IN")] = sources[0]
-        result = replace(result, command=shlex.join(words + as_words(reading)))
+        result = replace(result, command=shlex.join(words))
     result = replace(result, from_command_line=True)
     console(stderr=bool(output)).print(result)
     for path in output or ():

@@ -10,8 +10,10 @@ def as_words(group: Any) -> list[str]:
     words = []
     for name, value in asdict(group).items():
         option = "--" + name.replace("_", "-")
-        if isinstance(value, bool):
-            words.append(option if value else opposites[name])
+        if value is True:
+            words.append(option)
+        elif value is False:
+            words += [opposites[name]] if name in opposites else []
         elif value is not None:
             words += [
                 f"{option}={each}" for each in (value if isinstance(value, list) else [value])

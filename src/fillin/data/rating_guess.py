@@ -15,7 +15,8 @@ _MOST_STEPS = 21
 def looks_like_ratings(data: Any) -> bool:
     """Tell whether data is a sparse matrix, or has a row for each user and item.
 
-    A wide matrix of ratings is also a table, and is taken for one.
+    A wide matrix of ratings is also a table, and is taken for one unless, like Jester's, it has
+    a column that counts each row's ratings.
     """
     sparse = sys.modules.get("scipy.sparse")
     if sparse and sparse.issparse(data):
@@ -25,8 +26,10 @@ def looks_like_ratings(data: Any) -> bool:
         layout = Layout().settled(frame)
     except FillinError:
         return False
+    if layout.shape == "wide":
+        return layout.tally is not False
     parts = [layout.user, layout.item, layout.rating, layout.time, layout.weight]
-    if layout.shape == "wide" or len(frame.names) > sum(part is not False for part in parts) + 2:
+    if len(frame.names) > sum(part is not False for part in parts) + 2:
         return False
     users, items = (frame.cells(name).numbers for name in parts[:2])
     if not frame.n_rows or np.isnan(users + items).any():

@@ -18,6 +18,7 @@ from fillin.evaluation.leaderboard import PARTS_OF_ERROR, Merit, standings
 from fillin.evaluation.result import Comparison
 from fillin.evaluation.trials import Arena, Trial
 from fillin.evaluation.verdict import on_imputing_first, verdict
+from fillin.methods.registry import CLASS_NAMES
 
 _TRIAL_COLUMNS = (
     *("case", "data", "domain", "rows", "columns", "mechanism", "rate", "repeat", "hidden"),
@@ -119,7 +120,7 @@ def on_ratings(
         return Contest("ratings", arenas, entrants, roles, first.library, ("ndcg",), "ranking")
     imputers = enter(impute_with)
     if _is_all(methods):
-        methods = table_trials.table_methods(everything=True, along_time=False)
+        methods = [name for name in CLASS_NAMES if name not in ("listwise", "interpolate")]
     usual = ["user-knn"] if imputers else min((each.methods() for each in arenas.values()), key=len)
     plain = enter(usual if methods is None else methods)
     entrants = [arm for each in plain for arm in (each, *map(each.after, imputers))]

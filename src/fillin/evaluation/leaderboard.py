@@ -123,7 +123,7 @@ def standings(trials: pd.DataFrame, merit: Merit, scores: Sequence[str]) -> pd.D
     board["rank"] = np.arange(1, len(board) + 1)
     board["tied"] = [
         position > 0
-        and bool(board["grmm"].notna()[position])
+        and bool(board["grmm_low"].notna()[position])
         and not advantage(trials, merit.score, name, board["method"][0])
         for position, name in enumerate(board["method"])
     ]

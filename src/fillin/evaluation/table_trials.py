@@ -30,7 +30,7 @@ SCORES = (
 # A default sample is as large as lets every method answer within half a minute all told.
 _MOST_CELLS, _MOST_ROWS, _MOST_COLUMNS = 25_000, 2000, 120
 # Few hidden cells make a noisy score, but also a quick one.
-_SMALL_CELLS = 3000
+_SMALL_CELLS = 6000
 # The share of rows that get another's gaps. More would starve a column that is mostly gaps.
 _ROWS_PATTERNED = 0.3
 
@@ -43,7 +43,7 @@ def table_methods(everything: bool, along_time: bool) -> list[str]:
         for method in methods
         if not method.drops_rows
         and (everything or not method.mixes_columns)
-        and (along_time or method.name != "interpolate")
+        and (everything or along_time or method.name != "interpolate")
     ]
 
 
