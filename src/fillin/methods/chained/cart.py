@@ -1,13 +1,16 @@
 """Draw each gap from the rows that share its leaf in a tree (Burgette and Reiter, 2010)."""
 
+from copy import copy
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from fillin.arrays import Floats, Ints
+from fillin.arrays import Bools, Floats, Ints
+from fillin.data.indicators import Indicators
 from fillin.methods.chained.driver import Chain, ColumnModel, ConstantColumn, Step
 from fillin.methods.chained.method import ChainedMethod, Opener
+from fillin.methods.chained.predictors import affordable, evidence, strongest
 from fillin.methods.trees.binning import BinnedChain, Binning, find_edges
 from fillin.methods.trees.forest import Rule, Trees
 from fillin.runtime import Run
@@ -36,7 +39,14 @@ class CART(ChainedMethod):
                 variation -= (table.label_counts(column) ** 2).sum() / count
             gain = float(self.min_gain * variation)
             rules.append(replace(rule, least_gain=gain))
-        return partial(_LeafStep, rules, find_edges(table))
+        uses, room = chain.uses, affordable(table.n_columns)
+        if uses.sum(axis=1).max() > room:
+            indicators = Indicators.fit(table)
+            scores = np.maximum.reduceat(
+                evidence(table, indicators), indicators.starts[:-1], axis=1
+            )
+            uses = strongest(uses, scores, room)
+        return partial(_LeafStep, rules, find_edges(table), uses)
 
 
 class LeafColumn(ColumnModel):
@@ -55,10 +65,17 @@ class LeafColumn(ColumnModel):
 
 class _LeafStep(Step):
     def __init__(
-        self, rules: list[Rule], edges: tuple[Floats, ...], chain: Chain, rng: np.random.Generator
+        self,
+        rules: list[Rule],
+        edges: tuple[Floats, ...],
+        uses: Bools,
+        chain: Chain,
+        rng: np.random.Generator,
     ) -> None:
         super().__init__(chain)
-        self._rules, self._rng, self._binned = rules, rng, BinnedChain(chain, edges)
+        narrowed = copy(chain)  # It shares the values, and differs only in its predictors.
+        narrowed.uses = uses
+        self._rules, self._rng, self._binned = rules, rng, BinnedChain(narrowed, edges)
 
     def fill(self, column: int, sweep: int, run: Run) -> Floats:
         learner = self._binned.learner(column, self.chain.gap_rows[column])[0]

@@ -10,6 +10,7 @@ from fillin.arrays import Floats, Ints
 from fillin.data.indicators import Indicators
 from fillin.kernels import kernel, lean_kernel
 from fillin.methods.chained.driver import Chain
+from fillin.methods.chained.predictors import affordable, evidence, strongest
 from fillin.records import Record
 
 # A feature is dropped from a fit if earlier ones explain all but this share of it.
@@ -46,12 +47,10 @@ class Layout:
         self.indicators = indicators = Indicators.fit(table, drop_first=True)
         self.firsts: list[int] = (indicators.starts + 1).tolist()
         candidates = chain.uses[:, indicators.column]
-        # Each predictor needs rows to estimate it, and very wide tables need a limit on time.
-        room = np.minimum(table.counts // 2, max(40, 90_000 // len(indicators.column)))
+        # Each predictor needs rows to estimate it.
+        room = np.minimum(table.counts // 2, affordable(len(indicators.column)))
         if (candidates.sum(axis=1) > room).any():
-            evidence = np.where(candidates, _evidence(indicators, table.values), -1.0)
-            ranks = np.argsort(-evidence, axis=1, kind="stable").argsort(axis=1)
-            candidates &= ranks < room[:, None]
+            candidates = strongest(candidates, evidence(table, indicators), room)
         self.terms = [
             np.concatenate([[0], np.flatnonzero(chosen) + 1, [first] * (not levels)]).astype(
                 np.intp
@@ -102,19 +101,6 @@ class Design:
         subtract = len(gaps) < len(seen)
         terms = self.layout.terms[column]
         return _factor(self.features, self.gram, terms, gaps if subtract else seen, subtract)
-
-
-def _evidence(indicators: Indicators, values: Floats) -> Floats:
-    """Return (p, q): how surely each feature goes with each column, where both are seen."""
-    features = indicators.expand(values)
-    seen = ~np.isnan(features)
-    counts = np.maximum(seen.sum(axis=0), 1)
-    features = np.where(seen, features - np.nansum(features, axis=0) / counts, 0.0)
-    features /= np.sqrt((features**2).sum(axis=0) / counts + 1e-300)
-    present = seen.astype(np.float32)
-    scores = (features.T @ features) ** 2 / np.maximum(present.T @ present, 1)
-    # Rounded, so that a change of units cannot reorder equal scores.
-    return np.maximum.reduceat(scores, indicators.starts[:-1]).astype(np.float32)
 
 
 @lean_kernel
