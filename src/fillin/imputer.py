@@ -164,10 +164,9 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
         with start(self.random_state, self.n_jobs) as run:
             return self.filler_.fill(frame, run)
 
-    def _marked(self) -> list[int]:
+    def _marked(self) -> tuple[int, ...]:
         """List the positions of the columns that get an indicator."""
-        columns = self.filler_.schema.columns if self.add_indicator else ()
-        return [position for position, column in enumerate(columns) if column.had_gaps]
+        return self.filler_.schema.with_gaps if self.add_indicator else ()
 
     def _finish(self, outcome: Outcome) -> Any:
         frame, columns = outcome.frame, self.filler_.schema.columns

@@ -1,6 +1,7 @@
 """Read one column of any frame library into plain arrays."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import narwhals.stable.v2 as nw
@@ -30,7 +31,7 @@ class Cells:
     ordered: bool = False
     capacity: tuple[float, float] = (-np.inf, np.inf)
 
-    @property
+    @cached_property
     def gaps(self) -> Bools:
         return np.isnan(self.numbers)
 
@@ -74,7 +75,8 @@ def _as_seconds(column: Any) -> Floats:
 
 
 def _as_pandas(column: Any) -> Any:
-    return column.to_native() if column.implementation.is_pandas() else column.to_pandas()
+    native = column.to_native()
+    return native if column.implementation.is_pandas() else native.to_pandas()
 
 
 def _read_objects(column: Any) -> Cells:

@@ -36,7 +36,6 @@ class Column(Record):
         step: the seconds that all of a date's or duration's values are multiples of.
         date_example: for dates that came as ISO text, one of them, to spell fills alike.
         fill: whether gaps are filled, or the column only predicts others.
-        had_gaps: whether it had any at fit.
     """
 
     name: Any
@@ -48,7 +47,6 @@ class Column(Record):
     step: float = 0.0
     date_example: str = ""
     fill: bool = True
-    had_gaps: bool = False
 
     @property
     def modelled(self) -> bool:
@@ -65,7 +63,7 @@ class Column(Record):
         found = "number" if cells.form in ("float", "integer") else cells.form
         if found != self.kind and not cells.gaps.all():
             raise FillinError(f"Column {self.name!r} held {self.kind}s at fit, but now {found}.")
-        if np.isinf(cells.numbers).any():
+        if np.count_nonzero(np.isinf(cells.numbers)):
             raise FillinError(f"Column {self.name!r} holds infinity. Make it a gap or a number.")
         return cells.numbers
 
@@ -74,7 +72,7 @@ class Column(Record):
         if self.kind == "label":
             return np.fromiter(self.labels, object, len(self.labels))[numbers.astype(np.intp)]
         if self.kind == "number":
-            return self._on_grid(numbers, 0.0, 1.0) if whole else numbers.clip(*self.bounds)
+            return self._on_grid(numbers, 0.0, 1.0) if whole else within(numbers, self.bounds)
         seconds = self._on_grid(numbers, self.span[0], self.step)
         ticks = np.rint(seconds * 1e6).astype("m8[us]" if self.kind == "duration" else "M8[us]")
         if not self.date_example:
@@ -88,11 +86,18 @@ class Column(Record):
         return origin + step * np.rint((numbers - origin) / step).clip(np.ceil(low), np.floor(high))
 
 
+def within(numbers: Floats, limits: Any) -> Floats:
+    """Clip to (low, high), at no cost for a side that is open."""
+    low, high = limits
+    numbers = np.maximum(numbers, low) if low > -np.inf else numbers
+    return np.minimum(numbers, high) if high < np.inf else numbers
+
+
 def describe(
     name: Hashable, cells: Cells, categorical: bool = False, asked: bool = False
 ) -> Column:
     """Decide a column's kind. One that the user `asked` for is never an id or free text."""
-    observed = cells.numbers.compress(~cells.gaps)
+    observed = cells.numbers.take((~cells.gaps).nonzero()[0])
     if not len(observed):
         return Column(name, "empty")
     if cells.form == "other":

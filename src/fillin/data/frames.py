@@ -9,6 +9,7 @@ import numpy as np
 
 from fillin.arrays import Array, Bools, Ints
 from fillin.data.cells import Cells, Form, read_cells
+from fillin.data.pandas_columns import PandasColumns
 from fillin.data.writeback import blank_cells, type_to_hold, write_cells
 from fillin.errors import FillinError, listed
 
@@ -30,6 +31,8 @@ class Frame:
                 self._frame = nw.from_native(pd.DataFrame(self._matrix, dtype=object))
         self.n_rows, width = (self._frame if self.named else self._matrix).shape
         self.names: list[Hashable] = list(self._frame.columns if self.named else range(width))
+        is_pandas = self._frame is not None and self._frame.implementation.is_pandas()
+        self._pandas = PandasColumns(self._frame.to_native()) if is_pandas else None
 
     @classmethod
     def of(cls, data: Any) -> "Frame":
@@ -46,6 +49,8 @@ class Frame:
         if self._frame is None:
             form: Form = "float" if self._matrix.dtype.kind == "f" else "integer"
             return Cells(form, self._matrix[:, name].astype(np.float64))
+        if self._pandas and (floats := self._pandas.floats(name)) is not None:
+            return Cells("float", floats)
         return read_cells(self._frame.get_column(name))
 
     def with_values(self, changes: Mapping[Hashable, tuple[Ints, Array]]) -> Any:
@@ -60,6 +65,8 @@ class Frame:
                     matrix = matrix.astype(type_to_hold(values, matrix.dtype), copy=False)
                 matrix[rows, name] = values
             return matrix
+        if self._pandas:
+            return self._pandas.with_values(changes)
         columns = [
             write_cells(self._frame.get_column(name), rows, values)
             for name, (rows, values) in changes.items()
@@ -76,6 +83,8 @@ class Frame:
             for name, rows in hidden.items():
                 matrix[rows, name] = np.nan
             return matrix
+        if self._pandas:
+            return self._pandas.with_gaps(hidden)
         columns = [blank_cells(self._frame.get_column(name), rows) for name, rows in hidden.items()]
         return self._with_columns(columns)
 
@@ -89,7 +98,7 @@ class Frame:
         """Return the columns in `order`, followed by new boolean ones."""
         if self._matrix is not None:
             return np.column_stack([self._matrix[:, order], *flags.values()])
-        if self._frame.implementation.is_pandas():
+        if self._pandas:
             return self.native[order].assign(**flags)
         backend = self._frame.implementation
         added = [nw.new_series(name, values, backend=backend) for name, values in flags.items()]
@@ -105,15 +114,7 @@ class Frame:
         return str(self._frame.implementation) if self.named else "pandas"
 
     def _with_columns(self, columns: list[Any]) -> Any:
-        if not self._frame.implementation.is_pandas():
-            return self._frame.with_columns(columns).to_native()
-        import pandas as pd
-
-        # Copy-on-write, the rule from pandas 3 on, makes a shallow copy safe.
-        frame = self.native.copy(deep=int(pd.__version__.split(".")[0]) < 3)
-        for column in columns:
-            frame.isetitem(frame.columns.get_loc(column.name), column.to_native())
-        return frame
+        return self._frame.with_columns(columns).to_native()
 
 
 def new_frame(columns: Mapping[str, Any], library: str = "pandas") -> Any:

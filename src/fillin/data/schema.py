@@ -9,7 +9,7 @@ import numpy as np
 
 from fillin.arrays import Array, Floats, Ints
 from fillin.data.cells import Cells
-from fillin.data.columns import Column, describe
+from fillin.data.columns import Column, describe, within
 from fillin.data.frames import Frame
 from fillin.data.table import Table
 from fillin.errors import FillinError, listed, unknown
@@ -29,12 +29,13 @@ class Steering:
 
 
 class Schema(Record):
-    """The kind of each of a frame's columns, in order."""
+    """The kind of each of a frame's columns in order, and the positions of those with gaps."""
 
     columns: tuple[Column, ...]
     named: bool = True
     time: Any = None
     group: Any = None
+    with_gaps: tuple[int, ...] = ()
 
     @classmethod
     def infer(cls, frame: Frame, steering: Steering | None = None) -> "Schema":
@@ -53,15 +54,21 @@ class Schema(Record):
             if name in ignored:
                 columns[name] = Column(name, "ignored")
                 continue
-            cells = frame.cells(name)
-            column = describe(name, cells, name in categorical, name in asked + time)
-            fill = steering.columns is None or name in asked
-            columns[name] = replace(column, fill=fill, had_gaps=bool(cells.gaps.any()))
+            column = describe(name, frame.cells(name), name in categorical, name in asked + time)
+            unasked = steering.columns is not None and name not in asked
+            columns[name] = replace(column, fill=False) if unasked else column
         for name, limits in _bounds_by_name(steering.bounds, columns, frame).items():
             columns[name] = _bounded(columns[name], limits)
         if time and columns[time[0]].kind not in ("number", "date", "duration"):
             raise FillinError(f"time={time[0]!r} must hold dates or numbers.")
-        return cls(tuple(columns.values()), frame.named, *time, *group)
+        with_gaps = tuple(
+            position
+            for position, name in enumerate(frame.names)
+            if name not in ignored and np.count_nonzero(frame.cells(name).gaps)
+        )
+        return cls(
+            tuple(columns.values()), frame.named, *(time or [None]), *(group or [None]), with_gaps
+        )
 
     @cached_property
     def modelled(self) -> tuple[Column, ...]:
@@ -92,7 +99,7 @@ class Schema(Record):
             cells = frame.cells(names[column.name])
             values[position] = column.encode(cells)
             if column.fill:
-                np.isnan(cells.numbers, out=wanted[position])
+                wanted[position] = cells.gaps
             if self.time is not None and column.name == self.time:
                 time, dated = values[position].copy(), column.kind == "date"
         return Table(
@@ -118,10 +125,12 @@ class Schema(Record):
         wanted = np.ascontiguousarray(table.wanted.T)
         changes = {}
         for position, column in enumerate(self.modelled):
-            if len(rows := np.flatnonzero(wanted[position])):
+            if len(rows := wanted[position].nonzero()[0]):
                 name = names[column.name]
                 cells = frame.cells(name)
-                numbers = filled[:, position][rows].clip(*limits[position]).clip(*cells.capacity)
+                numbers = within(
+                    within(filled[:, position][rows], limits[position]), cells.capacity
+                )
                 changes[name] = rows, column.decode(numbers, whole=cells.form == "integer")
         return changes
 

@@ -9,10 +9,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from fillin.arrays import Floats
 
 WIDTH = 16
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
@@ -36,6 +39,13 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 def padded(count: int) -> int:
     """Round up to a whole number of lanes."""
     return -(-count // WIDTH) * WIDTH
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """Return float32 zeros that start on a cache line, so that no lanes straddle two."""
+    buffer = np.zeros(math.prod(shape) + WIDTH, np.float32)
+    skip = -buffer.ctypes.data % (4 * WIDTH) // 4
+    return buffer[skip : skip + math.prod(shape)].reshape(shape)
 
 
 def _operation(result: Any) -> Callable[[Callable[..., Any]], Any]:

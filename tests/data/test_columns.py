@@ -1,0 +1,110 @@
+"""Which columns are filled, and with what."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fillin
+
+N = 40
+LINE = pd.DataFrame({"x": np.arange(N, dtype=float), "y": 2.0 * np.arange(N)})
+
+
+def holed(values):
+    series = pd.Series(values)
+    return series.mask(series.index == 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        ("customer_id", np.arange(N), "id"),
+        ("serial", 5_000_000 + np.arange(N), "id"),
+        ("huge", pd.array(2**60 + 1000 * np.arange(N), "Int64"), "id"),
+        ("key", [f"k{row}" for row in range(N)], "id"),
+        ("story", [f"row number {row}" for row in range(N)], "free text"),
+        ("said", ["It came too late."] * (N - 1) + ["Nothing to add here."], "free text"),
+        ("lists", [[row] for row in range(N)], "nested"),
+        ("nothing", [np.nan] * N, "empty"),
+    ],
+)
+def test_columns_that_pass_through(name, values, reason):
+    frame = LINE.assign(**{name: holed(values)})
+    with pytest.warns(fillin.FillinWarning, match=f"'{name}' .{reason}.") as caught:
+        filled = fillin.impute(frame, "mean")
+    assert len(caught) == 1
+    pd.testing.assert_frame_equal(filled, frame)
+
+
+def test_a_repeated_id_is_a_label():
+    frame = LINE.assign(store_id=holed([10, 10, 10, 500] * (N // 4)))
+    assert fillin.impute(frame, "mean").loc[3, "store_id"] == 10
+
+
+def test_a_count_from_zero_is_a_number():
+    assert fillin.impute(LINE.assign(x=holed(LINE.x)), "gaussian").loc[3, "x"] == pytest.approx(
+        3, abs=0.01
+    )
+
+
+def test_categorical_makes_numbers_labels():
+    frame = pd.DataFrame({"code": [1.0, 1.0, 9.0, np.nan]})
+    assert fillin.impute(frame, "mean", categorical="code").loc[3, "code"] == 1
+
+
+def test_columns_and_ignore():
+    frame = LINE.assign(x=holed(LINE.x), z=holed(LINE.y))
+    filled = fillin.impute(frame, "gaussian", columns=["x"], ignore=["y"])
+    assert filled.loc[3, "x"] == pytest.approx(frame.x.mean(), rel=0.01)
+    assert np.isnan(filled.loc[3, "z"])
+
+
+def test_bounds_hold_for_numbers_integers_and_dates():
+    frame = pd.DataFrame(
+        {
+            "number": [1.0, 9.0, np.nan],
+            "whole": pd.array([1, 9, None], "Int64"),
+            "day": pd.to_datetime(["2020-01-01", "2020-01-09", None]),
+        }
+    )
+    bounds = {"number": (None, 2.5), "whole": (6.2, None), "day": (None, "2020-01-02")}
+    assert fillin.impute(frame, "mean", bounds=bounds).iloc[2].tolist() == [
+        2.5,
+        7,
+        pd.Timestamp("2020-01-02"),
+    ]
+
+
+@pytest.mark.parametrize(("clip", "expected"), [(True, 0), (False, -10)])
+def test_a_column_that_is_never_negative(clip, expected):
+    frame = pd.concat([LINE, pd.DataFrame({"x": [-5.0]})], ignore_index=True)
+    assert fillin.impute(frame, "gaussian", clip=clip).loc[N, "y"] == pytest.approx(
+        expected, abs=0.01
+    )
+
+
+def test_fills_stay_within_an_integer_type():
+    frame = pd.DataFrame(
+        {"x": [*range(N), 100.0], "y": pd.array([*range(0, 3 * N, 3), None], "Int8")}
+    )
+    assert fillin.impute(frame, "gaussian").loc[N, "y"] == 127
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"columns": ["X"]}, "Did you mean 'x'"),
+        ({"columns": "x", "ignore": "x"}, "both used and ignored"),
+        ({"bounds": {"x": (2, 1)}}, r"must be \(low, high\)"),
+        ({"group": "x"}, "needs time="),
+        ({"method": "gausian"}, "Did you mean 'gaussian'"),
+        ({"method": "missforest", "tree": 5}, "no setting 'tree'"),
+        ({"method": "missforest", "trees": 0}, "whole number of 1 or more"),
+        ({"effort": "slow"}, "'fast' or 'normal' or 'best'"),
+        ({"random_state": -1}, "random_state"),
+        ({"n_jobs": 0}, "n_jobs"),
+    ],
+)
+def test_mistakes_are_named(options, message):
+    with pytest.raises(fillin.FillinError, match=message):
+        fillin.impute(LINE, **options)
