@@ -15,7 +15,7 @@ from fillin.records import Record
 
 # A feature is dropped from a fit if earlier ones explain all but this share of it.
 _ALIASED = 1e-11
-_TILE = 256
+_TILE = 136  # Rows at a time. Not a power of two, at which a tile's rows would share cache sets.
 
 
 class Terms(Record):
@@ -27,11 +27,11 @@ class Terms(Record):
     scale: Floats
 
     def read(self, rows: Floats) -> Floats:
-        """Turn (r, p) completed rows into (1 + k, r) features, the first being constant."""
-        cells = rows.take(self.column, axis=1)
-        features = np.ones((1 + len(self.column), len(rows)))
-        numbers = (cells - self.centre) / self.scale
-        features[1:] = np.where(self.code < 0, numbers, cells == self.code).T
+        """Turn (r, p) completed rows into (r, 1 + k) features, the first being constant."""
+        features = np.empty((len(rows), 1 + len(self.column)))
+        _encode(
+            np.ascontiguousarray(rows.T), self.column, self.code, self.centre, self.scale, features
+        )
         return features
 
 
@@ -67,14 +67,14 @@ class Layout:
 
 
 class Design:
-    """One chain's features, (1 + q, n), and the sums of their products."""
+    """One chain's features, (n, 1 + q), and the sums of their products."""
 
     def __init__(self, layout: Layout, chain: Chain) -> None:
         self.layout, self.chain = layout, chain
         known = layout.indicators
-        self.features = np.empty((1 + len(known.column), chain.table.n_rows))
+        self.features = np.empty((chain.table.n_rows, 1 + len(known.column)))
         _encode(chain.completed, known.column, known.code, known.centre, known.scale, self.features)
-        self.gram = self.features @ self.features.T
+        self.gram = self.features.T @ self.features
 
     def refresh(self, column: int) -> None:
         """Take in a column's new fills."""
@@ -107,16 +107,15 @@ class Design:
 def _encode(
     completed: Floats, column: Ints, code: Ints, centre: Floats, scale: Floats, features: Floats
 ) -> None:
-    for row in range(features.shape[1]):
-        features[0, row] = 1.0
-    for f in range(len(column)):
-        values, label, origin, unit = completed[column[f]], code[f], centre[f], scale[f]
-        for row in range(len(values)):
-            value = values[row]
-            features[f + 1, row] = (value - origin) / unit if label < 0 else 1.0 * (value == label)
+    for row in range(len(features)):
+        features[row, 0] = 1.0
+        for f in range(len(column)):
+            value = completed[np.uint64(column[f]), row]
+            number = (value - centre[f]) / scale[f]
+            features[row, f + 1] = number if code[f] < 0 else 1.0 * (value == code[f])
 
 
-@kernel
+@lean_kernel
 def _rewrite(
     values: Floats,
     rows: Ints,
@@ -129,40 +128,33 @@ def _rewrite(
     gram: Floats,
 ) -> None:
     """Encode `values` at `rows` into the features from `first` to `end`, and update `gram`."""
-    changed, changes = np.empty(len(rows), np.uint64), np.empty(len(rows))
     for f in range(first, end):
         label, origin, unit = code[f - 1], centre[f - 1], scale[f - 1]
-        count, squares = 0, 0.0
+        products, square = gram[f], gram[f, f]
         for i in range(len(rows)):
-            row = np.uint64(rows[i])
-            new = (values[row] - origin) / unit if label < 0 else 1.0 * (values[row] == label)
-            change = new - features[f, row]
-            features[f, row], changed[count], changes[count] = new, row, change
-            count += change != 0
-            squares += change * change
-        for other in range(len(features)):
-            total = 0.0
-            for i in range(count):
-                total += changes[i] * features[other, changed[i]]
-            gram[f, other] += total
-            gram[other, f] += total
-        gram[f, f] -= squares
+            value, cells = values[np.uint64(rows[i])], features[np.uint64(rows[i])]
+            old, new = cells[f], (value - origin) / unit if label < 0 else 1.0 * (value == label)
+            if new != old:
+                for other in range(len(cells)):
+                    products[other] += (new - old) * cells[other]
+                square += (new - old) * (new + old)
+                cells[f] = new
+        products[f] = square
+        for other in range(len(gram)):
+            gram[other, f] = products[other]
 
 
 @kernel
 def _factor(features: Floats, gram: Floats, terms: Ints, rows: Ints, subtract: bool) -> Floats:
     size = len(terms)
     # Padded, so that the loop below can take four features at a time.
-    tile, sums = np.empty((size + 3, _TILE)), np.empty((size, size + 3))
-    for i in range(size):
-        for j in range(size + 3):
-            sums[i, j] = 0.0
+    tile, sums = np.zeros((size + 3, _TILE)), np.zeros((size, size + 3))
     for first in range(0, len(rows), _TILE):
         chosen = rows[first : first + _TILE]
-        for i in range(size + 3):
-            source = features[terms[i if i < size else 0]]
-            for k in range(len(chosen)):
-                tile[i, k] = source[np.uint64(chosen[k])]
+        for k in range(len(chosen)):
+            row = np.uint64(chosen[k])
+            for i in range(size):
+                tile[i, k] = features[row, np.uint64(terms[i])]
         for i in range(size):
             for j in range(0, i + 1, 4):
                 a = b = c = d = 0.0
@@ -204,37 +196,38 @@ def coefficients(factor: Floats, coordinates: Floats) -> Floats:
 
 @kernel
 def predict(features: Floats, terms: Ints, weights: Floats, rows: Ints) -> Floats:
-    """Return the sum of the leading `terms`, each times its weight, at ascending `rows`."""
-    # Reading every row in order is quicker than picking out most of them.
-    every = 3 * len(rows) > features.shape[1]
-    scores = np.empty(features.shape[1] if every else len(rows))
-    for i in range(len(scores)):
-        scores[i] = weights[0]
-    for term in range(1, len(weights)):
-        source, weight = features[terms[term]], weights[term]
-        if every:
-            for i in range(len(scores)):
-                scores[i] += weight * source[i]
-        else:
-            for i in range(len(scores)):
-                scores[i] += weight * source[np.uint64(rows[i])]
-    if every:
+    """Return the sum of the leading `terms`, each times its weight, at `rows`."""
+    scores, width = np.empty(len(rows)), features.shape[1]
+    if 4 * len(weights) < width:
         for i in range(len(rows)):
-            scores[i] = scores[np.uint64(rows[i])]
-    return scores[: len(rows)]
+            row, total = np.uint64(rows[i]), 0.0
+            for term in range(len(weights)):
+                total += weights[term] * features[row, np.uint64(terms[term])]
+            scores[i] = total
+        return scores
+    # Reading whole rows is quicker than picking out most of their features.
+    spread = np.zeros(width)
+    for term in range(len(weights)):
+        spread[terms[term]] = weights[term]
+    for i in range(len(rows)):
+        row, total = np.uint64(rows[i]), 0.0
+        for f in range(width):
+            total += spread[f] * features[row, f]
+        scores[i] = total
+    return scores
 
 
 @kernel
 def whiten(features: Floats, terms: Ints, factor: Floats, rows: Ints) -> Floats:
-    """Solve `factor @ x = features[terms][:, rows]`; aliased terms become zero."""
+    """Solve `factor @ x = features[rows][:, terms].T`; aliased terms become zero."""
     white = np.empty((len(terms), len(rows)))
     for first in range(0, len(rows), _TILE):
         chosen = rows[first : first + _TILE]
         for i in range(len(terms)):
-            source, target = features[terms[i]], white[i, first : first + _TILE]
+            term, target = np.uint64(terms[i]), white[i, first : first + _TILE]
             scale = 1 / factor[i, i] if factor[i, i] > 0 else 0.0
             for k in range(len(chosen)):
-                target[k] = scale * source[np.uint64(chosen[k])]
+                target[k] = scale * features[np.uint64(chosen[k]), term]
             for j in range(i):
                 earlier, weight = white[j, first : first + _TILE], scale * factor[i, j]
                 for k in range(len(chosen)):

@@ -73,7 +73,7 @@ class LogitColumn(ColumnModel):
 
     def fill(self, rows: Floats, run: Run) -> Floats:
         features = self.terms.read(rows)
-        white = whiten(features, np.arange(len(features)), self.factor, np.arange(len(rows)))
+        white = whiten(features, np.arange(len(self.factor)), self.factor, np.arange(len(rows)))
         return self.classes.draw(self.weights @ white, run.rng())
 
 

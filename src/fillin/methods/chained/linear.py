@@ -58,7 +58,7 @@ class NoiseColumn(ColumnModel):
     deviation: float
 
     def fill(self, rows: Floats, run: Run) -> Floats:
-        return run.rng().normal(self.weights @ self.terms.read(rows), self.deviation)
+        return run.rng().normal(self.terms.read(rows) @ self.weights, self.deviation)
 
 
 class MatchingColumn(ColumnModel):
@@ -71,7 +71,7 @@ class MatchingColumn(ColumnModel):
     donors: int
 
     def fill(self, rows: Floats, run: Run) -> Floats:
-        scores = self.weights @ self.terms.read(rows)
+        scores = self.terms.read(rows) @ self.weights
         return self.values.take(match(self.ranked, scores, self.donors, run.rng()))
 
 
