@@ -28,7 +28,7 @@ class BayesMF(Method):
     """Bayesian matrix factorisation, averaged over Gibbs draws.
 
     Attributes:
-        rank: the number of factors. Unneeded ones shrink away, so too many cost only time.
+        rank: the most factors. Small data gets fewer, and unneeded ones shrink away.
         sweeps: the length of the chain. The first sixth is left out of the average.
     """
 

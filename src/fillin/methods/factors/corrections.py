@@ -27,8 +27,8 @@ def shrunken_fit(features: Floats, errors: Floats) -> Floats:
     Features that explain nothing therefore get coefficients near 0.
     """
     gram = features.T @ features
-    sizes = np.sqrt(gram.diagonal())
-    sizes = np.where(sizes > 1e-6, sizes, np.inf)
+    # The floor keeps a feature that is nearly always 0 from earning a huge coefficient.
+    sizes = np.sqrt(gram.diagonal() + 0.01 * len(errors))
     strengths, axes = np.linalg.eigh(gram / np.outer(sizes, sizes))
     pulls = axes.T @ (features.T @ errors / sizes)
     ridges = np.geomspace(1e-4, 1e3, 36)[:, None]

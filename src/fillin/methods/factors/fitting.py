@@ -5,28 +5,31 @@ import numpy as np
 from fillin.arrays import Floats
 from fillin.data.ratings import Ratings
 from fillin.methods.factors.averaging import average_window, merge
-from fillin.methods.factors.gibbs import Belief, FactorChain, Side
+from fillin.methods.factors.gibbs import PRIOR_ROWS, Belief, FactorChain, Side
 from fillin.methods.factors.model import FactorModel, Unit
 from fillin.methods.factors.pattern import PatternTraits, fit_traits
 from fillin.methods.lanes import padded
 from fillin.runtime import Run
 
-_TRAITS = 64
 _WINDOW = 12
 _MOST_WINDOWS = 8
-_USERS, _ITEMS = Belief(scatter=4, steadiness=10), Belief(scatter=4, steadiness=25)
+_USER_STEADINESS, _ITEM_STEADINESS = 10, 25
 # In a table, noise belongs to the columns alone, and relations between them may be exact.
 _ROWS, _COLUMNS = Belief(scatter=0.001, steadiness=1e6), Belief(scatter=10, steadiness=1)
 
 
 def factorise_ratings(ratings: Ratings, rank: int, sweeps: int, run: Run) -> FactorModel:
     """Fit to ratings on any scale."""
-    rank, unit = min(rank, ratings.n_users, ratings.n_items), Unit.of(ratings)
+    # Beyond this, factors only chase noise and slow the chain.
+    rank = min(rank, 1 + ratings.n_users // 4, 1 + ratings.n_items // 2)
+    unit = Unit.of(ratings)
     by_user = unit.standardise(ratings)
     by_item = by_user.transposed()
-    traits, user_traits, item_traits = fit_traits(by_user, by_item, _TRAITS, run.child(0))
-    users = Side(by_user, user_traits, rank, _USERS, run.child(1))
-    items = Side(by_item, item_traits, rank, _ITEMS, run.child(2))
+    traits, user_traits, item_traits = fit_traits(
+        by_user, by_item, _trait_count(ratings), run.child(0)
+    )
+    users = Side(by_user, user_traits, rank, _belief(by_user, _USER_STEADINESS), run.child(1))
+    items = Side(by_item, item_traits, rank, _belief(by_item, _ITEM_STEADINESS), run.child(2))
     return _sample(FactorChain(users, items, precision=1.5), sweeps, traits, unit, ratings, run)
 
 
@@ -39,6 +42,17 @@ def factorise_table(cells: Ratings, noise: Floats, rank: int, sweeps: int, run: 
     columns.weights[:] = noise.min() / noise
     chain = FactorChain(rows, columns, precision=1 / float(noise.min()))
     return _sample(chain, sweeps, traits, Unit(0.0, 1.0), cells, run)
+
+
+def _belief(side: Ratings, steadiness: float) -> Belief:
+    """Keep weak factors alive, but do not force large ones on a side with few rows."""
+    return Belief(min(2.5, 0.05 * (side.n_users + PRIOR_ROWS)), steadiness)
+
+
+def _trait_count(ratings: Ratings) -> int:
+    """Allow as many traits as the data can learn slopes for."""
+    wanted = np.clip(len(ratings.items) ** 0.5 / 4, 32, 128)
+    return int(min(wanted, ratings.n_users / 4, ratings.n_items / 2))
 
 
 def _sample(

@@ -22,6 +22,8 @@ _SLOPE_SIZE = 0.002
 # A floor under the noise variance, which exact relations would drive to zero.
 _LEAST_NOISE = 1e-5
 _SETTLING = 3
+# The weight of the Wishart prior, in rows.
+PRIOR_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,7 @@ class Side:
             ratings.user_counts,
         )
         self.traits, self.belief, self.run, self.rng = traits, belief, run, run.rng()
-        self.draw = 0.1 * self.rng.standard_normal((len(traits), rank + 1), np.float32)
-        # Taste follows the pattern, so its leading traits are a good place to start from.
-        leading = traits[:, 2 : rank + 2]
-        self.draw[:, : leading.shape[1]] += 0.1 * leading
+        self.draw = _first_draw(ratings, traits, rank, self.rng)
         self.mean = np.zeros_like(self.draw)
         self.weights = np.ones(len(traits), np.float32)
         self.slopes = np.zeros((traits.shape[1], rank + 1))
@@ -77,8 +76,9 @@ class Side:
         explained = inverse @ self._moments[width:]
         scatter = self._moments[:width] - explained.T @ explained
         scatter += self.belief.scatter * np.eye(width)
+        freedom = count + width + PRIOR_ROWS
         bartlett = np.tril(self.rng.standard_normal((width, width)), -1)
-        bartlett += np.diag(np.sqrt(self.rng.chisquare(count + width - np.arange(width))))
+        bartlett += np.diag(np.sqrt(self.rng.chisquare(freedom - np.arange(width))))
         self._whiten = np.linalg.inv(np.linalg.cholesky(scatter)).T @ bartlett
         self.root = np.linalg.inv(self._whiten).T
         mean = inverse.T @ explained
@@ -144,6 +144,18 @@ class FactorChain:
         if settled:
             self.precision = self.users.rng.chisquare(1 + len(self.users.values)) / (1 + squares)
         self.sweeps += 1
+
+
+def _first_draw(ratings: Ratings, traits: Floats, rank: int, rng: np.random.Generator) -> Floats:
+    """Start near where chains end up: rows with few ratings are slow to forget their start."""
+    draw = rng.standard_normal((len(traits), rank + 1), np.float32)
+    draw[:, :-1] *= 0.2
+    leading = traits[:, 2 : rank + 2]  # Taste follows the pattern.
+    draw[:, : leading.shape[1]] += 0.1 * leading
+    evidence = ratings.user_counts + 3
+    draw[:, -1] *= 0.45 * np.sqrt(3 / evidence)
+    draw[:, -1] += np.bincount(ratings.users, ratings.values, len(traits)) / evidence
+    return draw
 
 
 def _even_blocks(counts: Floats) -> list[slice]:

@@ -49,7 +49,6 @@ def fit_traits(
     by_user: Ratings, by_item: Ratings, size: int, run: Run
 ) -> tuple[PatternTraits, Floats, Floats]:
     """Return the map for users, and the traits of the users and items, by subspace iteration."""
-    size = min(size, by_user.n_users, by_item.n_users)
     user_blocks, item_blocks = _pattern_blocks(by_user), _pattern_blocks(by_item)
     places = run.rng().standard_normal((by_user.n_items, size), np.float32)
     for _ in range(_ITERATIONS):
@@ -91,5 +90,5 @@ def _principal_axes(vectors: Floats) -> Floats:
     """Return orthonormal axes of the vectors' span, strongest first, and zeros past its rank."""
     precise = vectors.astype(np.float64)
     strengths, axes = np.linalg.eigh(precise.T @ precise)
-    strengths = np.where(strengths > 1e-8 * strengths[-1], strengths, np.inf)
+    strengths = np.where(strengths > 1e-8 * strengths.max(initial=0), strengths, np.inf)
     return vectors @ (axes / np.sqrt(strengths))[:, ::-1].astype(np.float32)

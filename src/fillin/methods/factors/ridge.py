@@ -11,7 +11,16 @@ import numpy as np
 
 from fillin.arrays import Array, Floats, Ints
 from fillin.kernels import inner_kernel, lean_kernel
-from fillin.methods.lanes import WIDTH, if_at_most, load, padded, spread, square_root, store
+from fillin.methods.lanes import (
+    WIDTH,
+    aligned_zeros,
+    if_at_most,
+    load,
+    padded,
+    spread,
+    square_root,
+    store,
+)
 
 # Entries are gathered this many at a time, to stay in the first-level cache.
 _CHUNK = 96
@@ -31,7 +40,7 @@ class Design:
     def __init__(self, predictors: Floats, offsets: Floats, precisions: Floats) -> None:
         count, size = predictors.shape
         self.trust = np.sqrt(precisions, dtype=np.float32)
-        self.matrix = _aligned_zeros(count, padded(size + 1))
+        self.matrix = aligned_zeros(count, padded(size + 1))
         np.multiply(predictors, self.trust[:, None], out=self.matrix[:, :size])
         self.matrix[:, size] = offsets * self.trust
 
@@ -84,20 +93,12 @@ def regress(
         previous,
         carry,
         *found,
-        _aligned_zeros(_CHUNK, width),
-        _aligned_zeros(width, width),
-        _aligned_zeros((size + 1) * (size + 2) // 2, WIDTH),
-        _aligned_zeros(5, size + 1, WIDTH),
+        aligned_zeros(_CHUNK, width),
+        aligned_zeros(width, width),
+        aligned_zeros((size + 1) * (size + 2) // 2, WIDTH),
+        aligned_zeros(5, size + 1, WIDTH),
     )
     return found
-
-
-def _aligned_zeros(*shape: int) -> Floats:
-    """Start on a cache line: a load that straddles two costs double."""
-    size = math.prod(shape)
-    memory = np.zeros(size + WIDTH, np.float32)
-    skip = -memory.ctypes.data // 4 % WIDTH
-    return memory[skip : skip + size].reshape(shape)
 
 
 @lean_kernel
