@@ -1,63 +1,131 @@
-"""NDCG@10 of the default lists beside implicit's ALS, and how long lists take."""
+"""Lists: their NDCG@10 beside implicit's ALS, their latency, fold-in, and user-knn's speed."""
 
+import os
+import resource
+import subprocess
+import tempfile
 import warnings
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
-from harness import command_line, fastest, load_tasks
+import pandas as pd
+from harness import HERE, PEER_PYTHON, command_line, fastest, load_tasks
 
 import fillin
 
+COLUMNS = ["user", "item", "rating"]
 
-def quality(tasks, path):
-    train, test = tasks.ratings_task(path)
-    ratings = train[["user", "item", "rating"]]
+
+def ndcg(tasks, train, test, with_peers):
+    """Count the top half of the scale as liked: 4 and 5 on MovieLens."""
+    liked = train.rating.median()
+    ratings = train[COLUMNS]
     model = fillin.Recommender().fit(ratings)
-    lists, first = fastest(model.recommend, repeats=1)
-    _, again = fastest(model.recommend)
-    implicit = fillin.Recommender().fit(train[["user", "item"]]).recommend()
-    scores = {
-        "default": lists,
-        "rating column dropped": implicit,
+    popular = ratings.item.value_counts().index[:500].to_frame(index=False)
+    everyone = ratings[["user"]].drop_duplicates().merge(popular, how="cross")
+    lists = {
+        "default": model.recommend(),
+        "rating column dropped": fillin.Recommender().fit(ratings[["user", "item"]]).recommend(),
         "by predicted rating": model.recommend(rank_by="rating"),
+        "popularity": everyone.merge(ratings, how="left").query("rating.isna()")[["user", "item"]],
     }
-    print(f"{path.name}")
-    for name, found in scores.items():
-        print(f"  NDCG@10, {name}: {tasks.ndcg_at_10(found, test):.4f}")
+    if "timestamp" in train:
+        lists["default, with timestamps"] = fillin.Recommender().fit(train).recommend()
+    scores = {name: tasks.ndcg_at_10(found, test, liked) for name, found in lists.items()}
+    if with_peers:
+        with peer("als", train, test) as (folder, _):
+            tried = [pd.read_csv(path) for path in folder.glob("lists-*.csv")]
+        scores["implicit ALS, best of 6"] = max(tasks.ndcg_at_10(one, test, liked) for one in tried)
+    for name, score in scores.items():
+        print(f"  {name}: {score:.4f}")
+
+
+def latency(tasks, train, test, with_peers):
+    model = fillin.Recommender().fit(train[COLUMNS])
+    _, first = fastest(model.recommend, repeats=1)
+    _, again = fastest(model.recommend)
     user = train.user[0]
-    own = dict(
-        zip(*ratings.loc[ratings.user == user, ["item", "rating"]].T.to_numpy(), strict=True)
-    )
+    own = train[train.user == user].set_index("item").rating.to_dict()
     _, one = fastest(lambda: model.recommend(user), repeats=50)
     _, new = fastest(lambda: model.recommend_new(own), repeats=50)
     print(f"  top 10 for all: {again:.2f} s ({first:.2f} s the first time, with the take-up model)")
     print(f"  one user: {one * 1000:.1f} ms; a new user: {new * 1000:.1f} ms")
 
 
-def fold_in(tasks, path):
+def fold_in(tasks, train, test, with_peers):
     """Compare the errors for a tenth of the users, when fitted and when folded in."""
-    train, test = (part[["user", "item", "rating"]] for part in tasks.ratings_task(path))
-    late = train.user.drop_duplicates().sample(frac=0.1, random_state=0)
-    is_late = train.user.isin(late)
-    early = fillin.Recommender().fit(train[~is_late])
-    folded = early.recommend_new(train[is_late], n=None, rank_by="rating").merge(test)
-    refit = fillin.Recommender().fit(train).predict(folded.user, folded.item)
-    errors = [
-        np.sqrt(np.mean((guess - folded.rating) ** 2)) for guess in (folded.predicted_rating, refit)
-    ]
-    print(f"  RMSE folded in {errors[0]:.4f}, refitted {errors[1]:.4f}")
+    train, test = train[COLUMNS], test[COLUMNS]
+    late = train.user.isin(train.user.drop_duplicates().sample(frac=0.1, random_state=0))
+    early = fillin.Recommender().fit(train[~late])
+    folded = early.recommend_new(train[late], n=None, rank_by="rating").merge(test)
+    refitted = fillin.Recommender().fit(train).predict(folded.user, folded.item)
+    errors = rmse(folded.predicted_rating, folded), rmse(refitted, folded)
+    print("  RMSE folded in {:.4f}, refitted {:.4f}".format(*errors))
+
+
+def user_knn(tasks, train, test, with_peers):
+    model = fillin.Recommender("user-knn", k=5)
+    guesses, seconds = fastest(lambda: model.fit(train[COLUMNS]).predict(test.user, test.item))
+    print(f"  fillin: RMSE {rmse(guesses, test):.4f} in {seconds:.2f} s; peak {peak_memory()}")
+    if with_peers:
+        with peer("user-knn", train, test) as (_, printed):
+            error, theirs = map(float, printed.split())
+        print(
+            f"  Surprise: RMSE {error:.4f} in {theirs:.1f} s, {theirs / seconds:.0f} times as long"
+        )
+
+
+def scale(users, items, count):
+    ratings = fillin.datasets.ratings(users, items, count)
+    model, fit = fastest(lambda: fillin.Recommender().fit(ratings), repeats=1)
+    _, build = fastest(lambda: model.recommend(ratings.user[0]), repeats=1)
+    _, one = fastest(lambda: model.recommend(ratings.user[0]), repeats=20)
+    _, everyone = fastest(model.recommend, repeats=1)
+    print(f"fit {fit:.1f} s; take-up model {build:.1f} s; one list {one * 1000:.1f} ms; ", end="")
+    print(f"top 10 for all {everyone:.1f} s; peak {peak_memory()}")
+
+
+def rmse(guesses, test):
+    return np.sqrt(np.mean((guesses - test.rating) ** 2))
+
+
+def peak_memory():
+    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB"
+
+
+@contextmanager
+def peer(name, train, test):
+    """Run a peer on the split, and yield the folder that it wrote to and what it printed."""
+    with tempfile.TemporaryDirectory() as folder:
+        train[COLUMNS].to_csv(Path(folder, "train.csv"), index=False)
+        test[COLUMNS].to_csv(Path(folder, "test.csv"), index=False)
+        command = [PEER_PYTHON, HERE / "ranking_peers.py", name, folder]
+        as_implicit_asks = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+        yield Path(folder), subprocess.check_output(command, text=True, env=as_implicit_asks)
+
+
+MEASURES = {"ndcg": ndcg, "latency": latency, "fold-in": fold_in, "user-knn": user_knn}
 
 
 def main():
     parser = command_line(__doc__)
+    parser.add_argument("measure", choices=[*MEASURES, "scale"])
     parser.add_argument("--sets", default="ml-100k,ml-1m")
-    parser.add_argument("--fold-in", action="store_true", help="measure that instead")
+    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--size", default="70000,10000,10000000", help="users,items,ratings")
     arguments = parser.parse_args()
-    tasks = load_tasks(arguments.data)
     warnings.simplefilter("ignore", fillin.FillinWarning)
-    fillin.Recommender().fit(fillin.datasets.ratings(200, 100)).recommend()
+    for method in ("auto", "user-knn"):  # Load the kernels before any clock runs.
+        fillin.Recommender(method).fit(fillin.datasets.ratings(200, 100)).recommend()
+    if arguments.measure == "scale":
+        scale(*map(int, arguments.size.split(",")))
+        return
+    tasks = load_tasks(arguments.data)
     for name in arguments.sets.split(","):
-        measure = fold_in if arguments.fold_in else quality
-        measure(tasks, arguments.data / "ratings" / f"{name}.csv.gz")
+        print(name)
+        train, test = tasks.ratings_task(arguments.data / "ratings" / f"{name}.csv.gz")
+        MEASURES[arguments.measure](tasks, train, test, not arguments.no_peers)
 
 
 if __name__ == "__main__":

@@ -182,7 +182,9 @@ def test_implicit_feedback_takes_the_same_calls(ratings):
         model.recommend(threshold=4)
 
 
-@pytest.mark.parametrize("method", [name for name in CLASS_NAMES if name not in ("listwise", "interpolate")])
+@pytest.mark.parametrize(
+    "method", [name for name in CLASS_NAMES if name not in ("listwise", "interpolate")]
+)
 def test_every_method_recommends(method, ratings):
     wide = ratings.pivot(index="user", columns="item", values="rating").iloc[:30, ::4]
     model = Recommender(method).fit(wide.assign(unrated=np.nan))
@@ -233,7 +235,8 @@ def test_a_cluster_gives_the_same_lists():
     with (
         distributed.LocalCluster(**options) as cluster,
         distributed.Client(cluster) as client,
-        parallel_config(backend="dask"),distributed.get_task_stream(client) as stream
+        parallel_config(backend="dask"),
+        distributed.get_task_stream(client) as stream,
     ):
         lists = model.recommend()
     assert len(stream.data) == 3

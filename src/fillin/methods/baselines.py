@@ -1,6 +1,6 @@
 """Averages over users, items or everything: the baselines that other methods must beat."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,15 +34,18 @@ class Offsets(RatingModel):
         """Fit both offsets in turn. Unless given, each side's shrinkage follows from its spread."""
         centre = _exact_mean(ratings.values)
         centred = ratings.values - centre
-        users, items = ratings.users.astype(np.intp), ratings.items.astype(np.intp)
-        user_offsets: Floats = np.zeros(ratings.n_users)
+        squares = float(centred @ centred)
+        pattern = ratings.to_sparse(np.ones(len(centred)))
+        by_user, by_item = (ratings.to_sparse(centred).sum(axis=axis) for axis in (1, 0))
+        users = _Side(by_user, ratings.user_counts, np.zeros(ratings.n_users))
+        items = _Side(by_item, ratings.item_counts, np.zeros(ratings.n_items))
         for _ in range(_SWEEPS):
-            left = centred - user_offsets[users]
-            item_offsets, _ = _shrunk_means(items, left, ratings.item_counts, shrinkage)
-            left = centred - item_offsets[items]
-            user_offsets, chosen = _shrunk_means(users, left, ratings.user_counts, shrinkage)
-        noise = float(np.sqrt(np.mean((left - user_offsets[users]) ** 2)))
-        return cls(centre, user_offsets, item_offsets, chosen, noise)
+            items = items.refitted(pattern.T @ users.offsets, users.left_of(squares), shrinkage)
+            users = users.refitted(pattern @ items.offsets, items.left_of(squares), shrinkage)
+        crossed = 2 * users.offsets @ (pattern @ items.offsets)
+        unexplained = users.left_of(items.left_of(squares)) + crossed
+        noise = float(np.sqrt(max(unexplained, 0) / len(centred)))
+        return cls(centre, users.offsets, items.offsets, users.shrinkage, noise)
 
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
         return self.centre + self.user_offsets[users] + self.item_offsets[items]
@@ -52,9 +55,8 @@ class Offsets(RatingModel):
 
     def fold_in(self, newcomers: Ratings, run: Run) -> "Offsets":
         left = newcomers.values - self.centre - self.item_offsets[newcomers.items]
-        shrinkage = self.user_shrinkage
-        offsets, _ = _shrunk_means(newcomers.users, left, newcomers.user_counts, shrinkage)
-        return replace(self, user_offsets=offsets)
+        sums = newcomers.to_sparse(left).sum(axis=1)
+        return replace(self, user_offsets=_shrunk(sums, newcomers.user_counts, self.user_shrinkage))
 
     def deviations(self, users: Ints, items: Ints, run: Run) -> Floats | None:
         return np.full(len(users), self.noise) if self.noise else None
@@ -68,7 +70,9 @@ class Offsets(RatingModel):
 def item_means(ratings: Ratings) -> Offsets:
     """Predict each item's mean rating, and the overall mean for an item with none."""
     centre = _exact_mean(ratings.values)
-    offsets, _ = _shrunk_means(ratings.items, ratings.values - centre, ratings.item_counts, 0.0)
+    offsets = _shrunk(
+        ratings.to_sparse(ratings.values - centre).sum(axis=0), ratings.item_counts, 0
+    )
     return Offsets(centre, np.zeros(ratings.n_users), offsets, np.inf)
 
 
@@ -184,14 +188,30 @@ def _exact_mean(values: Floats) -> float:
     return float(values[0] + (values - values[0]).mean())
 
 
-def _shrunk_means(
-    groups: Ints, values: Floats, counts: Ints, shrinkage: float | None
-) -> tuple[Floats, float]:
-    """Return each group's mean, drawn towards zero, and the shrinkage that was used."""
-    sums = np.bincount(groups, values, minlength=len(counts)).astype(np.float64)
-    if shrinkage is None:
-        shrinkage = _noise_over_spread(sums, counts, float(values @ values))
-    return sums / np.where(counts > 0, counts + shrinkage, 1.0), shrinkage
+@dataclass(frozen=True)
+class _Side:
+    """The users or the items: each one's sum of centred ratings, their count, and its offset."""
+
+    sums: Floats
+    counts: Ints
+    offsets: Floats
+    shrinkage: float = 0.0
+
+    def left_of(self, squares: float) -> float:
+        """Return what a sum of squared ratings becomes once these offsets are taken off."""
+        return float(squares + self.offsets @ (self.counts * self.offsets - 2 * self.sums))
+
+    def refitted(self, explained: Floats, squares: float, shrinkage: float | None) -> "_Side":
+        """Fit the offsets to what the other side leaves: the sums less `explained`."""
+        sums = self.sums - explained
+        if shrinkage is None:
+            shrinkage = _noise_over_spread(sums, self.counts, squares)
+        return replace(self, offsets=_shrunk(sums, self.counts, shrinkage), shrinkage=shrinkage)
+
+
+def _shrunk(sums: Floats, counts: Ints, shrinkage: float) -> Floats:
+    """Return each group's mean, drawn towards zero."""
+    return sums / np.where(counts > 0, counts + shrinkage, 1.0)
 
 
 def _noise_over_spread(sums: Floats, counts: Ints, total_squares: float) -> float:

@@ -117,7 +117,10 @@ def fit_after_imputing(
 
 def user_blocks(n_users: int, n_items: int) -> list[slice]:
     """Cut users into blocks whose dense rows are small enough to hold."""
-    return blocks(n_users, int(np.clip(_BLOCK_CELLS // max(n_items, 1), 1, _BLOCK_USERS)))
+    fitting = _BLOCK_CELLS / max(n_items, 1)
+    # With very many items, a few more users a block save reading the items' factors so often.
+    size = max(fitting, min(8 * fitting, 16))
+    return blocks(n_users, int(np.clip(size, 1, _BLOCK_USERS)))
 
 
 def rows_of(model: RatingModel, users: Ints, n_items: int, run: Run) -> Floats:
@@ -133,13 +136,14 @@ def pairs_from_rows(
     order = np.argsort(users)
     distinct, first, row_of = np.unique(users[order], return_index=True, return_inverse=True)
     edges = np.append(first, len(users))
-    values = np.empty(len(users))
 
-    def pick(block: slice) -> None:
+    def pick(block: slice) -> Floats:
         span = slice(edges[block.start], edges[block.stop])
-        values[order[span]] = rows(distinct[block])[row_of[span] - block.start, items[order[span]]]
+        return rows(distinct[block])[row_of[span] - block.start, items[order[span]]]
 
-    run.map(pick, user_blocks(len(distinct), n_items))
+    picked = np.concatenate(run.map(pick, user_blocks(len(distinct), n_items) or [slice(0, 0)]))
+    values = np.empty(picked.shape)
+    values[order] = picked
     return values
 
 

@@ -12,7 +12,7 @@ from fillin.errors import FillinError
 from fillin.kernels import kernel
 from fillin.methods.base import Fill, Method
 from fillin.methods.baselines import Offsets, RowsAsUsers, constant, item_means
-from fillin.methods.rating_model import RatingModel, user_blocks
+from fillin.methods.rating_model import RatingModel, pairs_from_rows
 from fillin.runtime import Run
 
 _SIZES = (5, 12, 30, 75, 200, 400)
@@ -46,6 +46,14 @@ class NeighbourMean(RatingModel):
     def keeping(self, k: int) -> Self:
         """Return the model with shorter lists of neighbours."""
         raise NotImplementedError
+
+    def sums_at(self, users: Ints, items: Ints, run: Run) -> Floats:
+        """Return (pairs, 3), picked out of `sums`."""
+        return pairs_from_rows(self.sums, users, items, len(self.baseline.item_offsets), run)
+
+    def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
+        baseline = self.baseline.predict(users, items, run)
+        return self.combine(self.sums_at(users, items, run), baseline, self.damping)
 
     def rows(self, users: Ints, run: Run) -> Floats:
         return self.combine(self.sums(users), self.baseline.rows(users, run), self.damping)
@@ -158,15 +166,10 @@ def weighted_sums(left: Ratings, right: Ratings, left_weighs: bool) -> Floats:
 def _errors(
     model: NeighbourMean, truth: Ratings, dampings: tuple[float | None, ...], run: Run
 ) -> Floats:
-    errors = np.zeros(len(dampings))
-    for block in user_blocks(truth.n_users, truth.n_items):
-        users = np.arange(block.start, block.stop)
-        part = truth.of_users(users)
-        sums = model.sums(users)[part.users, part.items]
-        baseline = model.baseline.predict(users[part.users], part.items, run)
-        for position, damping in enumerate(dampings):
-            errors[position] += ((model.combine(sums, baseline, damping) - part.values) ** 2).sum()
-    return errors
+    sums = model.sums_at(truth.users, truth.items, run)
+    baseline = model.baseline.predict(truth.users, truth.items, run)
+    guesses = np.array([model.combine(sums, baseline, damping) for damping in dampings])
+    return ((guesses - truth.values) ** 2).sum(axis=1)
 
 
 @kernel
