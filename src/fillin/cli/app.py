@@ -97,7 +97,7 @@ def _explain(error: Exception) -> str:
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
     if isinstance(error, MemoryError):
-        return "Out of memory. Try --batch-rows with fillin impute, or --method gaussian."
+        return "Out of memory. Try --sample-rows 100000 with fillin impute, or --method gaussian."
     return (
         f"fillin has a bug ({type(error).__name__}: {error}). "
         "Please report it, with what FILLIN_TRACEBACK=1 prints."

@@ -4,7 +4,7 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +35,24 @@ def say(message: str, style: str | None = None) -> None:
         console().print(printable(message), style=style, soft_wrap=True)
     else:
         print(printable(message), file=sys.stderr)
+
+
+def say_notes(notes: Iterable[str]) -> None:
+    """Print what was skipped or assumed."""
+    for note in notes:
+        say(note, style="dim")
+
+
+def print_table(titles: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Print names on the left and figures on the right, in aligned columns."""
+    from rich.table import Table
+
+    table = Table(box=None, padding=(0, 0, 0, 2))
+    for position, title in enumerate(titles):
+        table.add_column(title, justify="right" if position else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(printable, row))
+    console().print(table)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from fillin.cli.console import say
+from fillin.cli.console import say_notes
 from fillin.errors import FillinError
 from fillin.files.settings import ReadSettings
 from fillin.files.settings import split_names as split_names
@@ -87,17 +87,17 @@ class Reading:
         str | None, Option(metavar="NAME", help="A workbook's sheet, or a zip's member.")
     ] = None
 
-    def settings(self) -> ReadSettings:
+    def settings(self, steer: "Steer | None" = None) -> ReadSettings:
         """Return these options as the reader takes them."""
-        return ReadSettings(**asdict(self))
+        unchecked = [*(steer.ignore or ()), *(steer.categorical or ())] if steer else []
+        return ReadSettings(**asdict(self), unchecked=unchecked)
 
-    def open(self, source: str) -> "Document":
+    def open(self, source: str, steer: "Steer | None" = None) -> "Document":
         """Read a file, and say what was skipped or assumed. The table is its `frame`."""
         from fillin.files.reading import open_document
 
-        document = open_document(source, self.settings())
-        for note in document.notes:
-            say(note, style="dim")
+        document = open_document(source, self.settings(steer))
+        say_notes(document.notes)
         return document
 
 

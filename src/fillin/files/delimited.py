@@ -14,7 +14,7 @@ from fillin.files.columns import parse_columns
 from fillin.files.dialect import find_dialect, find_encoding, to_utf8
 from fillin.files.document import Edits, StyledDocument
 from fillin.files.grid import Texts
-from fillin.files.layout import find_layout
+from fillin.files.layout import Layout, find_layout
 from fillin.files.parsing import Parsed
 from fillin.files.settings import ReadSettings
 from fillin.files.splitting import TextGrid
@@ -147,12 +147,11 @@ def read_delimited(content: bytes, settings: ReadSettings) -> Delimited:
     if not content[:4096].strip(b"\xef\xbb\xbf \t\r\n") and len(content) <= 4096:
         raise FillinError("The file holds no table: it is empty.")
     grid = TextGrid(content, find_dialect(content, settings.separator))
-    return understand(grid, encoding, settings)
+    return understand(grid, find_layout(grid, settings), encoding, settings)
 
 
-def understand(grid: TextGrid, encoding: str, settings: ReadSettings) -> Delimited:
-    """Find the table in a text's cells, and read its columns."""
-    layout = find_layout(grid, settings)
+def understand(grid: TextGrid, layout: Layout, encoding: str, settings: ReadSettings) -> Delimited:
+    """Read the columns of the table in a text's cells."""
     region, remarks = Region.of(grid, layout)
     check_rows_are_whole(grid, region)
     separator = grid.dialect.separator

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -29,12 +30,14 @@ class Layout:
         header: the row of the names, if there is one.
         rows: the rows of data.
         notes: what was skipped or assumed.
+        typed: the columns that look like numbers or dates.
     """
 
     names: list[str]
     header: int | None
     rows: Ints
     notes: list[str]
+    typed: Sequence[int] = ()
 
 
 def find_layout(grid: Grid, settings: ReadSettings, more: bool = False) -> Layout:
@@ -63,11 +66,11 @@ def find_layout(grid: Grid, settings: ReadSettings, more: bool = False) -> Layou
         notes.append("No header found: the columns are column1, column2, ... (--header overrides).")
     typed = [position for position in head.typed if position < len(names)]
     rows, remarks = find_rows(grid, body, len(names), typed, settings, more)
-    return Layout(names, header, rows, notes + remarks)
+    return Layout(names, header, rows, notes + remarks, typed)
 
 
 def find_rows(
-    grid: Grid, first: int, width: int, typed: list[int], settings: ReadSettings, more: bool
+    grid: Grid, first: int, width: int, typed: Sequence[int], settings: ReadSettings, more: bool
 ) -> tuple[Ints, list[str]]:
     """Pick the rows of data from `first` on. `typed` are the columns of numbers or dates."""
     notes = []
@@ -98,7 +101,7 @@ def counted(count: int | np.integer, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (int(count) != 1)}"
 
 
-def _footer_start(grid: Grid, first: int, width: int, typed: list[int]) -> int:
+def _footer_start(grid: Grid, first: int, width: int, typed: Sequence[int]) -> int:
     """Walk up from the end, over remarks and totals, to the last row of data."""
     end = len(grid.widths)
     rows = first + np.flatnonzero(grid.filled[first:])

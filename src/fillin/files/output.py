@@ -6,7 +6,7 @@ import secrets
 import shutil
 import sys
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -32,6 +32,17 @@ def check_writable(path: Target) -> None:
         raise FillinError(f"Cannot write {path}: there is no folder {target.parent}.")
     if not os.access(target if target.exists() else target.parent, os.W_OK):
         raise FillinError(f"Cannot write {path}: permission denied.")
+
+
+def check_apart(paths: Iterable[Target]) -> None:
+    """Refuse to use one file for two things, since one would overwrite the other."""
+    seen = set()
+    for path in filter(None, paths):
+        place = "-" if is_standard(path) else Path(path).expanduser().resolve()
+        if place in seen:
+            name = "Standard output" if is_standard(path) else path
+            raise FillinError(f"{name} is used for two things, and one would overwrite the other.")
+        seen.add(place)
 
 
 @contextmanager

@@ -67,9 +67,14 @@ def format_of(stream: IO[bytes]) -> Format:
     return "json" if _JSON.match(start) else "text"
 
 
+def is_packed(stream: IO[bytes]) -> bool:
+    """Tell whether a stream from `unpacked` comes out of a compressed file."""
+    return not isinstance(stream, io.BufferedReader | io.BytesIO)
+
+
 def read_all(stream: IO[bytes]) -> bytes:
     """Read a stream to its end, within the limit on what is unpacked."""
-    if isinstance(stream, io.BufferedReader | io.BytesIO):
+    if not is_packed(stream):
         return stream.read()
     content = io.BytesIO()
     while piece := stream.read(2**24):

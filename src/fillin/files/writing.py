@@ -23,12 +23,23 @@ _FORMATS = {
     ".parquet": "parquet",
     ".pq": "parquet",
     ".xlsx": "xlsx",
-    ".xlsm": "xlsx",
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
     ".json": "json",
 }
-_UNWRITABLE = (".xls", ".xlsb", ".ods", ".bz2", ".xz", ".feather", ".html", ".dta", ".sav", ".pkl")
+_UNWRITABLE = (
+    ".xls",
+    ".xlsm",
+    ".xlsb",
+    ".ods",
+    ".bz2",
+    ".xz",
+    ".feather",
+    ".html",
+    ".dta",
+    ".sav",
+    ".pkl",
+)
 _BLOCK_CELLS = 2_000_000
 
 
@@ -71,10 +82,10 @@ def write_frame(
         highlighted: the rows of each column to colour, in a workbook.
     """
     if format_for(path) == "xlsx":
-        from fillin.files.new_workbook import write_workbook
+        from fillin.files.new_workbook import write_table
 
         with packing(path) as stream:
-            write_workbook(stream, _as_arrow(frame), highlighted or {})
+            write_table(stream, _as_arrow(frame), highlighted or {})
         return
     with table_writer(path, gap) as write:
         write(frame)

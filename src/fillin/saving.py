@@ -1,0 +1,93 @@
+"""Save a fitted imputer or recommender, and load it again."""
+
+import os
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+from fillin.errors import FillinError
+from fillin.files.model_file import read_record, write_record
+from fillin.files.rules import FileRules
+from fillin.filling import Filler
+from fillin.methods.registry import resolve
+from fillin.records import Record
+
+
+class SavedImputer(Record):
+    """An `Imputer` as its file holds it. The command line needs no more than this.
+
+    Attributes:
+        parameters: the arguments of its constructor.
+        rules: how the command line treated the file that it was fitted on.
+        output: the frame library given to `set_output`.
+    """
+
+    filler: Filler
+    parameters: dict[str, Any]
+    rules: FileRules | None = None
+    output: str | None = None
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted `Imputer` or `Recommender` to one file, which later releases can read.
+
+    The file holds JSON and arrays, and no code. Some models hold rows of their training data.
+    """
+    if hasattr(model, "to_record"):
+        model = model.to_record()
+    elif hasattr(model, "filler_"):
+        model = _from_imputer(model)
+    if not isinstance(model, Record):
+        name = type(model).__name__
+        advice = "Call fit first." if name == "Imputer" else "Use joblib for other objects."
+        raise FillinError(f"save takes a fitted Imputer or Recommender, not this {name}. {advice}")
+    write_record(model, path)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read the `Imputer` or `Recommender` that `save` or `--save-model` wrote. No code is run."""
+    record = read_record(path)
+    if isinstance(record, SavedImputer):
+        return _to_imputer(record, path)
+    from fillin.recommender import FittedRecommender, Recommender
+
+    if not isinstance(record, FittedRecommender):
+        raise FillinError(f"{path} holds neither an imputer nor a recommender.")
+    return Recommender.from_record(record)
+
+
+def load_filler(path: str | os.PathLike[str]) -> SavedImputer:
+    """Read a saved imputer without importing scikit-learn."""
+    record = read_record(path)
+    if not isinstance(record, SavedImputer):
+        raise FillinError(f"{path} is not an imputer. Use it with `fillin recommend`.")
+    return record
+
+
+def _from_imputer(imputer: Any) -> SavedImputer:
+    parameters = {name: _plain(value) for name, value in imputer.get_params(deep=False).items()}
+    if isinstance(parameters["method"], type):
+        parameters["method"] = resolve(parameters["method"])
+    if not isinstance(parameters["random_state"], Integral):
+        parameters["random_state"] = None  # A generator's place in its stream is not kept.
+    output = getattr(imputer, "_sklearn_output_config", {}).get("transform")
+    return SavedImputer(imputer.filler_, parameters, output=output)
+
+
+def _to_imputer(saved: SavedImputer, path: object) -> Any:
+    from fillin.imputer import Imputer
+
+    try:
+        imputer = Imputer(**saved.parameters).set_output(transform=saved.output)
+    except TypeError:
+        raise FillinError(f"{path} is damaged, or was saved by a newer fillin.") from None
+    imputer.filler_ = saved.filler
+    return imputer
+
+
+def _plain(value: Any) -> Any:
+    """Turn a pandas Index, a dict's keys and the like into a list."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    kept = isinstance(value, str | bytes | tuple) or not isinstance(value, Iterable)
+    return value if kept else list(value)
