@@ -1,5 +1,6 @@
 """Fills against those that `recorded/record.R` took from softImpute and missMDA."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,7 @@ def test_als_reaches_the_same_optimum_dense_and_sparse(table, rank, shrinkage):
     np.testing.assert_allclose(fillin.impute(holed, method, clip=False), expected, atol=1e-4)
 
     gaps = np.nonzero(np.isnan(holed))
-    model = method.fit_ratings(Ratings.from_dense(holed), Run())
+    model = replace(method, iterations=200).fit_ratings(Ratings.from_dense(holed), Run())
     np.testing.assert_allclose(model.predict(*gaps, Run()), expected[gaps], atol=1e-3)
 
 

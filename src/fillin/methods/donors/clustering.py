@@ -39,7 +39,8 @@ class Clustering(Record):
         means = np.nansum(features, axis=0) / np.maximum((~np.isnan(features)).sum(axis=0), 1)
         unfitted = cls(indicators, np.where(indicators.code < 0, 0, means), np.empty((0, 0)))
         points = unfitted._points(table.values[sample])
-        centroids, members = points[:count], np.empty(0, np.intp)
+        centroids = points[:count]
+        members: Ints = np.empty(0, np.intp)
         for _ in range(_MAX_ROUNDS):
             earlier, members = members, _nearest(points, centroids)
             if np.array_equal(members, earlier):

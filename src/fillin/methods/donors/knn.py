@@ -1,46 +1,62 @@
 """Nearest-neighbour imputation (Troyanskaya et al., 2001)."""
 
 from dataclasses import replace
+from math import floor
 from typing import Literal
 
 import numpy as np
 
+from fillin.arrays import Ints
 from fillin.data.table import Table
-from fillin.methods.base import Fill, Method
+from fillin.errors import FillinError
 from fillin.methods.donors.decks import last_resort
 from fillin.methods.donors.metric import Metric
-from fillin.methods.donors.neighbours import Donor, Neighbours, donor_pool, positions_in
+from fillin.methods.donors.neighbours import NeighbourMethod, Neighbours, donor_pool
 from fillin.methods.donors.search import Search
 from fillin.runtime import Run
 
-_DOUBT = 1.0
 
+class KNN(NeighbourMethod):
+    """The mean of the k most similar rows, or a value copied from one of them.
 
-class KNN(Method):
-    """The mean of the k most similar rows, or a value copied from one of them."""
+    Attributes:
+        k: the number of neighbours.
+        donor: their `mean` (commonest label), the `nearest` one's value, or a `random` one's.
+        distance: `shared` is the mean squared difference over the columns that both rows observe.
+            `corrected` also distrusts rows that share few. `prefilled` puts means in the gaps.
+        scale: whether numbers are standardised, or weigh in by their units.
+        per_column: whether each gap has its own k nearest among the rows that observe its column,
+            or a row has one set for all its gaps.
+        max_missing: a row with a greater share of gaps neither gives nor takes: it gets means.
+        max_donors: search only a sample of this many rows, so that time grows in step with the
+            rows and not with their square.
+    """
 
     name = "knn"
-    family = "Donors"
 
-    k: int = 10
-    donor: Donor = "mean"
     distance: Literal["corrected", "shared", "prefilled"] = "corrected"
     scale: bool = True
     per_column: bool = True
     max_missing: float = 1.0
     max_donors: int | None = None
 
-    @property
-    def draws(self) -> bool:
-        return self.donor == "random"
-
-    def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
-        pool = donor_pool(table.gaps, self.max_donors, run.child(1))
+    def _fit(self, table: Table, run: Run) -> tuple[Neighbours, Ints]:
+        most_gaps = floor(min(self.max_missing, 1) * table.n_columns + 1e-9)
+        rows, givers = np.arange(table.n_rows), table
+        if most_gaps < table.n_columns:
+            rows = np.flatnonzero(table.gaps.sum(axis=1) <= most_gaps)
+            givers = table.rows(rows)
+            if (givers.counts < np.minimum(table.counts, 1)).any():
+                raise FillinError(
+                    f"max_missing={self.max_missing} leaves a column with no donor. Raise it."
+                )
+        pool = rows[donor_pool(givers.gaps, self.max_donors, run.child(1))]
+        corrected = self.distance == "corrected"
+        metric = Metric.euclidean(table, self.scale)
         metric = replace(
-            Metric.euclidean(table, self.scale),
-            prefill=self.distance == "prefilled",
-            doubt=_DOUBT * (self.distance == "corrected"),
+            metric, prefill=self.distance == "prefilled", doubt=metric.doubt * corrected
         )
-        search = Search(table.values[pool], metric, self.per_column)
-        model = Neighbours(search, self.k, self.donor, last_resort(table, self.donor))
-        return Fill(model.fill(table, run, positions_in(pool, table.n_rows)), model)
+        search = Search(table.values[pool], metric, self.per_column, most_gaps)
+        padding = givers.centres if corrected and self.donor == "mean" else None
+        fallback = last_resort(givers, self.donor)
+        return Neighbours(search, self.k, self.donor, fallback, padding), pool

@@ -6,23 +6,36 @@ from typing import Literal
 
 import numpy as np
 
-from fillin.arrays import Floats
+from fillin.arrays import Floats, Ints
 from fillin.data.table import Table
-from fillin.methods.base import Fill, Method
 from fillin.methods.donors.hotdeck import HotDeck
 from fillin.methods.donors.metric import RIDGE, Metric
-from fillin.methods.donors.neighbours import Donor, Neighbours, donor_pool, positions_in
+from fillin.methods.donors.neighbours import Donor, NeighbourMethod, Neighbours, donor_pool
 from fillin.methods.donors.search import Search
 from fillin.runtime import Run
 
-_DOUBT = 1.0
 
+class Mahalanobis(NeighbourMethod):
+    """A value from one of the k nearest rows, allowing for correlated columns.
 
-class Mahalanobis(Method):
-    """A value from one of the k nearest rows, allowing for correlated columns."""
+    The covariance is that of the numbers after `hotdeck`, which also fills any gap that has no
+    neighbour. Labels add to the distance as they do in `knn`. With over 128 numeric columns, the
+    distance is summed over runs of 32 of a row's observed numbers.
+
+    Attributes:
+        k: the number of neighbours.
+        donor: a `random` one's value, the `nearest` one's, or their `mean` (commonest label).
+        distance: the `published` sum over shared columns favours rows with little in common.
+            `corrected` adds one column's worth of doubt, and divides by their number.
+        min_overlap: the columns that neighbours must share: a share if below 1, or else a count.
+        per_column: whether each gap has its own k nearest among the rows that observe its column,
+            or a row has one set for all its gaps.
+        clusters: for `hotdeck`.
+        max_donors: search only a sample of this many rows, so that time grows in step with the
+            rows and not with their square.
+    """
 
     name = "mahalanobis"
-    family = "Donors"
 
     k: int = 3
     donor: Donor = "random"
@@ -32,21 +45,13 @@ class Mahalanobis(Method):
     clusters: int | None = None
     max_donors: int | None = None
 
-    @property
-    def draws(self) -> bool:
-        return self.donor == "random"
-
-    def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
-        model = self.fit(table, run)
+    def _fit(self, table: Table, run: Run) -> tuple[Neighbours, Ints]:
         pool = donor_pool(table.gaps, self.max_donors, run.child(1))
-        return Fill(model.fill(table, run, positions_in(pool, table.n_rows)), model)
-
-    def fit(self, table: Table, run: Run) -> Neighbours:
-        pool = table.rows(donor_pool(table.gaps, self.max_donors, run.child(1)))
-        hotdeck = HotDeck(self.clusters).fit(pool, run.child(2))
-        completed = hotdeck.fill(replace(pool, wanted=pool.gaps), run.child(3))
+        givers = table.rows(pool)
+        hotdeck = HotDeck(self.clusters).fit(givers, run.child(2))
+        completed = hotdeck.fill(replace(givers, wanted=givers.gaps), run.child(3))
         if not self.draws:
-            hotdeck = HotDeck(self.clusters, self.donor).fit(pool, run.child(2))
+            hotdeck = HotDeck(self.clusters, self.donor).fit(givers, run.child(2))
         overlap = self.min_overlap * (table.n_columns if self.min_overlap < 1 else 1)
         corrected = self.distance == "corrected"
         metric = Metric.euclidean(table)
@@ -54,10 +59,12 @@ class Mahalanobis(Method):
             metric,
             covariance=_covariance(metric.place(completed)[:, : metric.n_numbers]),
             averaged=corrected,
-            doubt=_DOUBT if corrected else 0.0,
+            doubt=metric.doubt * corrected,
             min_shared=max(1, ceil(overlap - 1e-9)),
         )
-        return Neighbours(Search(pool.values, metric, self.per_column), self.k, self.donor, hotdeck)
+        search = Search(givers.values, metric, self.per_column)
+        padding = table.centres if corrected and self.donor == "mean" else None
+        return Neighbours(search, self.k, self.donor, hotdeck, padding), pool
 
 
 def _covariance(points: Floats) -> Floats:

@@ -21,7 +21,8 @@ class Metric(Record):
             Euclid's.
         prefill: whether gaps count as observed, at the column's centre.
         averaged: whether the sum is divided by the number of shared columns.
-        doubt: added to the sum first, so that agreeing on a few columns counts for little.
+        doubt: added to the sum first, so that agreeing on a few columns counts for little. It
+            starts as what one column adds between two random rows.
         min_shared: rows that share fewer columns are not neighbours.
     """
 
@@ -48,7 +49,8 @@ class Metric(Record):
             caps[column] = 2 / mismatch if mismatch > 0 else 2
             scale[column] = caps[column] ** -0.5
         order = np.argsort(labels, kind="stable")
-        return cls(order, centre[order], scale[order], caps[order])
+        costs = np.where(labels, 2, 2 * (table.moments[1] / scale) ** 2)
+        return cls(order, centre[order], scale[order], caps[order], doubt=float(costs.mean()))
 
     @property
     def n_numbers(self) -> int:

@@ -6,14 +6,12 @@ import numpy as np
 
 from fillin.arrays import Bools, Floats, Ints
 from fillin.data.table import Table
-from fillin.kernels import kernel
-from fillin.methods.base import Model
+from fillin.kernels import lean_kernel
+from fillin.methods.base import Fill, Method, Model
 from fillin.methods.donors.search import Search
 from fillin.runtime import Run, blocks
 
 Donor = Literal["mean", "nearest", "random"]
-
-_ROWS_A_BLOCK = 128
 
 
 class Neighbours(Model):
@@ -21,12 +19,15 @@ class Neighbours(Model):
 
     Attributes:
         fallback: fills the gaps that have no donor.
+        padding: (p,), if given, stands in for each of the k donors that cannot be found, so that
+            a mean does not rest on one or two rows.
     """
 
     search: Search
     k: int
     donor: Donor
     fallback: Model
+    padding: Floats | None = None
 
     def fill(self, table: Table, run: Run, own: Ints | None = None) -> Floats:
         """Fill rows. `own` gives each one's position among the donors, or -1."""
@@ -42,36 +43,72 @@ class Neighbours(Model):
             elif self.donor == "random":
                 counts = np.maximum((found >= 0).sum(axis=1, keepdims=True), 1)
                 found = np.take_along_axis(found, run.rng(rows.start).integers(counts), axis=1)
-            filled[rows][wanted] = combine(self.search.donors, found, wanted, table.levels)
+            filled[rows][wanted] = self._combine(found, wanted, table.levels > 0)
 
         _ = self.search.layout  # Laid out once here, not by each thread.
-        run.map(fill_block, blocks(table.n_rows, _ROWS_A_BLOCK), "Finding neighbours")
+        rows_a_block = min(max(table.n_rows // 8, 48), 256)
+        run.map(fill_block, blocks(table.n_rows, rows_a_block), "Finding neighbours")
         stranded = np.flatnonzero((table.wanted & np.isnan(filled)).any(axis=1))
         if len(stranded):
             spare = self.fallback.fill(table.rows(stranded), run.child(0))
             filled[stranded] = np.where(np.isnan(filled[stranded]), spare, filled[stranded])
         return filled
 
+    def _combine(self, found: Ints, wanted: Bools, labels: Bools) -> Floats:
+        """Return each wanted cell's mean donor value or commonest label; NaN if it has none."""
+        found, columns = np.ascontiguousarray(found), np.flatnonzero(wanted) % len(labels)
+        padding = np.full(len(labels), np.nan) if self.padding is None else self.padding
+        gifts, answers = np.empty(found.shape[1]), np.empty(len(found))
+        _mean_or_vote(self.search.donors, found, columns, labels, padding, gifts, answers)
+        return answers
 
-def combine(donors: Floats, found: Ints, wanted: Bools, levels: Ints) -> Floats:
-    """Return each wanted cell's mean donor value or commonest label, or NaN if it has no donor."""
-    answers = np.empty(len(found))
-    columns = np.flatnonzero(wanted) % wanted.shape[1]
-    _combine(donors, np.ascontiguousarray(found), columns, levels > 0, answers)
-    return answers
+
+class NeighbourMethod(Method):
+    """A method whose model is `Neighbours`, and whose own rows must not donate to themselves."""
+
+    family = "Donors"
+
+    k: int = 10
+    donor: Donor = "mean"
+
+    @property
+    def draws(self) -> bool:
+        return self.donor == "random"
+
+    def fit(self, table: Table, run: Run) -> Neighbours:
+        return self._fit(table, run)[0]
+
+    def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
+        model, pool = self._fit(table, run)
+        own = np.full(table.n_rows, -1)
+        own[pool] = np.arange(len(pool))
+        return Fill(model.fill(table, run, own), model)
+
+    def _fit(self, table: Table, run: Run) -> tuple[Neighbours, Ints]:
+        """Return the model, and the rows that are its donors."""
+        raise NotImplementedError
 
 
-@kernel
-def _combine(donors: Floats, found: Ints, columns: Ints, labels: Bools, answers: Floats) -> None:
-    gifts = np.empty(found.shape[1])
+@lean_kernel
+def _mean_or_vote(
+    donors: Floats,
+    found: Ints,
+    columns: Ints,
+    labels: Bools,
+    padding: Floats,
+    gifts: Floats,
+    answers: Floats,
+) -> None:
     for cell in range(len(found)):
-        count, total = 0, 0.0
-        while count < len(gifts) and found[cell, count] >= 0:
-            gifts[count] = donors[found[cell, count], columns[cell]]
-            total += gifts[count]
-            count += 1
+        column, count, total = columns[cell], 0, 0.0
+        for rank in range(len(gifts)):
+            donor = found[cell, rank]
+            gifts[count] = donors[donor, column] if donor >= 0 else padding[column]
+            if gifts[count] == gifts[count]:
+                total += gifts[count]
+                count += 1
         answers[cell] = total / count
-        if labels[columns[cell]]:
+        if labels[column]:
             most = 0
             for rank in range(count):
                 votes = 0
@@ -94,10 +131,3 @@ def donor_pool(gaps: Bools, most: int | None, run: Run) -> Ints:
         observers = shuffled[~missing[shuffled]]
         turn[observers] = np.minimum(turn[observers], np.arange(len(observers)))
     return np.sort(np.argpartition(turn, most)[:most])
-
-
-def positions_in(pool: Ints, n_rows: int) -> Ints:
-    """Return each row's position in the pool, or -1."""
-    positions = np.full(n_rows, -1)
-    positions[pool] = np.arange(len(pool))
-    return positions

@@ -5,18 +5,29 @@ tile in each vector instruction. Only a running list of the k best is kept for e
 """
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fillin.arrays import Bools, Floats, Ints
 from fillin.kernels import inner_kernel, lean_kernel
 from fillin.methods.donors.metric import RIDGE, Metric
-from fillin.methods.lanes import WIDTH, if_at_most, load, padded, spread, square_root, store
+from fillin.methods.lanes import (
+    WIDTH,
+    aligned_zeros,
+    if_at_most,
+    load,
+    padded,
+    spread,
+    square_root,
+    store,
+)
 from fillin.records import Record
 
 _DONORS_A_BLOCK = 4096
 _MOST_SORTED = 256
+# Mahalanobis's distance is cubic in the columns, so a wider table's are taken a group at a time.
+_MOST_JOINT, _GROUP = 128, 32
 # Distances are compared by their bits, which for floats of 0 or more are in the same order.
 _INFINITE = int(np.float32(np.inf).view(np.int32))
 
@@ -26,6 +37,7 @@ class _Form(NamedTuple):
 
     caps: Floats
     covariance: Floats
+    group: int
     n_numbers: int
     averaged: bool
     doubt: float
@@ -51,11 +63,13 @@ class Search(Record):
         donors: (n, p) values, with NaN for a gap.
         per_column: whether each gap has its own k nearest among the rows that observe its
             column. Otherwise a row's gaps share one set of k, of which some lack the column.
+        most_gaps: a row with more gaps than this has no neighbours.
     """
 
     donors: Floats
     metric: Metric
     per_column: bool = True
+    most_gaps: int | None = None
 
     @cached_property
     def layout(self) -> tuple[Floats, Bools, _Form]:
@@ -67,12 +81,13 @@ class Search(Record):
         form = _Form(
             metric.caps.astype(np.float32),
             covariance.astype(np.float32),
+            len(covariance) if len(covariance) <= _MOST_JOINT else _GROUP,
             metric.n_numbers,
             metric.averaged,
             float(metric.doubt),
             metric.min_shared,
         )
-        tiles = _aligned(points.size).reshape(-1, width, WIDTH)
+        tiles = aligned_zeros(len(points) // WIDTH, width, WIDTH)
         tiles[:] = points.reshape(-1, WIDTH, width).transpose(0, 2, 1)
         return tiles, ~np.isnan(self.donors).T.copy(), form
 
@@ -84,11 +99,11 @@ class Search(Record):
         """
         tiles, observed, form = self.layout
         width, k = values.shape[1], max(1, min(k, len(self.donors)))
-        distances = _aligned(_DONORS_A_BLOCK)
+        distances = aligned_zeros(_DONORS_A_BLOCK)
         scratch = _Scratch(
             seen=np.empty(width, np.int64),
             gaps=np.empty(width, np.int64),
-            factor=_aligned((len(form.covariance) + 4) * (len(form.covariance) | 1) * WIDTH),
+            factor=aligned_zeros(form.group + 4, form.group | 1, WIDTH),
             distances=distances,
             keys=distances.view(np.int32),
             shortlist=np.empty((3, _DONORS_A_BLOCK + 1), np.int32),
@@ -97,14 +112,10 @@ class Search(Record):
         found = np.full((np.count_nonzero(wanted), k), -1, np.int32)
         own = np.full(len(values), -1) if own is None else own
         points, wanted = self.metric.place(values), np.array(wanted, order="C")
+        if self.most_gaps is not None and self.most_gaps < width:
+            points[np.isnan(values).sum(axis=1) > self.most_gaps] = np.nan
         _search(points, wanted, own, tiles, observed, form, self.per_column, scratch, found)
         return found
-
-
-def _aligned(size: int) -> Floats:
-    """Return float32 zeros that start on a cache line: a load that straddles two costs double."""
-    memory = np.zeros(size + WIDTH, np.float32)
-    return memory[-memory.ctypes.data // 4 % WIDTH :][:size]
 
 
 @lean_kernel
@@ -162,7 +173,10 @@ def _measure(
             total = if_at_most(theirs, infinity, total + difference * difference, total)
             shared = if_at_most(theirs, infinity, shared + one, shared)
         if len(form.covariance):
-            total = _mahalanobis(point, numbers, tiles[tile], form.covariance, scratch.factor)
+            total = spread(0)
+            for first in range(0, len(numbers), form.group):
+                group = numbers[first : first + form.group]
+                total += _mahalanobis(point, group, tiles[tile], form.covariance, scratch.factor)
         for position in range(len(labels)):
             column = np.uint32(labels[position])
             theirs, cap = load(tiles, start + column * WIDTH), spread(form.caps[column])
@@ -175,14 +189,16 @@ def _measure(
 
 
 @inner_kernel
-def _mahalanobis(point: Floats, seen: Ints, tile: Floats, covariance: Floats, factor: Floats):
+def _mahalanobis(
+    point: Floats, seen: Ints, tile: Floats, covariance: Floats, factor: Floats
+) -> Any:
     """Return e' S^-1 e over each donor's shared columns, by one Cholesky factor L a lane.
 
     A column of L is zeroed where the donor lacks it, which strikes it out of S. The differences
     e ride along as one more row, and come out as L^-1 e.
     """
     size, zero, least = len(seen), spread(0), spread(RIDGE)
-    stride, total = (size | 1) * WIDTH, zero
+    stride, total = (size | 1) * WIDTH, zero  # An odd stride spreads the rows over the cache.
     for j in range(size):
         column, at = seen[j], j * WIDTH
         theirs = load(tile, column * WIDTH)
@@ -237,7 +253,7 @@ def _select(
         shortlist = scratch.shortlist[0][: _shortlist(keys, low, high, scratch.shortlist)]
         for gap in range(len(lists)):
             usable = observed[scratch.gaps[gap]]
-            rank, worst = 0, best[gap, k - 1]
+            worst = best[gap, k - 1]
             for donor in shortlist:
                 key = keys[np.uint64(donor)]
                 if (key < worst) & (usable[np.uint64(first + donor)] | (not per_column)):

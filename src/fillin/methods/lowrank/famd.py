@@ -105,7 +105,7 @@ class _Analysis(Solver):
         weights = self._weights(means, variances)
         total = variances @ weights**2
         dimensions = np.count_nonzero(weights) - sum(weights[f].any() for f in self._factors)
-        rank = max(0, min(int(setting), count - 2, dimensions - 1))
+        rank = max(0, min(int(setting), count - 2, int(dimensions) - 1))
         squares, directions = self.spectrum.leading(rank + 1, means, weights)
         squares, following = squares[:rank] / count, squares[rank] / count
         left_over = max(total - squares.sum(), 0.0)

@@ -108,8 +108,9 @@ class _SoftImpute(Method):
 
     def _coding(self, table: Table) -> SoftCoding:
         indicators = Indicators.fit(table)
-        by_row = takes_rows(self.centre) or takes_rows(self.scale)
-        biscale = BiScale.fit(_numbers(table), self.centre, self.scale) if by_row else None
+        biscale = None
+        if (takes_rows(self.centre) or takes_rows(self.scale)) and not table.levels.all():
+            biscale = BiScale.fit(_numbers(table), self.centre, self.scale)
         offsets, scales = indicators.centre, indicators.scale
         if biscale or not self.centre:
             offsets, scales = np.zeros_like(offsets), np.hypot(offsets, scales)
@@ -167,7 +168,12 @@ class _Thresholding(Solver):
     def __init__(self, completion: Completion, spectrum: Spectrum, rank: int) -> None:
         super().__init__(completion, spectrum)
         self._rank = rank
-        empty = (completion.scores, np.empty((0, completion.width)), 0.0)
+        # The last two fits, each as two factors and the squared norm of their product.
+        empty: tuple[Floats, Floats, float] = (
+            completion.scores,
+            np.empty((0, completion.width)),
+            0.0,
+        )
         self._fits = (empty, empty)
 
     def step(self, setting: float) -> Projection:

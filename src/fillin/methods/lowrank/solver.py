@@ -17,9 +17,9 @@ from fillin.runtime import Run
 Choice = TypeVar("Choice")
 
 HELD_OUT = 0.1
-_STEPS_A_STOP = 6
+_STEPS_A_STOP = 4
 _LEAST_GAIN = 0.003
-_PATIENCE = 2
+_PATIENCE = 3
 # The choice is made on a sample of rows, with about this many observed cells.
 _SAMPLE_CELLS = 20_000
 _FEWEST_ROWS = 1_000

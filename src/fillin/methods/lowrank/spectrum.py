@@ -27,7 +27,7 @@ class Spectrum:
         self._holds_gram = completion.width <= (completion.count if self._exact else 0)
         self._holds_gram |= completion.width <= _NARROW
         self._rng = run.rng(0)
-        self._basis = np.empty((completion.width, 0))
+        self._basis: Floats = np.empty((completion.width, 0))
 
     def moments(self) -> tuple[Floats, Floats]:
         """Return each column's mean and variance."""
