@@ -74,7 +74,8 @@ class TableArena:
         design = replace(design, mechanisms=[mechanism_named(each) for each in design.mechanisms])
         shape = self.table.n_rows, self.table.n_columns
         columns = min(shape[1], _MOST_COLUMNS) if self._open.all() else shape[1]
-        rows = min(shape[0], _MOST_ROWS, max(200, _MOST_CELLS // columns))
+        width = columns * (1 + np.mean(self.table.levels > 0))  # Labels cost about double.
+        rows = min(shape[0], _MOST_ROWS, max(200, int(round(_MOST_CELLS / width, -2))))
         notes = [f"Left out, as they are not filled: {listed(self._passed)}."] * bool(self._passed)
         known = self.table.counts[self._open].sum()
         reach = self.table.counts[self._patterns.any(axis=0)].sum() / known
