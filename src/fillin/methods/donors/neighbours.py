@@ -13,6 +13,9 @@ from fillin.runtime import Run, blocks
 
 Donor = Literal["mean", "nearest", "random"]
 
+# Rows to a block: enough to outweigh the cost of a call, and few enough to share among threads.
+_FEWEST_ROWS, _MOST_ROWS = 96, 256
+
 
 class Neighbours(Model):
     """A search, and what to take from the k rows that it finds.
@@ -46,7 +49,7 @@ class Neighbours(Model):
             filled[rows][wanted] = self._combine(found, wanted, table.levels > 0)
 
         _ = self.search.layout  # Laid out once here, not by each thread.
-        rows_a_block = min(max(table.n_rows // 8, 48), 256)
+        rows_a_block = min(max(table.n_rows // 8, _FEWEST_ROWS), _MOST_ROWS)
         run.map(fill_block, blocks(table.n_rows, rows_a_block), "Finding neighbours")
         stranded = np.flatnonzero((table.wanted & np.isnan(filled)).any(axis=1))
         if len(stranded):
