@@ -34,6 +34,7 @@ def test_twenty_crowded_names_do_not_overlap():
     points = np.random.default_rng(0).normal(0.5, [0.08, 0.05], size=(20, 2))
 
     def draw(axes):
+        axes.set(xlabel="Time", ylabel="Error")
         label_points(axes, points, names, [False] * 20, np.empty((0, 2)))
 
     figure = Chart("", "", "", [Panel(draw)], "wide", 4.8).figure()
@@ -41,6 +42,13 @@ def test_twenty_crowded_names_do_not_overlap():
     boxes = [Text.get_window_extent(text).padded(-1) for text in figure.axes[0].texts]
     assert len(boxes) == 20
     assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+
+
+def test_the_map_shows_a_single_gap_among_many_rows():
+    values = np.ones((4000, 1))
+    values[1234] = np.nan
+    shown = fillin.profile(values).figure("map").axes[0].images[0].get_array()
+    assert np.flatnonzero(shown.filled(0)).tolist() == [1234 * shown.size // 4000]
 
 
 def test_the_band_matches_statsmodels():

@@ -35,7 +35,7 @@ def test_a_figure_shows_itself_and_leaves_matplotlib_as_it_was(comparison):
 
 def test_the_terminal_shows_names_as_text(pages, awkward_names):
     console = Console(file=io.StringIO(), width=200)
-    console.print(pages["fill"].summary())
+    pages["fill"].show(console)
     shown = console.file.getvalue()
     assert all(name in shown for name in awkward_names)
     assert "\x1b" not in shown
@@ -54,6 +54,12 @@ def test_the_next_step_suits_the_caller(comparison):
     result = replace(comparison, call="a_call()", command="a command")
     assert repr(result).endswith("Next: a_call()")
     assert repr(replace(result, from_command_line=True)).endswith("Next: a command")
+
+
+def test_a_long_command_stays_on_one_line(comparison):
+    console = Console(file=io.StringIO(), width=60)
+    replace(comparison, call="word " * 30 + "end").show(console)
+    assert console.file.getvalue().endswith("Next: " + "word " * 30 + "end\n")
 
 
 def test_a_failed_method_is_listed_last_with_its_reason(awkward_table):
@@ -89,7 +95,7 @@ def test_the_verdict_of_a_fill(method, verdict):
     outcome = fill_frame(frame, resolve(method), Steering(), Run())
     page = filling_page(outcome, left={"pool": "has none"})
     assert page.verdict == verdict
-    assert page.remarks[0] == "Left as they are: void (empty), pool (has none)."
+    assert page.remarks[0] == "Left as gaps: void (empty); pool (has none)."
 
 
 @pytest.mark.filterwarnings("error")

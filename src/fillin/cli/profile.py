@@ -7,10 +7,11 @@ from typing import Annotated
 
 from typer import Option
 
-from fillin.cli.compare import Roles
 from fillin.cli.console import console, say
 from fillin.cli.options import Jobs, Reading, Seed, Source, Steer, split_names
+from fillin.cli.rating_files import Roles, in_options
 from fillin.cli.spelling import as_words
+from fillin.errors import FillinError
 
 
 def profile(
@@ -41,23 +42,24 @@ def profile(
 
     check_report_path(output)
     frame = reading.open(source).frame
-    found = profiling.profile(
-        frame,
-        ignore=split_names(ignore, frame.columns),
-        categorical=split_names(categorical, frame.columns),
-        ratings=ratings,
-        user=roles.user_column,
-        item=roles.item_column,
-        rating=roles.rating_column,
-        random_state=seed,
-        n_jobs=jobs,
-    )
+    try:
+        found = profiling.profile(
+            frame,
+            ignore=split_names(ignore, frame.columns),
+            categorical=split_names(categorical, frame.columns),
+            ratings=ratings,
+            random_state=seed,
+            n_jobs=jobs,
+            **roles.keywords(),
+        )
+    except FillinError as error:
+        raise in_options(error) from error
     steer = Steer(ignore=ignore, categorical=categorical)
     task = [] if ratings is None else ["--task", "ratings" if ratings else "table"]
     options = [word for group in (steer, roles, reading) for word in as_words(group)]
     command = shlex.join(["fillin", "compare", source, *task, *options])
     found = replace(found, source=Path(source).name, command=command)
-    console(stderr=output is not None).print(found)
+    found.show(console(stderr=output is not None))
     if output is None:
         say("For the charts, add -o report.html.", style="dim")
         return

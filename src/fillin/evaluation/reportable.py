@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-    from rich.console import RenderableType
+    from rich.console import Console
 
     from fillin.report.page import Page
 
@@ -29,11 +29,12 @@ class Reportable:
         """Draw one of the report's `charts` as a Matplotlib figure; by default the first."""
         return self._page().figure(name)
 
+    def show(self, console: "Console") -> None:
+        """Print the summary on a Rich console, to its width and in its colours."""
+        self._page().show(console)
+
     def __repr__(self) -> str:
         return self._page().text()
-
-    def __rich__(self) -> "RenderableType":
-        return self._page().summary()
 
     def _repr_html_(self) -> str:
         return self._page().fragment()

@@ -18,15 +18,19 @@ _MOST_NAMES = 45
 
 def height_for(names: int, margin: float = 0.6) -> float:
     """Return the inches that a chart needs for one line a name."""
-    return margin + 0.19 * min(max(names, 4), _MOST_NAMES)
+    return margin + 0.19 * max(4, math.ceil(names / _step(names)))
 
 
 def name_rows(axes: "Axes", names: Sequence[object], most: int = 20) -> None:
     """Label the rows 0, 1, ... from the top. Of very many, only some are named."""
-    step = math.ceil(len(names) / _MOST_NAMES)
+    step = _step(len(names))
     labels = all_shortened(names, most)[::step]
     axes.set_yticks(range(0, len(names), step), labels, color=INK, fontsize=8.5)
     axes.set_ylim(len(names) - 0.5, -0.5)
+
+
+def _step(names: int) -> int:
+    return max(1, math.ceil(names / _MOST_NAMES))
 
 
 def number_ticks(

@@ -60,19 +60,23 @@ class Chart:
         across = min(len(self.panels), _PANELS_ACROSS[self.size])
         down = math.ceil(len(self.panels) / across)
         width = across * _INCHES[self.size]
-        keys_across = max(1, int(width / 2.2))
-        height = down * (self.height + 0.4) + 0.25 * math.ceil(len(self.legend) / keys_across)
+        names = all_shortened(self.legend, 48)
+        keys_across = max(1, int(width / (0.6 + 0.07 * max(map(len, names), default=0))))
+        height = 0.3 + down * (self.height + 0.4) + 0.25 * math.ceil(len(self.legend) / keys_across)
         with _styled():
-            figure = NotebookFigure((width, height), layout="constrained")
+            # As on a page, axes fill their share while they are drawn, and shrink afterwards.
+            figure = NotebookFigure((width, height))
+            figure.subplots_adjust(0, 0, 1, 1, 0, 0)
+            figure.suptitle(shortened(self.title, int(9 * width)), size=11, weight="bold")
             for position, panel in enumerate(self.panels, start=1):
                 axes = figure.add_subplot(down, across, position)
                 panel.draw(axes)
                 letters = int(11 * _INCHES[self.size])
                 lines = [shortened(line, letters) for line in (panel.title, panel.note) if line]
                 axes.set_title("\n".join(lines))
+            figure.set_layout_engine("constrained")
             if self.legend:
                 keys = [Line2D([], [], **mark.line()) for mark in self.legend.values()]
-                names = all_shortened(self.legend, 24)
                 figure.legend(keys, names, loc="outside lower center", ncols=keys_across)
         return figure
 

@@ -51,6 +51,10 @@ class _FilledColumn:
         return next(fitting, ("not measured", Mark(MUTED, glyph=ABSENT)))
 
     @property
+    def mostly_fills(self) -> bool:
+        return len(self.fills) > len(self.observed) > 0
+
+    @property
     def histogram(self) -> Histogram:
         samples = [self.observed, self.fills] if len(self.observed) else [self.fills] * 2
         return histogram(self.column.name, self.column.kind, samples, self.column.labels)
@@ -64,11 +68,7 @@ def filling_page(
 ) -> Page:
     """Report on a fill. `left` gives reasons for columns that the caller chose not to fill."""
     method, rows = outcome.filler.method, outcome.table.n_rows
-    reasons = {**unfilled(outcome.filler.schema), **(left or {})}
-    remarks = []
-    if reasons:
-        names = listed((f"{name} ({reason})" for name, reason in reasons.items()), 12)
-        remarks.append(f"Left as they are: {names}.")
+    remarks = _left_alone(outcome, left or {})
     touched = int(outcome.table.wanted.any(axis=1).sum())
     if method.drops_rows:
         verdict = f"Dropped {touched:,} of {counted(rows, 'row')} for their gaps, and filled none."
@@ -77,6 +77,11 @@ def filling_page(
         return Page("Fill", source, "No gap was filled.", remarks)
     filled = _filled_columns(outcome, n_jobs)
     cells = sum(len(column.fills) for column in filled)
+    if thin := [each.column.name for each in filled if each.mostly_fills]:
+        remarks.append(
+            f"Mostly fills: {listed(thin, 8)}. The error there rests on a minority of rows, which "
+            'may be unlike the rest. Check that the gaps did not mean "has none".'
+        )
     remarks.append(
         f"{method.name} draws at random to keep each column's spread, so its error on one cell is "
         "larger than a best guess's, and may pass 1."
@@ -101,8 +106,19 @@ def filling_page(
             Section("How far to trust each column", (), _listing(filled, rows)),
             Section("What the fills look like", charts=[_distributions(filled)]),
         ],
-        extra_charts=[Chart("trust", "Error", _ERROR, [trust], height=height_for(len(filled)))],
+        extra_charts=[
+            Chart("trust", "Error by column", _ERROR, [trust], height=height_for(len(filled)))
+        ],
     )
+
+
+def _left_alone(outcome: Outcome, left: Mapping[Hashable, str]) -> list[str]:
+    by_reason: dict[str, list[Hashable]] = {}
+    for name, reason in {**unfilled(outcome.filler.schema), **left}.items():
+        if name in left or np.isnan(outcome.frame.cells(name).numbers).any():
+            by_reason.setdefault(reason, []).append(name)
+    groups = [f"{listed(names, 8)} ({reason})" for reason, names in by_reason.items()]
+    return [f"Left as gaps: {'; '.join(groups)}."] if groups else []
 
 
 def _filled_columns(outcome: Outcome, n_jobs: int | None) -> list[_FilledColumn]:
@@ -155,7 +171,7 @@ def _listing(filled: list[_FilledColumn], rows: int) -> Listing:
                 Cell(f"{each.error:.2f}", "", min(each.error, 1), mark)
                 if measured
                 else Cell(ABSENT),
-                Cell(word, mark=mark),
+                Cell(word, "mostly fills" if each.mostly_fills else "", mark=mark),
             ]
         )
     return Listing(headings, lines, _ERROR)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_COLUMNS = 200
+_BANDS_AN_INCH = 52
 
 
 def gap_charts(layout: Layout, names: list[str]) -> dict[str, Chart]:
@@ -27,13 +28,12 @@ def gap_charts(layout: Layout, names: list[str]) -> dict[str, Chart]:
     labels = [names[column] for column in shown]
     height = height_for(len(shown))
     which = "Columns with gaps" if gapped == len(shown) else f"The {len(shown)} emptiest columns"
-    shade = " The darker, the more gaps in a run of rows." if rows > len(layout.bands) else ""
     mean = layout.by_column.sum() / rows
     charts = [
         Chart(
             "map",
             "Map of the gaps",
-            f"{which}, from the first row to the last.{shade}",
+            f"{which}, from the first row to the last. The darker, the more gaps.",
             [Panel(partial(_draw_map, layout.bands[:, shown], labels, rows))],
             "wide",
             height,
@@ -70,6 +70,9 @@ def _draw_map(bands: Floats, names: list[str], rows: int, axes: "Axes") -> None:
 
     colours = LinearSegmentedColormap.from_list("gaps", ["#f8d5b9", GAP])
     extent = (0.5, rows + 0.5, len(names) - 0.5, -0.5)
+    # A band that was narrower than a pixel would vanish, and its gaps with it.
+    room = int((axes.bbox.width / axes.figure.dpi - 1.6) * _BANDS_AN_INCH)
+    bands = np.array([run.mean(axis=0) for run in np.array_split(bands, min(len(bands), room))])
     # A run of rows with no gap at all stands apart from one with very few.
     shares = np.where(bands > 0, bands, np.nan).T
     axes.imshow(
@@ -83,7 +86,7 @@ def _draw_map(bands: Floats, names: list[str], rows: int, axes: "Axes") -> None:
 
 def _draw_patterns(layout: Layout, shown: Ints, names: list[str], axes: "Axes") -> None:
     patterns = layout.patterns[:, shown]
-    size = min(8, 380 / len(names))
+    size = min(8, 55 * height_for(len(names), 0) / len(names))
     for position, pattern in enumerate(patterns):
         if len(missing := np.flatnonzero(pattern)):
             axes.plot([position] * 2, missing[[0, -1]], color=GAP, linewidth=1, zorder=3)

@@ -78,13 +78,15 @@ def _chart(means: Any, score: str, keys: list[str], coloured: dict[str, Mark]) -
     present = set(means["method"])
     legend = {method: mark for method, mark in coloured.items() if method in present}
     noun = "users" if "f1" in means else "rows"
+    several = means["data"].nunique() > 1
     panels = []
     for (data, *rest), lines in means.groupby(keys):
         # Sizes of one data set share their scale, so that they can be compared.
         alike = means[(means["data"] == data) & means["method"].isin(legend)][score]
-        draw = partial(_draw, lines, score, legend, (alike.min(), alike.max()))
+        draw = partial(_draw, lines, score, legend, _limits(alike, score))
         mechanism = f", {rest[0]}" if rest and means["mechanism"].nunique() > 1 else ""
-        panels.append(Panel(draw, str(data), f"{rest[1]:,} {noun}{mechanism}" if rest else ""))
+        size = f"{rest[1]:,} {noun}{mechanism}" if rest else ""
+        panels.append(Panel(draw, str(data), size) if several else Panel(draw, size))
     others = {"others": _OTHERS} if len(legend) < len(present) else {}
     small = len(panels) > 2
     return Chart(
@@ -100,14 +102,26 @@ def _chart(means: Any, score: str, keys: list[str], coloured: dict[str, Mark]) -
 
 def _each_method(finished: Any, score: str, marks: dict[str, Mark]) -> Chart:
     means = finished.groupby(["method", "rate"])[score].mean().reset_index()
-    limits = (means[score].min(), min(means[score].max(), 2 * means[score].median()))
+    limits = _limits(means[score], score)
+    least = means.groupby("method")[score].min()
     panels = [
-        Panel(partial(_draw, means, score, {method: mark}, limits), method)
+        Panel(
+            partial(_draw, means, score, {method: mark}, limits),
+            method,
+            "above the chart" if least[method] > limits[1] else "",
+        )
         for method, mark in marks.items()
-        if method in set(means["method"])
+        if method in least
     ]
     caption = "Averaged over all data sets and sizes, with the other methods in grey."
     return Chart("methods", f"{TITLES[score]} of each method", caption, panels, "small", 1.6)
+
+
+def _limits(values: Any, score: str) -> tuple[float, float]:
+    """Span the values, but let a wild error leave the chart rather than flatten the rest."""
+    unbounded = score in ("error", "nrmse", "relative_energy")
+    ceiling = max(1.6, 2 * values.median()) if unbounded else np.inf
+    return values.min(), min(values.max(), ceiling)
 
 
 def _draw(

@@ -16,6 +16,8 @@ _FONT = 8.5
 _MARKER = 4.5
 _REACHES = (8, 15, 25, 37, 52, 70, 95)
 _ANGLES = np.radians([0, 180, 90, 270, 35, 145, 325, 215, 65, 115, 295, 245])
+_DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]).round(3)
+_OFFSETS = np.concatenate([reach * _DIRECTIONS for reach in _REACHES])
 # What the ticks and titles will take from the axes' width and height.
 _MARGINS = (62, 42)
 
@@ -28,40 +30,49 @@ def label_points(
     `steps` are the corners of a stepped line, which names keep off too.
     """
     room = np.array(axes.bbox.size) * 72 / axes.figure.dpi - _MARGINS
-    places, bends = (
-        (axes.transScale + axes.transLimits).transform(xy) * room for xy in (points, steps)
-    )
-    lines = np.hstack(
-        [np.minimum(bends[:-1], bends[1:]) - 0.5, np.maximum(bends[:-1], bends[1:]) + 0.5]
-    )
-    taken = np.vstack([np.hstack([places - _MARKER, places + _MARKER]), lines])
-    directions = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]).round(3)
-    offsets = np.concatenate([reach * directions for reach in _REACHES])
+    to_share = axes.transScale + axes.transLimits
+    places, bends = to_share.transform(points) * room, to_share.transform(steps) * room
+    lows, highs = np.minimum(bends[:-1], bends[1:]), np.maximum(bends[:-1], bends[1:])
+    taken = np.vstack([_around(places, _MARKER), np.hstack([lows - 0.5, highs + 0.5])])
+    written = np.empty((0, 4))
     for point, place, name, heavy in zip(points, places, names, bold, strict=True):
-        size = np.array([_width(name, heavy) + 2, 1.2 * _FONT])
-        corners = place + offsets + (np.sign(offsets) - 1) / 2 * size
+        size = np.array([_width(name, heavy) + 2, 1.25 * _FONT])
+        corners = place + _OFFSETS + (np.sign(_OFFSETS) - 1) / 2 * size
         boxes = np.hstack([corners, corners + size])
+        # A name that is not next to its point gets a line to it, here as a string of beads.
+        leaders = _around(place + _OFFSETS[:, None] * np.linspace(0.1, 0.9, 9)[:, None], 1.5)
+        crossed = _overlaps(leaders.reshape(-1, 4), written).reshape(len(boxes), -1).sum(axis=1)
         outside = size.prod() - _overlaps(boxes, np.array([[0, 0, *room]]))
-        best = (_overlaps(boxes, taken) + 3 * outside).round().argmin()
-        far = best >= len(_ANGLES)
-        leader = place + np.linspace(0.2, 0.9, 6 * far)[:, None] * offsets[best]
-        taken = np.vstack([taken, boxes[best], np.hstack([leader - 1.5, leader + 1.5])])
-        across, up = np.sign(offsets[best]).astype(int)
-        line = {"arrowstyle": "-", "color": "#a3afba", "linewidth": 0.7, "patchA": None}
-        line |= {"shrinkA": 0, "shrinkB": _MARKER, "relpos": ((1 - across) / 2, (1 - up) / 2)}
-        axes.annotate(
-            name,
-            tuple(point),
-            tuple(offsets[best]),
-            textcoords="offset points",
-            ha=("center", "left", "right")[across],
-            va=("center", "bottom", "top")[up],
-            size=_FONT,
-            color=INK,
-            weight="bold" if heavy else "normal",
-            arrowprops=line if far else None,
-            bbox={"visible": False, "pad": 1},
-        ).set_in_layout(False)
+        costs = _overlaps(boxes, taken) + 3 * (_overlaps(boxes, written) + outside) + crossed
+        # With no line, a name as near to another point as to its own could be taken for either.
+        rivals = _around(places[(places != place).any(axis=1)], _REACHES[0])
+        costs[: len(_ANGLES)] += _overlaps(boxes[: len(_ANGLES)], rivals)
+        best = int(costs.round().argmin())
+        _write(axes, name, point, _OFFSETS[best], heavy, far=best >= len(_ANGLES))
+        taken, written = np.vstack([taken, leaders[best]]), np.vstack([written, boxes[best]])
+
+
+def _write(axes: "Axes", name: str, point: Floats, offset: Floats, bold: bool, far: bool) -> None:
+    across, up = np.sign(offset).astype(int)
+    leader = {"arrowstyle": "-", "color": "#a3afba", "linewidth": 0.7, "patchA": None}
+    ends = {"shrinkA": 0, "shrinkB": _MARKER, "relpos": ((1 - across) / 2, (1 - up) / 2)}
+    axes.annotate(
+        name,
+        tuple(point),
+        tuple(offset),
+        textcoords="offset points",
+        ha=("center", "left", "right")[across],
+        va=("center", "bottom", "top")[up],
+        size=_FONT,
+        color=INK,
+        weight="bold" if bold else "normal",
+        arrowprops=leader | ends if far else None,
+        in_layout=False,
+    )
+
+
+def _around(centres: Floats, radius: float) -> Floats:
+    return np.concatenate([centres - radius, centres + radius], axis=-1)
 
 
 def _width(name: str, bold: bool) -> float:

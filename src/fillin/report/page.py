@@ -15,7 +15,7 @@ from fillin.report.wording import printable
 if TYPE_CHECKING:
     from jinja2 import Environment
     from matplotlib.figure import Figure
-    from rich.console import RenderableType
+    from rich.console import Console
 
 
 @dataclass(frozen=True)
@@ -133,17 +133,17 @@ class Page:
         check_report_path(path)
         write_text(self.html(), path)
 
-    def summary(self) -> "RenderableType":
-        """Return what a terminal shows."""
-        from fillin.report.terminal import summary
+    def show(self, console: "Console") -> None:
+        """Print a summary."""
+        from fillin.report.terminal import show
 
-        return summary(self)
+        show(self, console)
 
     def text(self) -> str:
         """Return the summary as plain text."""
         from fillin.report.terminal import as_text
 
-        return as_text(self.summary())
+        return as_text(self)
 
 
 def check_report_path(path: Target) -> None:

@@ -68,8 +68,7 @@ def _spread(profile: RatingsProfile, noun: str) -> Section:
         Chart(
             f"per-{each}",
             f"{noun.capitalize()}s per {each}",
-            f"Of {counted(len(per), each)}, {np.count_nonzero(per < _FEW):,} have under {_FEW}, "
-            "which is little to predict from.",
+            f"All {counted(len(per), each)}, on a logarithmic scale.",
             [Panel(partial(_draw_counts, per, noun, each))],
             height=2.4,
         )

@@ -26,7 +26,8 @@ _DASHES = ("solid", "dashed", "dashdot", "dotted")
 # Methods that are often seen together come first, so that each has a colour to itself.
 _FIRST = (
     "auto", "mean", "missforest", "pmm", "mahalanobis", "knn", "hotdeck", "gaussian", "famd",
-    "bayes-mf", "user-mean", "item-knn", "user-knn", "bias", "median", "softimpute-als", "emb",
+    "user-mean", "global-mean", "item-knn", "user-knn", "bias", "median", "softimpute-als", "emb",
+    "bayes-mf",
 )  # fmt: skip
 _SLOTS = {name: slot for slot, name in enumerate(dict.fromkeys([*_FIRST, *CLASS_NAMES]))}
 
@@ -43,6 +44,8 @@ SETTINGS: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.spines.left": False,
     "axes.axisbelow": True,
+    "figure.constrained_layout.w_pad": 0.1,
+    "figure.constrained_layout.h_pad": 0.06,
     "grid.color": RULE,
     "xtick.color": "#b8c2cc",
     "xtick.labelcolor": MUTED,

@@ -88,8 +88,10 @@ def _boxes(trials: Any, score: str, by: str, marks: dict[str, Mark], note: str =
 
 def _sparsity(trials: Any, by: str, marks: dict[str, Mark]) -> Chart:
     key = "domain" if trials["domain"].nunique() > 1 else "data"
+    parts = trials.groupby(key)
     panels = [
-        Panel(partial(_draw_fits, part, by, marks), str(name)) for name, part in trials.groupby(key)
+        Panel(partial(_draw_fits, part, by, marks), str(name) if len(parts) > 1 else "")
+        for name, part in parts
     ]
     caption = "A straight line through the logarithm of each trial's NRMSE, with its 95% band."
     return Chart("sparsity", "NRMSE against sparsity", caption, panels, height=2.6, legend=marks)

@@ -61,7 +61,7 @@ def _little_in_words(profile: TableProfile) -> str:
     result = f"(χ² = {little.statistic:,.1f}, {little.df:,} df, {p_value})"
     means = "different" if little.rejects else "similar"
     meaning = {
-        (True, True): "So the gaps do not fall completely at random (MCAR).",
+        (True, True): "That is unlikely if gaps fall completely at random (MCAR).",
         (True, False): "But skewed columns can mislead it, and on their ranks it finds nothing.",
         (False, True): "But some columns do predict gaps.",
         (False, False): "That fits gaps that fall completely at random (MCAR), but is no proof.",
@@ -112,6 +112,8 @@ def _by_column(profile: TableProfile) -> Listing:
         Heading("Gaps predicted by"),
     ]
     full = [str(c.name) for c, count in zip(profile.described, counts, strict=True) if not count]
+    if not any(profile.links):
+        headings, rows = headings[:-1], [row[:-1] for row in rows]
     return Listing(headings, rows, f"Complete: {listed(full, 12)}." if full else "", shown=12)
 
 
@@ -140,7 +142,11 @@ def _dependence(profile: TableProfile) -> Section:
             f"{' random' if little.rows < profile.n_rows else ''} rows. It assumes bell-shaped "
             "columns, sees only differences in means, and in a large table finds even tiny ones."
         )
-    headings = [Heading("Column"), Heading("Is missing in"), Heading("Strength", numeric=True)]
+    headings = [
+        Heading("Column"),
+        Heading("Is missing in"),
+        Heading("Strength", True, optional=True),
+    ]
     caption = "Strength is 0 for a predictor that tells nothing, and 1 for one that tells exactly."
     return Section("What the gaps depend on", paragraphs, Listing(headings, rows, caption, 12))
 

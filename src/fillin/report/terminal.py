@@ -11,8 +11,8 @@ from fillin.report.page import Cell, Listing, Page
 from fillin.report.wording import printable
 
 
-def summary(page: Page) -> RenderableType:
-    """Lay out the verdict, the figures, the table, the remarks and the next command."""
+def show(page: Page, console: Console) -> None:
+    """Print the verdict, the figures, the table, the remarks and the next command."""
     parts: list[RenderableType] = [Text(printable(page.verdict), "bold")]
     if page.facts:
         facts = (f"{figure} {caption}" for caption, figure in page.facts.items())
@@ -22,16 +22,16 @@ def summary(page: Page) -> RenderableType:
         parts += [Text(), _table(listing)]
     if page.remarks:
         parts += [Text(), *(Text(printable(remark)) for remark in page.remarks)]
+    console.print(Group(*parts))
     if page.command:
-        parts += [Text(), Text.assemble("Next: ", (printable(page.command), "bold"))]
-    return Group(*parts)
+        # Left to the terminal to wrap, so that it can be copied as one line.
+        console.print(Text.assemble("\nNext: ", (printable(page.command), "bold")), soft_wrap=True)
 
 
-def as_text(renderable: RenderableType) -> str:
-    """Render without colours."""
+def as_text(page: Page) -> str:
+    """Return what `show` prints, without colours."""
     output = io.StringIO()
-    console = Console(file=output, width=100, color_system=None, force_jupyter=False)
-    console.print(renderable)
+    show(page, Console(file=output, width=100, color_system=None, force_jupyter=False))
     return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
 
 

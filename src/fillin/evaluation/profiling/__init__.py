@@ -21,6 +21,9 @@ def profile(
     user: Any = None,
     item: Any = None,
     rating: Any = None,
+    time: Any = None,
+    weight: Any = None,
+    layout: str | None = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> TableProfile | RatingsProfile:
@@ -34,7 +37,7 @@ def profile(
         categorical: treat these as labels, though they hold numbers or many distinct texts.
         ratings: whether the data is ratings, in any form that `Recommender` takes. By default
             a sparse matrix is, and so is a frame with columns of users, items and ratings.
-        user, item, rating: those columns, where their names do not tell.
+        user, item, rating, time, weight, layout: for ratings, as in `Recommender.fit`.
         random_state: the seed of the samples that a large table is tested on.
         n_jobs: threads to use; all cores by default.
 
@@ -43,17 +46,17 @@ def profile(
         >>> profile(np.array([[1.0, np.nan], [2.0, 5.0]])).columns["gaps"].tolist()
         [0, 1]
     """
-    layout = Layout(user, item, rating)
+    roles = Layout(user, item, rating, time, weight, layout)
     steered = ignore is not None or categorical is not None
     if ratings is None:
-        ratings = layout != Layout() or (not steered and looks_like_ratings(data))
-    if steered if ratings else layout != Layout():
-        raise FillinError(
-            "ignore= and categorical= are for tables; user=, item= and rating= are for ratings."
-        )
+        ratings = roles != Layout() or (not steered and looks_like_ratings(data))
+    if ratings and steered:
+        raise FillinError("ignore= and categorical= are for tables, not for ratings.")
+    if not ratings and roles != Layout():
+        raise FillinError("The columns of users, items and ratings are not for a table.")
     with start(random_state, n_jobs) as run:
         if not ratings:
             return profile_table(data, Steering(ignore=ignore, categorical=categorical), run)
-        feedback = to_feedback(data, layout)
+        feedback = to_feedback(data, roles)
         feedback.warn_of_dropped_rows()
         return profile_ratings(feedback, run)
