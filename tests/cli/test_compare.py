@@ -57,7 +57,7 @@ def test_ratings_with_imputing_first(capsys):
         ("--methods knn:q=1", "no setting 'q'"),
         ("--weights 1,1", "sum to 1"),
         ("--domains a,b", "one name for each"),
-        ("-o other.csv", "also an input"),
+        ("-o other.csv", "would overwrite"),
     ],
 )
 def test_a_mistake_is_one_line(options, message, capsys):

@@ -257,3 +257,11 @@ def test_a_cluster_gives_the_same_scores():
 def test_mistakes_are_named(arguments, message):
     with pytest.raises(fillin.FillinError, match=message):
         fillin.compare(TABLE, **{"methods": "median"} | arguments)
+
+
+def test_each_column_has_its_own_error_however_few_cells_a_mask_hides():
+    table = TABLE.assign(noise=np.random.default_rng(1).normal(size=len(TABLE)))
+    result = fillin.compare(table, "knn", rates=0.04, repeats=8)
+    errors = result.column_errors.query("method == 'knn'").set_index("column").error
+    assert errors["a"] < 0.5 < 0.9 < errors["noise"]
+    assert fillin.compare(table, "knn", rates=0.02, repeats=1).column_errors.empty

@@ -127,20 +127,21 @@ def compare(
     """
     from fillin.cluster import connected
     from fillin.evaluation import comparison
-    from fillin.files.output import check_writable
-    from fillin.files.writing import write_frame
+    from fillin.files.output import check_apart, check_writable
+    from fillin.files.writing import check_target, write_frame
 
     for path in output or ():
-        check_writable(path)
-        if path != "-" and Path(path).resolve() in [Path(each).resolve() for each in sources]:
-            raise FillinError(f"{path} is also an input. Write the results to another file.")
+        (check_writable if _is_report(path) else check_target)(path)
+    check_apart([*(path for path in sources if path != "-"), *(output or ()), resume])
     groups = split_names(domains) or []
     if groups and len(groups) != len(sources):
         raise FillinError(f"--domains takes one name for each of the {len(sources)} files.")
     names = _names(sources)
     keywords = masks.keywords() | judging.keywords()
     entered, imputers = _methods(methods), _methods(impute_with)
-    frames = {name: reading.open(path).frame for name, path in zip(names, sources, strict=True)}
+    frames = {
+        name: reading.open(path, steer).frame for name, path in zip(names, sources, strict=True)
+    }
     keywords |= steer.keywords(frames[names[0]])
     keywords |= {role: name for role, name in roles.keywords().items() if name is not None}
     try:
@@ -169,9 +170,9 @@ def compare(
         words[words.index("IN")] = sources[0]
         result = replace(result, command=shlex.join(words))
     result = replace(result, from_command_line=True)
-    console(stderr=bool(output)).print(result)
+    result.show(console(stderr=bool(output)))
     for path in output or ():
-        if path.lower().endswith((".html", ".htm")):
+        if _is_report(path):
             result.to_html(path)
         else:
             write_frame(result.runs, path)
@@ -179,10 +180,12 @@ def compare(
             say(f"Wrote {path}.")
 
 
+def _is_report(path: str) -> bool:
+    return path.lower().endswith((".html", ".htm"))
+
+
 def _names(sources: list[str]) -> list[str]:
     """Name each data set after its file, or after its whole path where that is not enough."""
-    if len(set(sources)) < len(sources):
-        raise FillinError("A file is named twice.")
     stems = [Path(source).name.split(".")[0] or source for source in sources]
     return stems if len(set(stems)) == len(stems) else sources
 

@@ -69,7 +69,7 @@ class Contest:
             score=merit.score,
             standings=board,
             trials=trials,
-            column_errors=_column_errors(found),
+            column_errors=table_trials.column_errors(found),
             best=best,
             verdict=" ".join([verdict(board, trials, merit.score, best), *findings]),
             call=winner.call(self.task, self.keywords) if winner else "",
@@ -128,17 +128,6 @@ def on_ratings(
         entrants += enter("auto")
     entrants = with_baselines(entrants, rating_trials.POPULARITY, rating_trials.EVERYTHING)
     return Contest("ratings", arenas, entrants, roles, first.library, rating_trials.SCORES)
-
-
-def _column_errors(found: list[Trial]) -> pd.DataFrame:
-    keys = ["data", "column", "method"]
-    cells = [
-        (trial["data"], column, trial["method"], error)
-        for trial in found
-        for column, error in trial.get("column_errors", {}).items()
-    ]
-    errors = pd.DataFrame(cells, columns=[*keys, "error"])
-    return errors.groupby(keys, sort=False, as_index=False).mean()
 
 
 def _is_all(methods: Any) -> bool:

@@ -33,7 +33,7 @@ class Comparison(Reportable):
             (the mask's number), `data`, `domain`, `rows`, `columns` (users and items for
             ratings), `mechanism` (or split), `rate`, `repeat`, `hidden` (a count of cells),
             `method`, `baseline`, `status`, `message`, `seconds` and the scores.
-        column_errors: for tables, `data`, `column`, `method` and its mean `error`, in pandas.
+        column_errors: for tables, `data`, `column`, `method` and its `error` over all masks.
         best: the winner's name in those frames, or None if every method failed.
         verdict: who won, and whether the runners-up can be told apart from it, in words.
         call: the Python that uses the winner.

@@ -9,7 +9,7 @@ from fillin.data.table import Table
 from fillin.runtime import blocks
 
 # A ratio of errors over fewer cells than this is mostly luck.
-_FEW_CELLS = 10
+FEW_CELLS = 10
 # The energy distance costs rows squared, and is steady well before this many.
 _ENERGY_ROWS = 1000
 
@@ -48,6 +48,12 @@ def ratio(score: float, baseline: float) -> float:
     return score / baseline if baseline > 1e-12 else np.nan
 
 
+def relative_errors(losses: Floats, plain_losses: Floats, is_label: Bools) -> Floats:
+    """Turn sums of losses into RMSE, or the share of wrong labels, over the baseline's."""
+    ratios = losses / np.where(plain_losses > 1e-20, plain_losses, np.nan)
+    return np.where(is_label, ratios, np.sqrt(ratios))
+
+
 class FillScorer:
     """Scores fills of one table's hidden cells. The table may have gaps of its own."""
 
@@ -74,31 +80,35 @@ class FillScorer:
 
     def column_errors(self, filled: Floats) -> Floats:
         """Return (p,): RMSE, or the share of wrong labels, over that of the mean or the mode."""
-        losses, plain = self._losses(filled), self._plain_losses
-        ratios = losses / np.where(plain > 1e-20, plain, np.nan)
-        return np.where(self._is_label, ratios, np.sqrt(ratios))
+        losses, plain = self._pooled(self.losses(filled)), self._pooled(self.plain_losses)
+        return relative_errors(losses, plain, self._is_label)
 
     def energy(self, filled: Floats) -> float:
         """Return the energy distance between the filled rows and the true ones."""
         return energy_distance(self._points(self._truth.values), self._points(filled))
 
+    def losses(self, filled: Floats) -> Floats:
+        """Return (p,): the sum of squared standardised errors, or the count of wrong labels."""
+        misses = np.where(self._hidden, filled - self._truth.values, 0.0)
+        losses = np.where(self._is_label, misses != 0, (misses / self._truth.moments[1]) ** 2)
+        return losses.sum(axis=0)
+
     @cached_property
-    def _plain_losses(self) -> Floats:
-        return self._losses(self._plain)
+    def plain_losses(self) -> Floats:
+        """The `losses` of the mean or the mode."""
+        return self.losses(self._plain)
 
     @cached_property
     def _plain_energy(self) -> float:
         return self.energy(self._plain)
 
-    def _losses(self, filled: Floats) -> Floats:
-        """Sum each column's loss. Columns of a kind with few hidden cells share one sum."""
-        misses = np.where(self._hidden, filled - self._truth.values, 0.0)
-        losses = np.where(self._is_label, misses != 0, (misses / self._truth.moments[1]) ** 2)
-        sums, counts = losses.sum(axis=0), self._hidden.sum(axis=0)
+    def _pooled(self, losses: Floats) -> Floats:
+        """Let the columns of a kind that have few hidden cells share one sum."""
+        pooled, counts = losses.copy(), self._hidden.sum(axis=0)
         for kind in (self._is_label, ~self._is_label):
-            thin = kind & (counts > 0) & (counts < _FEW_CELLS)
-            sums[thin] = sums[thin].sum()
-        return sums
+            thin = kind & (counts > 0) & (counts < FEW_CELLS)
+            pooled[thin] = losses[thin].sum()
+        return pooled
 
     def _points(self, filled: Floats) -> Floats:
         """Place the rows with a hidden cell in space: numbers standardised, labels as corners."""

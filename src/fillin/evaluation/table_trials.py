@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fillin.arrays import Bools, Floats
 from fillin.data.amputation import hide, mechanism_named
@@ -13,7 +14,7 @@ from fillin.data.table import Table
 from fillin.errors import FillinError, listed
 from fillin.evaluation.design import Case, Defaults, Design
 from fillin.evaluation.entrants import Entrant
-from fillin.evaluation.scores import FillScorer
+from fillin.evaluation.scores import FEW_CELLS, FillScorer, relative_errors
 from fillin.methods.registry import CLASS_NAMES, method_class
 from fillin.runtime import Run
 
@@ -74,8 +75,6 @@ class TableArena:
         design = replace(design, mechanisms=[mechanism_named(each) for each in design.mechanisms])
         shape = self.table.n_rows, self.table.n_columns
         columns = min(shape[1], _MOST_COLUMNS) if self._open.all() else shape[1]
-        width = columns * (1 + np.mean(self.table.levels > 0))  # Labels cost about double.
-        rows = min(shape[0], _MOST_ROWS, max(200, int(round(_MOST_CELLS / width, -2))))
         notes = [f"Left out, as they are not filled: {listed(self._passed)}."] * bool(self._passed)
         known = self.table.counts[self._open].sum()
         reach = self.table.counts[self._patterns.any(axis=0)].sum() / known
@@ -89,6 +88,10 @@ class TableArena:
         if "pattern" in mechanisms:
             cells = _ROWS_PATTERNED * self._patterns.mean(axis=0) @ self.table.counts
             rate = float(f"{max(cells / known, 2 / known):.2g}")
+        # Labels cost about double, and copied patterns leave only some columns to fill.
+        filled = self._patterns.any(axis=0).mean() if mechanisms == ["pattern"] else 1.0
+        width = columns * (1 + np.mean(self.table.levels > 0)) * max(filled, 0.4)
+        rows = min(shape[0], _MOST_ROWS, max(200, int(round(_MOST_CELLS / width, -2))))
         repeats = 10 if rows * columns <= _SMALL_CELLS else 5
         usual = Defaults(rows, columns, mechanisms[0], rate, repeats)
         return list(design.cases(name, shape, usual, run)), notes + design.cuts(shape, usual)
@@ -146,6 +149,20 @@ class TablePuzzle:
         if not entrant.method.draws:
             filled = filled.clip(np.where((holed.values < 0).any(axis=0), -np.inf, 0), None)
         filled = filled.clip(*holed.bounds)
-        errors = zip(holed.names, self._scorer.column_errors(filled).tolist(), strict=True)
-        by_column = {name: error for name, error in errors if not np.isnan(error)}
-        return self._scorer(filled) | {"column_errors": by_column}
+        losses = self._scorer.losses(filled), self._scorer.plain_losses
+        tallies = np.column_stack([holed.levels > 0, holed.wanted.sum(axis=0), *losses]).tolist()
+        return self._scorer(filled) | {"by_column": dict(zip(holed.names, tallies, strict=True))}
+
+
+def column_errors(trials: list[dict[str, Any]]) -> pd.DataFrame:
+    """Return each method's error in each column, over all masks, where enough cells were hidden."""
+    keys = ["data", "column", "method"]
+    rows = [
+        (trial["data"], column, trial["method"], *tally)
+        for trial in trials
+        for column, tally in trial.get("by_column", {}).items()
+    ]
+    tallies = pd.DataFrame(rows, columns=[*keys, "is_label", "cells", "loss", "plain"])
+    sums = tallies.groupby(keys, sort=False).sum().astype(float)
+    sums["error"] = relative_errors(sums["loss"], sums["plain"], sums["is_label"] > 0)
+    return sums.loc[sums["cells"] >= FEW_CELLS, "error"].dropna().reset_index()
