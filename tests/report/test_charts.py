@@ -44,11 +44,11 @@ def test_twenty_crowded_names_do_not_overlap():
     assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
 
 
-def test_the_map_shows_a_single_gap_among_many_rows():
-    values = np.ones((4000, 1))
-    values[1234] = np.nan
+def test_the_map_shows_a_single_gap_where_it_is():
+    values = np.ones((1000, 1))
+    values[600] = np.nan
     shown = fillin.profile(values).figure("map").axes[0].images[0].get_array()
-    assert np.flatnonzero(shown.filled(0)).tolist() == [1234 * shown.size // 4000]
+    assert np.flatnonzero(shown.filled(0)).tolist() == [600 * shown.size // 1000]
 
 
 def test_the_band_matches_statsmodels():

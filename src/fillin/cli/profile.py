@@ -41,7 +41,8 @@ def profile(
     from fillin.report.page import check_report_path
 
     check_report_path(output)
-    frame = reading.open(source).frame
+    steer = Steer(ignore=ignore, categorical=categorical)
+    frame = reading.open(source, steer).frame
     try:
         found = profiling.profile(
             frame,
@@ -54,7 +55,6 @@ def profile(
         )
     except FillinError as error:
         raise in_options(error) from error
-    steer = Steer(ignore=ignore, categorical=categorical)
     task = [] if ratings is None else ["--task", "ratings" if ratings else "table"]
     options = [word for group in (steer, roles, reading) for word in as_words(group)]
     command = shlex.join(["fillin", "compare", source, *task, *options])

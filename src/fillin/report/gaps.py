@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fillin.arrays import Floats, Ints
-from fillin.evaluation.profiling.patterns import Layout
+from fillin.evaluation.profiling.patterns import Layout, in_bands
 from fillin.report.axes import height_for, name_rows, number_ticks, share_ticks
 from fillin.report.charts import Chart, Panel
 from fillin.report.style import GAP, OBSERVED, RULE
@@ -72,7 +72,7 @@ def _draw_map(bands: Floats, names: list[str], rows: int, axes: "Axes") -> None:
     extent = (0.5, rows + 0.5, len(names) - 0.5, -0.5)
     # A band that was narrower than a pixel would vanish, and its gaps with it.
     room = int((axes.bbox.width / axes.figure.dpi - 1.6) * _BANDS_AN_INCH)
-    bands = np.array([run.mean(axis=0) for run in np.array_split(bands, min(len(bands), room))])
+    bands = in_bands(bands, room)
     # A run of rows with no gap at all stands apart from one with very few.
     shares = np.where(bands > 0, bands, np.nan).T
     axes.imshow(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fillin.arrays import Bools, Floats, Ints
+from fillin.arrays import Array, Bools, Floats, Ints
 from fillin.data.table import Table
 
 _COMMONEST = 10
@@ -62,6 +62,13 @@ def group_rows(gaps: Bools) -> tuple[Ints, Ints, Ints]:
     return np.unique(keys, return_index=True, return_inverse=True, return_counts=True)[1:]
 
 
+def in_bands(rows: Array, most: int) -> Floats:
+    """Average runs of rows. The longer runs are spread out, so that each keeps its place."""
+    count = min(len(rows), most)
+    runs = np.split(rows, np.arange(1, count) * len(rows) // count)
+    return np.array([run.mean(axis=0) for run in runs])
+
+
 def lay_out(gaps: Bools) -> Layout:
     """Count (n, p) gaps by column, row, band and pattern."""
     first_rows, _, sizes = group_rows(gaps)
@@ -69,7 +76,7 @@ def lay_out(gaps: Bools) -> Layout:
     return Layout(
         by_column=gaps.sum(axis=0),
         by_row=np.bincount(gaps.sum(axis=1), minlength=gaps.shape[1] + 1),
-        bands=np.array([run.mean(axis=0) for run in np.array_split(gaps, min(len(gaps), _BANDS))]),
+        bands=in_bands(gaps, _BANDS),
         patterns=gaps[first_rows[commonest]],
         pattern_rows=sizes[commonest],
         n_patterns=len(sizes),
