@@ -64,7 +64,9 @@ class Job:
             outcome = fill_again(saved, document, run)
         else:
             plan = self._plan(document, method, guess_time=not (large or request.no_time))
-            keep = bool(request.save_model or (large and not method.drops_rows))
+            keep = bool(
+                request.save_model or request.intervals or (large and not method.drops_rows)
+            )
             outcome = plan.fit(document, method, run, not request.no_clip, keep)
             saved = plan.saved(outcome.filler, request.seed)
         tally = self._write_batches(large, saved, run) if large else self._write(document, outcome)

@@ -8,9 +8,10 @@ from fillin.errors import FillinError
 
 # What spreadsheets and databases write. Rarer encodings would win on short files by chance.
 _ENCODINGS = [
-    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
-    *("cp1252", "cp1250", "cp1251", "cp932", "cp949", "gb18030", "big5"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "cp932", "gb18030"),
 ]
+_ENCODING_BYTES = 10_000_000
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 # The detector knows only single characters, so this one stands for MovieLens's "::".
 _DOUBLE_COLON = "\u00a6"
@@ -30,12 +31,12 @@ class Dialect:
 def find_encoding(content: bytes, given: str | None) -> str:
     """Name a codec that decodes the content and encodes it back, byte-order mark included."""
     if given is None:
-        from charset_normalizer import from_bytes
+        import chardet
 
-        best = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
-        if best is None:
+        found = chardet.detect(content, max_bytes=_ENCODING_BYTES, include_encodings=_ENCODINGS)
+        given = found["encoding"]
+        if given is None:
             raise FillinError("This is not text in a usual encoding. Name it with --encoding.")
-        given = best.encoding
     try:
         "".encode(given)
     except (LookupError, ValueError):
@@ -43,7 +44,7 @@ def find_encoding(content: bytes, given: str | None) -> str:
     name = codecs.lookup(given).name.removesuffix("-sig")
     if name in ("utf-16", "utf-32"):
         return f"{name}-{'be' if content.startswith(chr(0xFEFF).encode(name + '-be')) else 'le'}"
-    return name
+    return "utf-8" if name == "ascii" else name
 
 
 def to_utf8(content: bytes, encoding: str) -> bytes:

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from fillin.files.gaps import MARKS
+from fillin.files.gaps import MARKS, SURE_MARKS
 from fillin.files.grid import Grid
 
 Shape = Literal["gap", "number", "date", "text"]
@@ -79,6 +79,8 @@ class Head:
             return True
         if self.typed:
             return self._is_numeric_header(cells)
+        if len(self.cells) == 1:
+            return True
         repeated = sum(cell in texts for cell, texts in zip(cells, self.columns, strict=False))
         return 2 * repeated <= len(cells) - 1
 
@@ -141,12 +143,11 @@ class Head:
         if row not in self.cells or self._words_among_values(row) < len(self._shapes(row)):
             return False
         cells = self.cells[row]
-        words = [
-            cells[at] for at in self.typed if at < len(cells) and shape_of(cells[at]) == "text"
-        ]
+        words = {cells[at] for at in self.typed if at < len(cells)} - SURE_MARKS - {""}
         below = {cell for other, texts in self.cells.items() if other > row for cell in texts}
         in_brackets = any(word[0] in "([" for word in words)
-        return (len(set(words)) > 1 or in_brackets) and below.isdisjoint(words)
+        only_units = words == set(cells) - {""} and all(len(word) <= 4 for word in words)
+        return bool(words) and (len(words) > 1 or in_brackets or only_units) and not below & words
 
     def _is_numeric_header(self, cells: list[str]) -> bool:
         """Recognise years, item numbers and the like, which do not belong among the values."""

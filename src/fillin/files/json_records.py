@@ -37,8 +37,10 @@ class JsonRecords(StyledDocument):
         self._text = to_utf8(content, "utf-8").decode()
         self._spans, self._records = self._scan()
         names = list(dict.fromkeys(name for record in self._records for name in record))
-        if not 0 < len(names) <= limits.MOST_COLUMNS:
-            raise FillinError(f"The records have {len(names):,} keys, which makes no table.")
+        if not names:
+            raise FillinError("The file holds no table: it is empty.")
+        if len(names) > limits.MOST_COLUMNS:
+            raise FillinError(f"The records have {len(names):,} keys. Save one record a row.")
         self._nested = {
             name
             for record in self._records

@@ -141,7 +141,9 @@ class Parser:
         distinct = set(strays.unique()[:100].to_pylist())
         numeric = isinstance(parsed.style, Numbers)
         whole = numeric and _all_whole(parsed.values)
-        if isinstance(parsed.style, Booleans) or (whole and _few(parsed.values)):
+        # Beside 1, 2 and 3, "None" and "4+" are labels; a lone "about 2" is a slip.
+        slip = len(strays) == 1 and len(cells) >= 20 and strays[0].as_py().lower() not in WORDS
+        if isinstance(parsed.style, Booleans) or (whole and _few(parsed.values) and not slip):
             return None
         if all(text.lower() in WORDS for text in distinct) and not distinct & codes.values:
             parsed = replace(parsed, gaps=parsed.gaps | distinct, marks=parsed.marks | distinct)

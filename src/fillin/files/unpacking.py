@@ -58,13 +58,14 @@ def unpacked(source: Any, member: str | int | None = None) -> Iterator[IO[bytes]
 
 
 def format_of(stream: IO[bytes]) -> Format:
-    """Tell a stream's format from its first bytes."""
+    """Tell a stream's format from its first bytes, or from its name if that says JSON."""
     start = _peek(stream)
     if start.startswith(b"PAR1\x15"):
         return "parquet"
     if start.startswith((_ZIP, _OLD_EXCEL)):
         return "workbook"
-    return "json" if _JSON.match(start) else "text"
+    named_json = str(getattr(stream, "name", "")).lower().endswith((".json", ".jsonl", ".ndjson"))
+    return "json" if _JSON.match(start) or named_json else "text"
 
 
 def is_packed(stream: IO[bytes]) -> bool:
