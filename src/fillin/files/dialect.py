@@ -34,9 +34,7 @@ def find_encoding(content: bytes, given: str | None) -> str:
         import chardet
 
         found = chardet.detect(content, max_bytes=_ENCODING_BYTES, include_encodings=_ENCODINGS)
-        given = found["encoding"]
-        if given is None:
-            raise FillinError("This is not text in a usual encoding. Name it with --encoding.")
+        given = found["encoding"] or "utf-8"
     try:
         "".encode(given)
     except (LookupError, ValueError):
@@ -73,6 +71,7 @@ def find_dialect(content: bytes, separator: str | None) -> Dialect:
     lines = content[:_SAMPLE_BYTES].splitlines()[:_SAMPLE_LINES]
     sample = b"\n".join(line.strip(b" ") for line in lines).decode("utf-8-sig", "ignore")
     sample = re.sub("[ \0]+", " ", sample).replace("::", _DOUBLE_COLON)
+    sample = re.sub(r"(?<=\d) (?=\d\d?:\d\d)", "T", sample)  # A date and its time are one cell.
     choices = [separator[0]] if separator else [",", ";", "\t", "|", " ", _DOUBLE_COLON]
     found = Detector().detect(sample, delimiters=choices)
     if found is None:

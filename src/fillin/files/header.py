@@ -40,9 +40,9 @@ class Head:
         rows = rows[: max(12, 20_000 // int(grid.widths[rows].max()))]
         self.cells = {int(row): grid.row(row) for row in rows}
         # The later rows are data, whatever stands above them; the very last may be a footer.
-        later = list(self.cells.values())[len(rows) // 3 or len(rows) > 1 :]
+        later = list(self.cells.values())[min(len(rows) // 2, _MOST_TITLE_ROWS) :]
         widths = Counter(map(len, later))
-        self.width = max(widths, key=lambda width: (widths[width], width))
+        self.width = max(widths, key=lambda width: (widths[width] * width, widths[width]))
         self.columns = [
             [row[position] for row in later if position < len(row) and row[position]]
             for position in range(self.width)
@@ -102,7 +102,7 @@ class Head:
         """R leaves out the header's cell above its row names."""
         cells = self.cells[row]
         keys = self.columns[0]
-        row_names = len(cells) == self.width - 1 and self.columns[-1] and cells[-1]
+        row_names = 1 < len(cells) == self.width - 1 and self.columns[-1] and cells[-1]
         return ["", *cells] if row_names and len(set(keys)) == len(keys) else cells
 
     def _is_full(self, row: int) -> bool:

@@ -98,7 +98,8 @@ def _stands_apart(code: float, count: int, others: Array) -> bool | None:
     if not _is_usual(code):
         return True if varied and distance > (100 if long_tail else 10) else None
     if only_negative and abs(code) < 9:
-        return (count > 1 and distance > 0.2) if varied or distance >= 1 else None
+        # Beside 0 and 1, -1 is one more level. Below a run of ages, it is no age.
+        return (count > 1 and distance > 0.2) if varied or low > 0 else None
     far = only_negative or distance > (20 if long_tail else 2)
     return far and count > 1
 

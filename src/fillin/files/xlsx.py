@@ -21,6 +21,7 @@ from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900, to
 
 from fillin.errors import FillinError
 from fillin.files.new_workbook import HIGHLIGHT, escape_controls
+from fillin.files.unpacking import DAMAGE
 
 _ROW = re.compile(r"<((?:\w+:)?)row\b([^>]*?)(?:/>|>(.*?)</\1row>)", re.DOTALL)
 _CELL = re.compile(r"<((?:\w+:)?)c\b([^>]*?)(?:/>|>(.*?)</\1c>)", re.DOTALL)
@@ -70,14 +71,20 @@ class Package:
             for name in self._archive.namelist():
                 if name != "xl/calcChain.xml":
                     entry = zipfile.ZipInfo(name)
-                    content = parts.get(name) or self._archive.read(name)
+                    content = parts.get(name) or self._bytes(name)
                     written.writestr(entry, content, zipfile.ZIP_DEFLATED, 3)
+
+    def _bytes(self, name: str) -> bytes:
+        try:
+            return self._archive.read(name)
+        except (KeyError, *DAMAGE):
+            raise FillinError(f"The workbook's part {name} is damaged. Write .csv.") from None
 
     def _text(self, name: str) -> str:
         try:
-            return self._archive.read(name).decode()
-        except (KeyError, UnicodeDecodeError, zipfile.BadZipFile):
-            raise FillinError(f"The workbook's {name} cannot be rewritten. Write .csv.") from None
+            return self._bytes(name).decode()
+        except UnicodeDecodeError:
+            raise FillinError(f"The workbook's part {name} is not UTF-8. Write .csv.") from None
 
     def _sheet_path(self, name: str) -> str:
         sheets = ElementTree.fromstring(self._text("xl/workbook.xml")).iterfind(".//{*}sheet")
