@@ -2,7 +2,7 @@
 
 A short trial fit leaves some ratings out. On those it learns how much to trust a Gaussian model
 (where items are few), how to bend predictions to the rating scale, and what timestamps add. The
-factor model that is kept sees every rating.
+models that are kept see every rating.
 """
 
 from dataclasses import dataclass, replace
@@ -12,10 +12,11 @@ import numpy as np
 
 from fillin.arrays import Floats, Ints
 from fillin.data.ratings import Ratings
-from fillin.methods.factors.corrections import Curve, Mood, shrunken_fit
+from fillin.methods.factors.corrections import Curve, shrunken_fit
+from fillin.methods.factors.few_items import FewItemsModel
 from fillin.methods.factors.fitting import factorise_ratings
 from fillin.methods.factors.model import FactorModel, Unit
-from fillin.methods.gaussian import Gaussian
+from fillin.methods.factors.mood import Mood
 from fillin.methods.rating_model import MOST_CELLS, RatingModel
 from fillin.runtime import Run
 
@@ -31,28 +32,29 @@ class _Plan:
 # Each rank, with the bias and the rating, fills whole sets of lanes.
 _PLANS = {
     "fast": _Plan(rank=14, sweeps=30, trial_sweeps=15, most_gaussian_items=0),
-    "normal": _Plan(rank=30, sweeps=72, trial_sweeps=24, most_gaussian_items=200),
+    "normal": _Plan(rank=30, sweeps=60, trial_sweeps=22, most_gaussian_items=200),
     "best": _Plan(rank=46, sweeps=240, trial_sweeps=72, most_gaussian_items=400),
 }
 _HELD_SHARE, _MOST_HELD = 0.15, 100_000
 # With fewer ratings than this, too few can be held out to learn anything from.
 _LEAST_RATINGS = 5_000
 _LEAST_USERS_AN_ITEM = 10
+_LEAST_SHARE, _LEAST_GAIN = 0.1, 0.001
 
 
 class RatingBlend(RatingModel):
     """A factor model and its corrections. All parts work on standardised ratings.
 
     Attributes:
-        gaussian_share: the Gaussian model's weight in the blend.
+        shares: (n_items,), the Gaussian model's weight in the blend.
         mood_weights: the coefficients of the mood's features.
         widening: held-out errors over the factor model's own deviations.
     """
 
     unit: Unit
     factors: FactorModel
-    gaussian: RatingModel | None = None
-    gaussian_share: float = 0.0
+    gaussian: FewItemsModel | None = None
+    shares: Floats | None = None
     curve: Curve | None = None
     mood: Mood | None = None
     mood_weights: Floats | None = None
@@ -60,18 +62,18 @@ class RatingBlend(RatingModel):
 
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
         values = self.factors.predict(users, items, run)
-        if self.gaussian:
-            values += self.gaussian_share * (self.gaussian.predict(users, items, run) - values)
+        if self.gaussian and self.shares is not None:
+            values += self.shares[items] * (self.gaussian.predict(users, items, run) - values)
         if self.curve:
             values = self.curve.apply(values, users, items)
-        if self.mood and times is not None:
+        if self.mood and self.mood_weights is not None and times is not None:
             values += self.mood.features(users, items, times) @ self.mood_weights
         return self.unit.restore(values)
 
     def rows(self, users: Ints, run: Run) -> Floats:
         values = self.factors.standard_rows(users)
-        if self.gaussian:
-            values += self.gaussian_share * (self.gaussian.rows(users, run) - values)
+        if self.gaussian and self.shares is not None:
+            values += self.shares * (self.gaussian.rows(users, run) - values)
         if self.curve:
             values = self.curve.apply(values, users[:, None], slice(None))
         return self.unit.restore(values)
@@ -105,8 +107,7 @@ def fit_auto(
         trial,
         unit=unit,
         factors=factors,
-        # The few ratings held out would barely move a covariance, and EM is the costly part.
-        gaussian=trial.gaussian and trial.gaussian.fold_in(standard, run),
+        gaussian=trial.gaussian and FewItemsModel.fit(standard, run, trial.gaussian.normal),
         curve=trial.curve.for_users(standard).for_items(standard),
         mood=trial.mood and _mood(standard, factors, run),
     )
@@ -120,22 +121,40 @@ def _trial(ratings: Ratings, plan: _Plan, run: Run) -> RatingBlend:
     pairs = held.users, held.items
     factors = factorise_ratings(seen, plan.rank, plan.trial_sweeps, run.child(0))
     blend = RatingBlend(Unit(0.0, 1.0), factors)
-    predicted = blend.predict(*pairs, run)
     if _suits_gaussian(ratings, plan):
-        gaussian = Gaussian().fit_ratings(seen, run)
-        difference = gaussian.predict(*pairs, run) - predicted
-        share = shrunken_fit(difference[:, None], held.values - predicted)[0].clip(0, 1)
-        if share > 0.1:
-            blend = replace(blend, gaussian=gaussian, gaussian_share=float(share))
-            predicted += share * difference
+        blend = _with_gaussian(blend, seen, held, run)
+    predicted = blend.predict(*pairs, run)
     blend = replace(blend, curve=Curve.fit(seen, held, predicted).for_users(seen).for_items(seen))
     errors = held.values - blend.predict(*pairs, run)
     widening = np.sqrt(np.mean(errors**2) / np.mean(blend.deviations(*pairs, run) ** 2))
-    if held.times is not None and np.ptp(held.times):
-        mood = _mood(seen, factors, run)
-        weights = shrunken_fit(mood.features(*pairs, held.times), errors)
-        blend = replace(blend, mood=mood, mood_weights=weights)
-    return replace(blend, widening=float(widening))
+    blend = replace(blend, widening=float(widening))
+    return blend if held.times is None else _with_mood(blend, seen, held, errors, run)
+
+
+def _with_gaussian(blend: RatingBlend, seen: Ratings, held: Ratings, run: Run) -> RatingBlend:
+    """Add the Gaussian model, if it earns a share."""
+    gaussian, pairs = FewItemsModel.fit(seen, run), (held.users, held.items)
+    predicted = blend.predict(*pairs, run)
+    # A covariance needs several ratings of an item for each other item.
+    support = seen.item_counts / (seen.item_counts + 2 * seen.n_items)
+    difference = support[held.items] * (gaussian.predict(*pairs, run) - predicted)
+    share = shrunken_fit(difference[:, None], held.values - predicted)[0]
+    if share < _LEAST_SHARE:
+        return blend
+    return replace(blend, gaussian=gaussian, shares=(share * support).clip(max=1))
+
+
+def _with_mood(
+    blend: RatingBlend, seen: Ratings, held: Ratings, errors: Floats, run: Run
+) -> RatingBlend:
+    """Add what timestamps say, if that is worth keeping an error for every rating."""
+    assert held.times is not None
+    mood = _mood(seen, blend.factors, run)
+    features = mood.features(held.users, held.items, held.times)
+    weights = shrunken_fit(features, errors)
+    if np.mean((errors - features @ weights) ** 2) > (1 - _LEAST_GAIN) * np.mean(errors**2):
+        return blend
+    return replace(blend, mood=mood, mood_weights=weights)
 
 
 def _suits_gaussian(ratings: Ratings, plan: _Plan) -> bool:

@@ -12,6 +12,9 @@ from fillin.methods.factors.model import FactorModel
 from fillin.methods.rating_model import RatingModel
 from fillin.runtime import Run
 
+# The observed cells that the emptiest column keeps when a table is sampled.
+_ENOUGH_CELLS = 30_000
+
 
 class FactorTable(Model):
     """A factor model whose items are a table's features, and whose users are its rows."""
@@ -40,7 +43,7 @@ class BayesMF(Method):
 
     def fit(self, table: Table, run: Run) -> Model:
         indicators = Indicators.fit(table)
-        cells = _cells(indicators, table)
+        cells = _cells(indicators, _enough_rows(table, run))
         # A chain finds noise quickly but sheds it slowly, so numbers start as if they had none.
         noise = np.where(indicators.code < 0, 0.001, 0.3)
         factors = factorise_table(cells, noise, self.rank, self.sweeps, run)
@@ -49,6 +52,12 @@ class BayesMF(Method):
 
     def fit_ratings(self, ratings: Ratings, run: Run) -> RatingModel:
         return factorise_ratings(ratings, self.rank, self.sweeps, run)
+
+
+def _enough_rows(table: Table, run: Run) -> Table:
+    """Only the columns' factors are kept, and a sample of a tall table settles those."""
+    enough = _ENOUGH_CELLS / max(table.counts.min(), 1)
+    return table if enough >= 1 else table.rows(run.rng(0).random(table.n_rows) < enough)
 
 
 def _cells(indicators: Indicators, table: Table) -> Ratings:

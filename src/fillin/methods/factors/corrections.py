@@ -7,18 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fillin.arrays import Floats, Ints
+from fillin.arrays import Array, Floats, Ints
 from fillin.data.ratings import Ratings
 from fillin.records import Record
 
 # Each user's and item's habits are pulled towards everyone's by this many ratings.
 _HABIT_PRIOR = 3
 _POWERS = 3
-_MINUTE, _DAY = 60, 86_400
-# From one page of ratings, through one sitting, to a month. Items change more slowly.
-_USER_REACHES = (0.5, 20, 2 * _MINUTE, 15 * _MINUTE, _DAY / 2, 30 * _DAY)
-_ITEM_REACHES = (3 * _DAY, 30 * _DAY, 180 * _DAY)
-_USER_PRIOR, _ITEM_PRIOR = 5, 20
 
 
 def shrunken_fit(features: Floats, errors: Floats) -> Floats:
@@ -67,7 +62,7 @@ class Habits(Record):
         return np.column_stack([mean, deviation, skew, least, greatest, np.log1p(counts)])
 
 
-def _moments(values: Floats, low: float, high: float) -> tuple[Floats, ...]:
+def _moments(values: Floats, low: float, high: float) -> tuple[Array, ...]:
     squares = values * values
     return squares, squares * values, values <= low, values >= high
 
@@ -156,65 +151,3 @@ class Curve(Record):
             shift += of_items[items]
         shift += predicted
         return shift
-
-
-class Timeline(Record):
-    """One side's errors in order of time, ready to be summed over any period.
-
-    Attributes:
-        period: the first moment, and the seconds until just after the last.
-        keys: ascending; the owner's position, plus up to a half for the moment.
-        totals: the running sum of the errors, from 0.
-    """
-
-    period: tuple[float, float]
-    keys: Floats
-    totals: Floats
-
-    @classmethod
-    def of(cls, owners: Ints, times: Floats, errors: Floats) -> "Timeline":
-        first, length = float(times.min()), float(np.ptp(times)) + 1
-        keys = owners + (times - first) / (2 * length)
-        order = np.argsort(keys)
-        return cls((first, length), keys[order], np.append(0, errors[order].cumsum()))
-
-    def means(
-        self, owners: Ints, times: Floats, reaches: tuple[float, ...], prior: float
-    ) -> Floats:
-        """Return (n, reaches): the owner's mean error near each moment, shrunk towards 0."""
-        first, length = self.period
-        moments = (times - first) / (2 * length)
-        order = np.argsort(owners + moments.clip(0, 0.5))  # Searching in order spares the cache.
-        owners, moments = owners[order], moments[order]
-        means = np.empty((len(owners), len(reaches)))
-        for column, reach in enumerate(reaches):
-            begin, end = (
-                self.keys.searchsorted(owners + (moments + step / (2 * length)).clip(-0.25, 0.75))
-                for step in (-reach, reach)
-            )
-            means[order, column] = (self.totals[end] - self.totals[begin]) / (end - begin + prior)
-        return means
-
-
-class Mood(Record):
-    """What timestamps add: ratings given at about the same time err in the same direction."""
-
-    users: Timeline
-    items: Timeline
-
-    @classmethod
-    def of(cls, ratings: Ratings, errors: Floats) -> "Mood":
-        assert ratings.times is not None
-        return cls(
-            Timeline.of(ratings.users, ratings.times, errors),
-            Timeline.of(ratings.items, ratings.times, errors),
-        )
-
-    def features(self, users: Ints, items: Ints, times: Floats) -> Floats:
-        """Return the user's and the item's mean errors around each moment, near and far."""
-        return np.hstack(
-            [
-                self.users.means(users, times, _USER_REACHES, _USER_PRIOR),
-                self.items.means(items, times, _ITEM_REACHES, _ITEM_PRIOR),
-            ]
-        )

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fillin.arrays import Floats
+from fillin.arrays import Floats, Ints
 from fillin.data.ratings import Ratings
 from fillin.methods.factors.ridge import Design, regress
 from fillin.runtime import Run
@@ -63,11 +63,12 @@ class Side:
         self.mean = np.zeros_like(self.draw)
         self.weights = np.ones(len(traits), np.float32)
         self.slopes = np.zeros((traits.shape[1], rank + 1))
-        self.root = np.eye(rank + 1)
+        self.root: Floats = np.eye(rank + 1)
+        self._whiten = self.root
         self._shrinkage = np.full(traits.shape[1], 10.0)
         self._trait_gram = traits.T.astype(np.float64) @ traits
         self._blocks = [(rows, run.rng(rows.start)) for rows in _even_blocks(self.counts)]
-        self._moments = sum(self._moments_of(rows) for rows, _ in self._blocks)
+        self._moments = np.sum([self._moments_of(rows) for rows, _ in self._blocks], axis=0)
 
     def draw_prior(self, settled: bool) -> None:
         """Draw the covariance and the slopes given the rows, then each trait's shrinkage."""
@@ -112,10 +113,10 @@ class Side:
             squares = found.squares / self.weights[rows] + _LEAST_NOISE * precision * counts
             if settled:
                 self.weights[rows] = rng.chisquare(steadiness + counts) / (steadiness + squares)
-            return self._moments_of(rows), squares @ self.weights[rows] / precision
+            return self._moments_of(rows), float(squares @ self.weights[rows]) / precision
 
         parts = self.run.map(draw_block, self._blocks)
-        self._moments = sum(moments for moments, _ in parts)
+        self._moments = np.sum([moments for moments, _ in parts], axis=0)
         return sum(squares for _, squares in parts)
 
     def _moments_of(self, rows: slice) -> Floats:
@@ -158,7 +159,7 @@ def _first_draw(ratings: Ratings, traits: Floats, rank: int, rng: np.random.Gene
     return draw
 
 
-def _even_blocks(counts: Floats) -> list[slice]:
+def _even_blocks(counts: Ints) -> list[slice]:
     """Cut rows into an even number of blocks of about equal work, or one if there is little."""
     work = np.cumsum(counts + 80)
     parts = 2 * int(np.clip(work[-1] // 400_000, 1, 32)) if work[-1] > 40_000 else 1

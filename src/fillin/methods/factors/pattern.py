@@ -24,25 +24,31 @@ class PatternTraits(Record):
     Attributes:
         loadings: (n_columns, size) float32.
         centre, scale: (size + 1,), what standardises the log count and each place.
+        limits: (2, size + 1), the standardised range met at fit.
+        few: a row with fewer ratings than this is unlike those that the slopes were learnt on,
+            so its traits fade towards the average.
     """
 
     loadings: Floats
     centre: Floats
     scale: Floats
+    limits: Floats
+    few: float
 
     @classmethod
     def none(cls, n_columns: int) -> "PatternTraits":
         """Return traits that ignore the pattern."""
-        zero = np.zeros(1, np.float32)
-        return cls(np.zeros((n_columns, 0), np.float32), zero, zero + np.inf)
+        zeros = np.zeros((2, 1), np.float32)
+        return cls(np.zeros((n_columns, 0), np.float32), zeros[0], zeros[0] + 1, zeros, 1.0)
 
     def of(self, ratings: Ratings) -> Floats:
         """Return (n_rows, size + 2) float32 traits."""
-        return self._standardise(_measure(ratings, _pattern(ratings) @ self.loadings))
+        return self._standardise(ratings, _measure(ratings, _pattern(ratings) @ self.loadings))
 
-    def _standardise(self, measures: Floats) -> Floats:
-        constant = np.ones((len(measures), 1), np.float32)
-        return np.hstack([constant, (measures - self.centre) / self.scale])
+    def _standardise(self, ratings: Ratings, measures: Floats) -> Floats:
+        standard = ((measures - self.centre) / self.scale).clip(*self.limits)
+        standard *= np.minimum(_counts(ratings) / self.few, 1)
+        return np.hstack([np.ones((len(measures), 1), np.float32), standard])
 
 
 def fit_traits(
@@ -61,15 +67,22 @@ def fit_traits(
 
 def _fit(ratings: Ratings, loadings: Floats, places: Floats) -> tuple[PatternTraits, Floats]:
     measures = _measure(ratings, places)
-    centre, spread = measures.mean(axis=0, dtype=float), measures.std(axis=0, dtype=float)
+    centre = measures.mean(axis=0, dtype=np.float64).astype(np.float32)
+    spread = (measures - centre).std(axis=0)
     scale = np.where(spread > 1e-4, spread, np.inf)
-    traits = PatternTraits(loadings, centre.astype(np.float32), scale.astype(np.float32))
-    return traits, traits._standardise(measures)
+    limits = (np.array([measures.min(axis=0), measures.max(axis=0)]) - centre) / scale
+    few = float(np.quantile(_counts(ratings), 0.02))
+    traits = PatternTraits(loadings, centre, scale, limits, few)
+    return traits, traits._standardise(ratings, measures)
 
 
 def _measure(ratings: Ratings, places: Floats) -> Floats:
-    counts = np.maximum(ratings.user_counts, 1).astype(np.float32)[:, None]
+    counts = _counts(ratings)
     return np.hstack([np.log(counts), places / np.sqrt(counts)])
+
+
+def _counts(ratings: Ratings) -> Floats:
+    return np.maximum(ratings.user_counts, 1).astype(np.float32)[:, None]
 
 
 def _pattern(ratings: Ratings) -> Any:
