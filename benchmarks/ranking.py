@@ -30,8 +30,6 @@ def ndcg(tasks, train, test, with_peers):
         "by predicted rating": model.recommend(rank_by="rating"),
         "popularity": everyone.merge(ratings, how="left").query("rating.isna()")[["user", "item"]],
     }
-    if "timestamp" in train:
-        lists["default, with timestamps"] = fillin.Recommender().fit(train).recommend()
     scores = {name: tasks.ndcg_at_10(found, test, liked) for name, found in lists.items()}
     if with_peers:
         with peer("als", train, test) as (folder, _):

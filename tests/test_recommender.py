@@ -194,6 +194,13 @@ def test_every_method_recommends(method, ratings):
     assert model.recommend_new({"a0": 5}, n=None).predicted_rating.between(1, 5).sum() == 6
 
 
+def test_zeros_for_gaps_are_pointed_out():
+    counts = np.eye(6) + np.eye(6, k=1)
+    with pytest.warns(FillinWarning, match="rating=False"):
+        Recommender("bias").fit(counts)
+    assert len(Recommender().fit(counts, rating=False).recommend()) == 25
+
+
 def test_a_dense_method_refuses_a_large_matrix_and_names_another():
     large = sparse.eye_array(20_000)
     with pytest.raises(FillinError, match=r"too large to hold.*bayes-mf"):

@@ -157,7 +157,7 @@ class Recommender:
         """Return a rating for each pair, or the chance of take-up for implicit feedback.
 
         One user may stand against many items, or the reverse. An unknown id gets a baseline,
-        and a warning. `at` gives timestamps, where the data had them.
+        and a warning. `at` gives timestamps, which sharpen predictions if the data had them.
         """
         users, items = self._pairs(users, items)
         users.warn_of_strangers("users", "They get a baseline.")

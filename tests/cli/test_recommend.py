@@ -64,6 +64,34 @@ def test_movielens_layouts(name, separator, ratings, recommend, tmp_path):
     same(recommend(name), recommend("in.csv"))
 
 
+@pytest.mark.parametrize(
+    ("above", "options"),
+    [
+        ("", {"sep": ";", "decimal": ",", "header": ["USER_ID", "ITEM_ID", "RATING", "TIME"]}),
+        ("", {"sep": "\t", "encoding": "utf-16"}),
+        ("", {"sep": " ", "header": False}),
+        ("", {"index": True}),
+        ("Exported ratings\n\n", {"quoting": 1, "lineterminator": "\r\n"}),
+    ],
+)
+def test_variants_of_a_file_read_alike(above, options, ratings, recommend, tmp_path):
+    halves = ratings.assign(rating=ratings.rating / 2)
+    options = {"index": False, "encoding": "utf-8"} | options
+    (tmp_path / "odd.txt").write_bytes(
+        (above + halves.to_csv(**options)).encode(options["encoding"])
+    )
+    same(
+        recommend("odd.txt", "--method", "bias"), fillin.Recommender("bias").fit(halves).recommend()
+    )
+
+
+def test_a_code_for_gaps_does_not_remove_the_user_with_that_id(ratings, recommend):
+    ratings["user"] += 70
+    ratings.assign(rating=ratings.rating.mask(ratings.index < 9, 99)).to_csv("in.csv", index=False)
+    expected = fillin.Recommender("bias").fit(ratings.assign(rating=ratings.rating[9:])).recommend()
+    same(recommend("in.csv", "--missing=99", "--method", "bias"), expected)
+
+
 def test_jesters_layout(ratings, recommend):
     ratings["rating"] = np.random.default_rng(0).uniform(-10, 10, len(ratings)).round(2)
     wide = ratings.pivot(index="user", columns="item", values="rating")
@@ -122,6 +150,7 @@ def test_an_unclear_column_is_asked_about_in_options(ratings, recommend):
     ("arguments", "message"),
     [
         ("", "Give a file of ratings"),
+        ("in.csv -o in.csv", "would overwrite"),
         ("in.csv --user 1 --rate 2=3", "different things"),
         ("in.csv --method bias --rate 2=good", "ITEM=RATING"),
         ("--model saved --method bias", "its own method"),

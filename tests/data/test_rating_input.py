@@ -37,6 +37,10 @@ def dense(data, **layout):
         LONG.set_axis(["userId", "movie_id", "Score"], axis=1).assign(age=30, note="fine"),
         LONG.set_axis(["User-ID", "ISBN", "Book-Rating"], axis=1).iloc[:, ::-1],
         LONG.to_numpy().tolist(),
+        LONG.to_dict("records"),
+        LONG.set_index("user"),
+        LONG.set_index(["user", "item"]).rating,
+        {user: row.dropna().to_dict() for user, row in WIDE.iterrows()},
         pl.from_pandas(LONG),
         pl.from_pandas(LONG).cast({"user": pl.Categorical}),
         pa.Table.from_pandas(LONG),
@@ -116,6 +120,13 @@ def test_a_wide_frame_may_begin_with_ids_or_a_tally():
     np.testing.assert_array_equal(dense(wide), matrix)
     for first in (np.arange(100, 130), wide.count(axis=1)):
         np.testing.assert_array_equal(dense(np.column_stack([first, matrix])), matrix)
+
+
+def test_booleans_are_ratings_in_a_column_and_ticks_in_a_matrix():
+    np.testing.assert_array_equal(dense(LONG.assign(rating=LONG.rating > 2)), np.sign(MATRIX // 3))
+    ticks = to_feedback(WIDE > 2)
+    assert ticks.implicit
+    np.testing.assert_array_equal(ticks.ratings.to_dense(), np.where(MATRIX > 2, 1, GAP))
 
 
 def test_the_layout_can_be_given():

@@ -1,7 +1,7 @@
 """Files of ratings and of titles, as the commands that recommend read them."""
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Any
 
 from typer import Option
@@ -57,11 +57,20 @@ def open_ratings(source: str, reading: Reading, roles: Roles | None = None) -> A
     """
     from fillin.data.frames import Frame
     from fillin.data.rating_layout import Layout
+    from fillin.files.reading import open_document
 
     document = reading.open(source)
     frame = document.frame
     given = (roles or Roles()).keywords()
     layout = Layout(shape=given.pop("layout"), **given).settled(Frame(frame))
+    ids = [name for name in (layout.user, layout.item) if name is not False]
+    codes = [code for code in reading.missing or () if "=" not in code and code != "none"]
+    if codes and source != "-" and frame[ids].isna().any(axis=None):
+        # A code such as 99 is meant for the ratings, not for user 99.
+        values = [name for name in frame.columns if name not in ids]
+        narrowed = [f"{name}={code}" for name in values for code in codes]
+        kept = [code for code in reading.missing or () if code not in codes]
+        frame = open_document(source, replace(reading, missing=kept + narrowed).settings()).frame
     if layout.shape == "long":
         parts = ((role, getattr(layout, role)) for role in given)
         say("; ".join(f"{role}: {name}" for role, name in parts if name is not False), style="dim")

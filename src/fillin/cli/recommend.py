@@ -96,14 +96,12 @@ def recommend(
     """
     import fillin
     from fillin.cluster import connected
-    from fillin.files.output import check_writable
     from fillin.methods.registry import resolve
 
     _check(request, source, model)
     if model and (method != "auto" or settings or impute_with):
         raise FillinError("A saved model has its own method. Leave out --model to fit another.")
-    for path in filter(None, (output, save_model)):
-        check_writable(path)
+    _check_paths([source, model, request.new, request.predict, request.titles], output, save_model)
     try:
         if model:
             recommender = _load(model)
@@ -137,6 +135,17 @@ def _check(request: Request, source: str | None, model: str | None) -> None:
         raise FillinError(f"{given[0]} and {given[1]} ask for different things. Give one of them.")
     if source and model and given and not request.user:
         raise FillinError(f"With --model and {given[0]}, leave out {source}.")
+
+
+def _check_paths(inputs: list[str | None], output: str | None, save_model: str | None) -> None:
+    from fillin.files.output import check_apart, check_writable
+    from fillin.files.writing import check_target
+
+    check_target(output)
+    if save_model:
+        check_writable(save_model)
+    for path in inputs:
+        check_apart([None if path == "-" else path, output or "-", save_model])
 
 
 def _load(path: str) -> "Recommender":
@@ -226,7 +235,9 @@ def _write(result: Any, output: str | None) -> None:
     from fillin.files.writing import write_frame
 
     if output or not sys.stdout.isatty() or len(result) > _SCREENFUL:
-        write_frame(result, output)
+        # The models work in single precision, so further digits would be noise.
+        numbers = [name for name in ("score", "predicted_rating", "std") if name in result]
+        write_frame(result.astype(dict.fromkeys(numbers, "float32")), output)
         return
     result = result.dropna(axis="columns", how="all") if len(result) else result
     table = Table(*result.columns, box=None)

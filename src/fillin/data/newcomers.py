@@ -50,6 +50,8 @@ def to_newcomers(
 
 
 def _is_table(data: Any) -> bool:
+    if isinstance(data, Mapping):
+        return any(isinstance(own, Mapping) for own in data.values())
     if isinstance(data, list | tuple):
         return bool(data) and isinstance(data[0], list | tuple)
     return len(getattr(data, "shape", ())) == 2
@@ -77,7 +79,7 @@ def _one(data: Any) -> Feedback:
 
 def _many(data: Any, columns: Mapping[str, Any], implicit: bool) -> Feedback:
     layout = Layout(rating=False if implicit else None)
-    if not hasattr(data, "tocoo"):
+    if hasattr(data, "columns"):
         frame = Frame(data)
         names = frame.names
         shared = {role: name for role, name in columns.items() if name is False or name in names}

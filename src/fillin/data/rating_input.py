@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,7 +77,7 @@ def to_feedback(data: Any, layout: Layout | None = None) -> Feedback:
     sparse = sys.modules.get("scipy.sparse")
     if sparse and sparse.issparse(data):
         return _merged(_sparse_entries(data), layout.rating is False, "pandas")
-    frame = Frame(data)
+    frame = Frame(_as_table(data, layout))
     layout = layout.settled(frame)
     read = _wide_entries if layout.shape == "wide" else _long_entries
     return _merged(read(frame, layout), layout.rating is False, frame.library)
@@ -90,6 +91,23 @@ def to_times(at: Any, count: int) -> Floats:
     if len(seconds) not in (1, count) or np.isnan(seconds).any():
         raise FillinError("at= takes one date or Unix time, or one for each pair.")
     return np.resize(seconds, count)
+
+
+def _as_table(data: Any, layout: Layout) -> Any:
+    """Turn mappings into a frame, and bring users and items out of a pandas index."""
+    import pandas as pd
+
+    if isinstance(data, Mapping) and all(isinstance(own, Mapping) for own in data.values()):
+        rows = [(user, *pair) for user, own in data.items() for pair in own.items()]
+        return pd.DataFrame(rows, columns=["user", "item", "rating"])
+    if isinstance(data, list) and all(isinstance(row, Mapping) for row in data):
+        return pd.DataFrame(data)
+    if isinstance(data, pd.Series):
+        return data.reset_index(name=data.name or "rating") if data.index.nlevels == 2 else data
+    if isinstance(data, pd.DataFrame) and any(data.index.names) and data.shape[1] < 4:
+        flat = data.reset_index(allow_duplicates=True)
+        return flat if flat.columns.is_unique and layout.names_ratings(Frame(flat)) else data
+    return data
 
 
 def _seconds(cells: Cells) -> Floats:
@@ -150,9 +168,9 @@ def _id_column(frame: Frame, name: Any) -> Any:
 
 def _numbers(frame: Frame, name: Any) -> Floats:
     cells = frame.cells(name)
-    if cells.form in ("float", "integer") or np.isnan(cells.numbers).all():
+    if cells.form in ("float", "integer") or cells.gaps.all():
         return cells.numbers
-    if cells.form not in ("text", "category"):
+    if not cells.labels:
         raise FillinError(f"Column {name!r} should hold ratings or counts, which are numbers.")
     try:
         return _by_label(np.array([float(label) for label in cells.labels]), cells)
@@ -183,11 +201,13 @@ def _merged(entries: _Entries, implicit: bool, library: str) -> Feedback:
     pairs = entries.users.astype(np.int64) * len(entries.item_ids) + entries.items
     rows = np.flatnonzero(named & ~np.isnan(entries.values))
     rows = rows[np.argsort(pairs[rows])]
-    last = np.diff(pairs[rows], append=-1) != 0
+    pairs = pairs[rows]
+    last = np.append(pairs[1:] != pairs[:-1], True)[: len(rows)]
     repeats = len(rows) - int(last.sum())
     if repeats:  # Only now is a slower sort needed, which breaks ties by time and then by row.
         times = () if entries.times is None else (entries.times[rows],)
-        rows = rows[np.lexsort((rows, *times, pairs[rows]))]
+        rows = rows[np.lexsort((rows, *times, pairs))]
+    del pairs
     values = entries.values[rows]
     if implicit:
         values = np.bincount(last.cumsum() - last, values).astype(np.float64)

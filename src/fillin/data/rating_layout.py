@@ -59,7 +59,9 @@ class Layout:
     def names_ratings(self, frame: Frame) -> bool:
         """Tell whether the frame has a column named for users and one named for items."""
         user, item = self._column("user", frame), self._column("item", frame)
-        return user is not False and item is not False and _holds_ids(frame, item)
+        if user is False or item is False:
+            return False
+        return self._column("rating", frame) is not False or _holds_ids(frame, item)
 
     def names_items_alone(self, frame: Frame) -> bool:
         """Tell whether the frame has a column named for items, and none that could be users."""
@@ -132,7 +134,7 @@ class Layout:
         if len(frame.names) > _FEW:
             return True
         # A long frame has a row for each rating, so no gaps; a wide one, a row for each user.
-        has_gaps = any(np.isnan(frame.cells(name).numbers).any() for name in frame.names)
+        has_gaps = any(frame.cells(name).gaps.any() for name in frame.names)
         return has_gaps and not (_repeats(frame, first) and _names_users(self, frame, first))
 
     def _wide(self, frame: Frame) -> "Layout":
@@ -140,6 +142,9 @@ class Layout:
         if self.user is None and wide.user is False and _names_rows(frame):
             wide = replace(wide, user=frame.names[0])
         spare = wide.spare(frame)
+        columns = map(frame.cells, spare)
+        if all(cells.form == "boolean" and not cells.gaps.any() for cells in columns):
+            return replace(wide, rating=False)  # Ticks say who has what, not who likes it.
         return replace(wide, tally=spare[0]) if _is_tally(frame, spare) else wide
 
     def _with_values(self, named: "Layout", frame: Frame, by_order: bool) -> "Layout":
@@ -172,16 +177,17 @@ def _is_column(name: Any) -> bool:
 
 def _holds_numbers(frame: Frame, name: Hashable) -> bool:
     cells = frame.cells(name)
-    return cells.form != "date" and all(isinstance(label, bool) for label in cells.labels)
+    return cells.form in ("float", "integer", "boolean") or bool(cells.gaps.all())
 
 
 def _holds_ids(frame: Frame, name: Hashable) -> bool:
     """Tell text and whole numbers with few gaps from a column of a wide matrix."""
     cells = frame.cells(name)
     if cells.form != "float" and cells.form != "integer":
-        return True
-    gaps = np.isnan(cells.numbers)
-    return not (cells.numbers[~gaps] % 1).any() and gaps.sum() <= max(len(gaps) // 10, 1)
+        return cells.form != "boolean"
+    gaps = cells.gaps
+    whole = cells.form == "integer" or not (cells.numbers[~gaps] % 1).any()
+    return whole and gaps.sum() <= len(gaps) // 10
 
 
 def _repeats(frame: Frame, name: Hashable) -> bool:
@@ -201,7 +207,7 @@ def _names_rows(frame: Frame) -> bool:
     cells = frame.cells(first)
     if not _holds_numbers(frame, first) or (frame.named and _ROW_NAMES.fullmatch(str(first))):
         return True
-    if _repeats(frame, first) or np.isnan(cells.numbers).any() or (cells.numbers % 1).any():
+    if _repeats(frame, first) or cells.gaps.any() or (cells.numbers % 1).any():
         return False
     greatest = max(np.nanmax(frame.cells(name).numbers, initial=0) for name in others)
     return bool(frame.n_rows > _FEW and cells.numbers.max() > 2 * greatest)
@@ -211,7 +217,7 @@ def _is_tally(frame: Frame, names: list[Hashable]) -> bool:
     if len(names) <= _FEW:
         return False
     tally = frame.cells(names[0]).numbers
-    counts = np.sum([~np.isnan(frame.cells(name).numbers) for name in names[1:]], axis=0)
+    counts = np.sum([~frame.cells(name).gaps for name in names[1:]], axis=0)
     # A count may equal the code for a gap, and have been read as one.
     given = ~np.isnan(tally)
     return bool(given.sum() >= 3 and given.mean() > 0.5 and (tally == counts)[given].all())

@@ -15,7 +15,7 @@ class Ratings(Record):
     Attributes:
         starts: (n_users + 1,) int64; user u's entries run from `starts[u]` to `starts[u + 1]`.
         items: (count,) int32.
-        values: (count,) float64.
+        values: (count,) float64, in all that methods are given.
         n_items: the number of columns. Some users and items may have no entry.
         times: (count,) float64 seconds, or None.
     """
@@ -93,7 +93,9 @@ class Ratings(Record):
 
     def where(self, kept: Bools) -> "Ratings":
         """Return the same users and items, with only some of the entries."""
-        return self._taking(kept, np.append(0, kept.cumsum())[self.starts])
+        before = np.zeros(len(kept) + 1, np.int32 if len(kept) < 2**31 else np.int64)
+        np.cumsum(kept, out=before[1:])
+        return self._taking(kept, before[self.starts].astype(np.int64))
 
     def updated(self, news: "Ratings") -> tuple["Ratings", Bools]:
         """Return these entries with `news` added or put in their place, and whose row changed."""
@@ -118,7 +120,10 @@ class Ratings(Record):
     def transposed(self) -> "Ratings":
         """Return the matrix with items as rows, and no times."""
         columns = self.to_sparse().tocsc()
-        starts, users = columns.indptr.astype(np.int64), columns.indices.astype(np.int32)
+        starts, users = (
+            columns.indptr.astype(np.int64),
+            columns.indices.astype(np.int32, copy=False),
+        )
         return Ratings(starts, users, columns.data, self.n_users)
 
     def to_sparse(self, values: Floats | None = None) -> Any:

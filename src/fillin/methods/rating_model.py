@@ -32,7 +32,7 @@ class RatingModel(Record):
     """
 
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
-        """Return one rating a pair. With no `times`, predict as of each user's latest rating."""
+        """Return one rating a pair. With no `times`, leave the effects of time out."""
         n_items = self.rows(users[:1], run).shape[1]
         return pairs_from_rows(lambda some: self.rows(some, run), users, items, n_items, run)
 
@@ -71,6 +71,7 @@ class FilledMatrix(RatingModel):
         return self.values[users]
 
     def fold_in(self, newcomers: Ratings, run: Run) -> RatingModel:
+        _require_room(newcomers, "This method", "Give fewer users at once, or use auto")
         table = Table.of(newcomers.to_dense()[:, self.rated])
         filled = self.model.fill(table, run) if table.wanted.any() else table.values
         return replace(self, values=_widened(newcomers, filled, self.rated, self.centre))

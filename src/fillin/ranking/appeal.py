@@ -55,5 +55,7 @@ class Appeal(Record):
 
 def _strengths(ratings: Ratings, implicit: bool, typical: float) -> Ratings:
     """Count a rating as 1. A hundred plays say more than one does, but not a hundred times more."""
-    values = np.log2(1 + ratings.values / typical) if implicit else np.ones(len(ratings.values))
+    values = np.ones(len(ratings.values), np.float32)
+    if implicit:
+        np.log2(1 + ratings.values / typical, out=values)
     return replace(ratings, values=values, times=None)

@@ -23,7 +23,7 @@ from fillin.ranking.lists import Lists, Query
 from fillin.records import Record
 from fillin.runtime import Run, blocks
 
-__all__ = ["Engine", "Lists", "Query"]
+__all__ = ["Engine", "Query"]
 
 _CLUSTER_JOBS = 16
 

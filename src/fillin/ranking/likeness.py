@@ -39,4 +39,5 @@ class Likeness:
 
 def _unit_columns(view: Ratings) -> Ratings:
     squares = np.bincount(view.items, view.values**2, minlength=view.n_items)
-    return replace(view, values=view.values / np.sqrt(squares + _UNSHARED)[view.items])
+    values = view.values / np.sqrt(squares + _UNSHARED)[view.items]
+    return replace(view, values=values.astype(np.float32))

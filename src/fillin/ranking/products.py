@@ -13,7 +13,7 @@ _ROWS = 256
 def times_dense(left: Ratings, right: Floats, run: Run) -> Floats:
     """Return `left @ right` for a float32 matrix on the right."""
     product = np.zeros((left.n_users, right.shape[1]), np.float32)
-    entries = (left.items, left.values, np.ascontiguousarray(right))
+    entries = (left.items, _single(left), np.ascontiguousarray(right))
     run.map(
         lambda rows: _add_dense_rows(left.starts[rows.start :], *entries, product[rows]),
         blocks(left.n_users, _ROWS),
@@ -24,12 +24,16 @@ def times_dense(left: Ratings, right: Floats, run: Run) -> Floats:
 def times_sparse(left: Ratings, right: Ratings, run: Run) -> Floats:
     """Return `left @ right`, dense."""
     product = np.zeros((left.n_users, right.n_items), np.float32)
-    entries = (left.items, left.values, right.starts, right.items, right.values)
+    entries = (left.items, _single(left), right.starts, right.items, _single(right))
     run.map(
         lambda rows: _add_sparse_rows(left.starts[rows.start :], *entries, product[rows]),
         blocks(left.n_users, _ROWS // 4),
     )
     return product
+
+
+def _single(matrix: Ratings) -> Floats:
+    return matrix.values.astype(np.float32, copy=False)
 
 
 @kernel
@@ -40,13 +44,13 @@ def _add_dense_rows(starts: Ints, links: Ints, weights: Floats, right: Floats, o
         while entry + 4 <= end:
             a, b = right[links[entry]], right[links[entry + 1]]
             c, d = right[links[entry + 2]], right[links[entry + 3]]
-            p, q = np.float32(weights[entry]), np.float32(weights[entry + 1])
-            r, s = np.float32(weights[entry + 2]), np.float32(weights[entry + 3])
+            p, q = weights[entry], weights[entry + 1]
+            r, s = weights[entry + 2], weights[entry + 3]
             for j in range(len(line)):
                 line[j] += p * a[j] + q * b[j] + r * c[j] + s * d[j]
             entry += 4
         for last in range(entry, end):
-            a, p = right[links[last]], np.float32(weights[last])
+            a, p = right[links[last]], weights[last]
             for j in range(len(line)):
                 line[j] += p * a[j]
 
@@ -67,4 +71,4 @@ def _add_sparse_rows(
             weight, link = weights[entry], links[entry]
             # Unsigned positions spare each step a check for a negative index.
             for at in range(np.uint64(link_starts[link]), np.uint64(link_starts[link + 1])):
-                line[np.uint32(columns[at])] += np.float32(weight * values[at])
+                line[np.uint32(columns[at])] += weight * values[at]

@@ -33,7 +33,8 @@ class Pattern:
         """The entries, scaled so that a user's pairs weigh one over the root of their count."""
         weights = np.maximum(self.taken.user_counts, 1) ** -0.5
         weights /= np.average(weights, weights=self.taken.user_counts)
-        return replace(self.taken, values=self.taken.values * np.sqrt(weights)[self.taken.users])
+        roots = np.sqrt(weights).astype(np.float32).repeat(self.taken.user_counts)
+        return replace(self.taken, values=self.taken.values * roots)
 
     @cached_property
     def by_item(self) -> Ratings:
@@ -73,7 +74,7 @@ def ridge_weights(
     """
     from scipy.linalg import lapack
 
-    gram = times_sparse(pattern.by_item.of_users(head), within(pattern.weighted, head), run)
+    gram = _gram(within(pattern.weighted, head), run)
 
     def solve(strength: float) -> Floats:
         penalised = gram.copy()
@@ -114,7 +115,8 @@ def tail_links(pattern: Pattern, head: Ints, run: Run) -> Ratings:
     tail = np.flatnonzero(~in_head & (pattern.taken.item_counts > 0))
     tail = tail[np.argsort(counts[tail], kind="stable")]  # Rows of like length pad least.
     weighted = pattern.weighted
-    short = weighted.where((weighted.user_counts <= _LONGEST_LINKED)[weighted.users]).to_sparse()
+    is_short = weighted.user_counts <= _LONGEST_LINKED
+    short = weighted.where(is_short.repeat(weighted.user_counts)).to_sparse()
     nearness = (counts + 10) ** -0.5
 
     def closest(block: slice) -> tuple[Ints, Ints, Floats]:
@@ -136,7 +138,12 @@ def tail_links(pattern: Pattern, head: Ints, run: Run) -> Ratings:
     back = in_head[other]
     sources, targets = np.append(other, rare[back]), np.append(rare, other[back])
     shares = np.append(shared, shared[back]) / (counts[sources] + 10)
-    return Ratings.from_triples(sources, targets, shares, (n_items, n_items))
+    links = Ratings.from_triples(sources, targets, shares, (n_items, n_items))
+    return replace(links, values=links.values.astype(np.float32))
+
+
+def _gram(matrix: Ratings, run: Run) -> Floats:
+    return times_sparse(matrix.transposed(), matrix, run)
 
 
 def _principal_axes(vectors: Floats) -> Floats:

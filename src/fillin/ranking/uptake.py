@@ -159,12 +159,12 @@ class _Signals:
 def _hold_out(taken: Ratings, run: Run) -> Bools:
     """Hide some entries of as many random users as it takes to weigh the signals."""
     rng = run.rng(0)
-    hidden = (rng.random(len(taken.items)) < _HIDDEN_SHARE) & (taken.user_counts > 1)[taken.users]
-    counts = np.bincount(taken.users[hidden], minlength=taken.n_users)
+    hidden = rng.random(len(taken.items), np.float32) < _HIDDEN_SHARE
+    counts = taken.where(hidden).user_counts * (taken.user_counts > 1)
     users = rng.permutation(np.flatnonzero(counts))[: max(_MOST_TRIAL_CELLS // taken.n_items, 100)]
     tried = np.zeros(taken.n_users, bool)
     tried[users[: np.searchsorted(counts[users].cumsum(), _ENOUGH_HIDDEN) + 1]] = True
-    return hidden & tried[taken.users]
+    return hidden & tried.repeat(taken.user_counts)
 
 
 def _least_squares(products: Floats) -> Floats:

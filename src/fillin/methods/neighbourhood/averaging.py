@@ -81,8 +81,9 @@ class NeighbourhoodMethod(Method):
         fallback: in the published form, what a prediction with too few neighbours is: the "bias"
             model's, the item's "mean", the scale's "minimum", or a number.
         form: "published" averages raw ratings. "adjusted" corrects the bias model by the
-            neighbours' residuals, trusts short overlaps less, and standardises a table's
-            columns. Left unset, it is "published" if `fallback` is given or, for ratings, `k` is.
+            neighbours' residuals, and trusts short overlaps less. Left unset, it is "published"
+            if `fallback` is given or, for ratings, `k` is. A table's columns are standardised,
+            unless "published" is asked for by name or the fallback is one value for all.
     """
 
     family = "Neighbourhood"
@@ -100,7 +101,8 @@ class NeighbourhoodMethod(Method):
 
     def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
         form = self.form or ("adjusted" if self.fallback is None else "published")
-        return RowsAsUsers.fill_own(replace(self, form=form), table, run, form == "adjusted")
+        one_scale = self.form == "published" or self.fallback not in (None, "bias", "mean")
+        return RowsAsUsers.fill_own(replace(self, form=form), table, run, standardise=not one_scale)
 
     def fit_ratings(self, ratings: Ratings, run: Run) -> RatingModel:
         unset = self.k is None and self.fallback is None

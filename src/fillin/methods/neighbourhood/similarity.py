@@ -1,7 +1,6 @@
 """Each row's most similar rows, judged over the columns that both have, a tile at a time."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -60,10 +59,14 @@ class Search:
         width = min(k, self.pool.n_users)
         shape = (queries.n_users, width)
         positions, weights = np.empty(shape, np.int32), np.empty(shape)
-        similarities = self._similarities
+        pool = self._prepared
 
         def search(tile: slice) -> None:
-            scores = similarities(queries.of_users(np.arange(tile.start, tile.stop)))
+            some = queries.of_users(np.arange(tile.start, tile.stop))
+            if isinstance(pool, Ratings):
+                scores = self._by_entries(some, pool)
+            else:
+                scores = self._by_products(_powers(some, self._level), pool)
             if selves is not None:
                 members = np.flatnonzero(selves[tile] >= 0)
                 scores[members, selves[tile][members]] = -np.inf
@@ -75,23 +78,22 @@ class Search:
         return SimilarRows(positions, weights)
 
     @cached_property
-    def _similarities(self) -> Callable[[Ratings], Floats]:
-        pool = self.pool
-        # Pearson's sums cancel least around the data's own level, and whole numbers stay whole.
-        level = float(pool.values[0]) if self.pearson and len(pool.values) else 0.0
-        if len(pool.values) < _DENSE * pool.n_users * pool.n_items:
-            columns = pool.transposed()
-            shifted = columns.values - level
-            return lambda queries: self._by_entries(queries, level, columns, shifted)
-        powers = _powers(pool, level)
-        return lambda queries: self._by_products(_powers(queries, level), powers)
+    def _level(self) -> float:
+        """Pearson's sums cancel least around one of the values, and whole numbers stay whole."""
+        return float(self.pool.values[0]) if self.pearson and len(self.pool.values) else 0.0
 
-    def _by_entries(
-        self, queries: Ratings, level: float, columns: Ratings, shifted: Floats
-    ) -> Floats:
+    @cached_property
+    def _prepared(self) -> Ratings | Floats:
+        """A sparse pool by column, or a dense one's powers."""
+        pool = self.pool
+        if len(pool.values) < _DENSE * pool.n_users * pool.n_items:
+            return replace(pool, values=pool.values - self._level).transposed()
+        return _powers(pool, self._level)
+
+    def _by_entries(self, queries: Ratings, columns: Ratings) -> Floats:
         scores = np.empty((queries.n_users, self.pool.n_users))
-        ours = (queries.starts, queries.items, queries.values - level)
-        theirs = (columns.starts, columns.items, shifted)
+        ours = (queries.starts, queries.items, queries.values - self._level)
+        theirs = (columns.starts, columns.items, columns.values)
         _walk(*ours, *theirs, self.pearson, self.by_overlap, scores)
         return scores
 

@@ -9,8 +9,8 @@ import numpy as np
 from fillin.arrays import Floats, Ints
 from fillin.data.ratings import Ratings
 from fillin.methods.neighbourhood.averaging import (
-    NeighbourMean,
     NeighbourhoodMethod,
+    NeighbourMean,
     trust_by_overlap,
     weighted_sums,
 )
