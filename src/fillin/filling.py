@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fillin.arrays import Array, Floats, Ints
+from fillin.dask_frames import fill_lazily, is_dask, sample_of
 from fillin.data.frames import Frame
 from fillin.data.schema import Schema, Steering, to_table
 from fillin.data.table import Table
@@ -40,7 +41,7 @@ def impute(
     """Return a copy of `data` with its gaps filled.
 
     Args:
-        data: a pandas, polars or Arrow frame, or a 2D array. The same type comes back.
+        data: a pandas, polars, Arrow or Dask frame, or a 2D array. The same type comes back.
         method: a name from `fillin methods`, or an object from `fillin.methods`.
         columns: fill only these; the others still predict.
         ignore: neither fill these nor predict from them.
@@ -58,10 +59,13 @@ def impute(
         array([1., 2., 3.])
     """
     steering = Steering(columns, ignore, categorical, bounds, time, group)
+    chosen, lazy = resolve(method, **settings), is_dask(data)
+    keep_model = lazy and not chosen.drops_rows
+    sample = sample_of(data, random_state)
     with start(random_state, n_jobs) as run:
-        outcome = fill_frame(data, resolve(method, **settings), steering, run, clip=clip)
+        outcome = fill_frame(sample, chosen, steering, run, clip=clip, keep_model=keep_model)
     warn_of_unfilled(outcome.filler.schema)
-    return outcome.data
+    return fill_lazily(data, outcome.filler, random_state) if lazy else outcome.data
 
 
 def intervals(data: Any, level: float = 0.9, **options: Any) -> Any:
@@ -76,7 +80,9 @@ def intervals(data: Any, level: float = 0.9, **options: Any) -> Any:
     steering = Steering(**{name: options.pop(name, None) for name in Steering.__annotations__})
     clip, method = options.pop("clip", True), options.pop("method", "auto")
     with start(options.pop("random_state", 0), options.pop("n_jobs", None)) as run:
-        outcome = fill_frame(data, resolve(method, **options), steering, run, clip=clip)
+        outcome = fill_frame(
+            data, resolve(method, **options), steering, run, clip=clip, keep_model=True
+        )
     return outcome.intervals(level)
 
 

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fillin.arrays import Array
+from fillin.dask_frames import is_dask, sample_of, transform_lazily
 from fillin.data.frames import Frame
 from fillin.data.schema import Steering
 from fillin.errors import FillinError
@@ -77,11 +78,13 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Learn from `X` and fill it, exactly as `fillin.impute` does."""
-        return self._finish(self._fit(X))
+        outcome = self._fit(X)
+        return self.transform(X) if is_dask(X) else self._finish(outcome)
 
     def transform(self, X: Any) -> Any:
         """Fill the gaps of new rows."""
-        return self._finish(self._fill(X))
+        check_is_fitted(self)
+        return transform_lazily(X, self) if is_dask(X) else self._finish(self._fill(X))
 
     def intervals(self, X: Any, level: float = 0.9) -> Any:
         """Say how far each fill of `X` can be trusted; `fillin.intervals` has the columns."""
@@ -137,7 +140,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
         return hasattr(self, "filler_")
 
     def _fit(self, X: Any) -> Outcome:
-        frame = Frame(X)
+        frame = Frame(sample_of(X, self.random_state))
         if not frame.n_rows or not frame.names:
             shape = f"(shape=({frame.n_rows}, {len(frame.names)}))"
             what = "feature(s)" if frame.n_rows else "sample(s)"

@@ -4,7 +4,7 @@ from fillin.data.ratings import Ratings
 from fillin.data.table import Table
 from fillin.methods.base import Fill, Method
 from fillin.methods.blend.effort import Effort, plan_for
-from fillin.methods.blend.model import fill_by_blend
+from fillin.methods.blend.learning import fill_by_blend
 from fillin.methods.rating_model import RatingModel
 from fillin.methods.wide import fill_in_groups
 from fillin.runtime import Run

@@ -1,12 +1,15 @@
 """Conditional means under one multivariate normal."""
 
-
 from fillin.arrays import Floats
 from fillin.data.indicators import Indicators
 from fillin.data.table import Table
-from fillin.methods.base import Method, Model
+from fillin.methods.base import Fill, Method, Model
 from fillin.methods.normal import Normal, fit_normal, usual_shrinkage
+from fillin.methods.wide import fill_in_groups
 from fillin.runtime import Run
+
+# EM is cubic in the columns, so a wider table is filled in groups.
+_MOST_COLUMNS = 256
 
 
 class GaussianModel(Model):
@@ -37,7 +40,15 @@ class Gaussian(Method):
     tolerance: float = 0.005
     iterations: int = 100
 
-    def fit(self, table: Table, run: Run) -> GaussianModel:
+    def fit(self, table: Table, run: Run) -> Model:
+        return super().fit(table, run) if table.n_columns > _MOST_COLUMNS else self._fit(table, run)
+
+    def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
+        if table.n_columns > _MOST_COLUMNS:
+            return fill_in_groups(table, self.fill, run)
+        return super().fill(table, run)
+
+    def _fit(self, table: Table, run: Run) -> GaussianModel:
         indicators = Indicators.fit(table, drop_first=True)
         features = indicators.expand(table.values)
         normal = fit_normal(

@@ -1,43 +1,19 @@
-"""One column's blend: the joint models' guesses, forests on top, and weights for them all.
+"""One column's blend: the joint models' guesses, forests on top, and weights for them all."""
 
-Learning and applying go through the same steps, and differ only in where a step's weights or
-trees come from. `_Steps` stands for that difference.
-"""
-
-from dataclasses import dataclass, field, replace
-from typing import Protocol
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fillin.arrays import Floats, Ints
+from fillin.arrays import Bools, Floats, Ints
+from fillin.methods.blend.evidence import Evidence
 from fillin.methods.blend.series import guess_from_neighbours
-from fillin.methods.blend.stacking import credibility, stack
-from fillin.methods.interpolate import Neighbours
+from fillin.methods.blend.steps import Learning, Replay, Situation, Steps
 from fillin.methods.lanes import padded
-from fillin.methods.trees.forest import Learner, Rule, Trees
+from fillin.methods.trees.forest import Trees
 from fillin.records import Record
 from fillin.runtime import Run
 
-_SAMPLE = 0.7
 _GUESSED_LABELS = 12  # How many labels' chances the forests see.
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What is known about one column's cells in r rows, each with its own cell hidden.
-
-    Attributes:
-        guesses: (m, r, k), each joint model's guess of the column's k features.
-        others: (r, f), the other columns, completed.
-        truth: (r, k), NaN for a gap. Only learning and neighbours in time read it.
-        neighbours, step: the rows' neighbours in time, and the usual time between rows.
-    """
-
-    guesses: Floats
-    others: Floats
-    truth: Floats
-    neighbours: Neighbours | None = None
-    step: float = 1.0
 
 
 class ColumnBlend(Record):
@@ -59,11 +35,11 @@ class ColumnBlend(Record):
     spread: Trees | None
     calibration: Floats
 
-    def apply(self, evidence: Evidence, run: Run) -> "Verdict":
+    def apply(self, evidence: Evidence) -> "Verdict":
         """Guess the column in new rows."""
-        steps = _Replay(list(self.weights), list(self.forests), run)
+        steps = Replay(list(self.weights), list(self.forests))
         guess, inputs = _blend(evidence, self.centre, self.is_label, steps)
-        return Verdict(self, guess.clip(*self.reach), inputs)
+        return Verdict(self, _within_reach(guess, self.reach, evidence), inputs)
 
 
 @dataclass(frozen=True)
@@ -96,10 +72,10 @@ def learn_column(
     """Fit a blend. Its guess for a row that has a value is made without that row."""
     seen = np.flatnonzero(~np.isnan(evidence.truth[:, 0]))
     centre = evidence.truth[seen].mean(axis=0)
-    steps = _Learning(evidence.truth, centre, seen, trees, least_leaf, keep, run)
+    steps = Learning(evidence.truth, centre, seen, trees, least_leaf, keep, run)
     guess, inputs = _blend(evidence, centre, is_label, steps)
     reach = np.array([0.0, 1.0]) if is_label else _reach(evidence.truth[seen], guess[seen])
-    guess = guess.clip(*reach)
+    guess = _within_reach(guess, reach, evidence)
     weights, forests = tuple(steps.weights), tuple(steps.forests)
     blend = ColumnBlend(centre, is_label, weights, forests, reach, None, np.zeros((2, 1)))
     if keep:
@@ -107,33 +83,26 @@ def learn_column(
     return Verdict(blend, guess, inputs)
 
 
-class _Steps(Protocol):
-    def sharpen(self, shares: Floats) -> Floats:
-        """Turn a linear model's (r, k) label shares into probabilities."""
-
-    def combine(self, guesses: Floats, last: bool = False) -> Floats:
-        """Weigh (m, r, k) centred guesses into one."""
-
-    def forest(self, inputs: Floats, base: Floats | None, leaf: int) -> Floats:
-        """Return a forest's (r, k) guess of what `base` leaves, or of the label if it is None."""
-
-
 def _blend(
-    evidence: Evidence, centre: Floats, is_label: bool, steps: _Steps
+    evidence: Evidence, centre: Floats, is_label: bool, steps: Steps
 ) -> tuple[Floats, Floats]:
     guesses = evidence.guesses
     if is_label:
         guesses = guesses.clip(0, 1)
         guesses = np.concatenate([guesses, [steps.sharpen(guesses[1])]])
     guesses = guesses - centre
-    base = steps.combine(guesses)
+    situations = np.where(evidence.determined, Situation.DETERMINED, Situation.ORDINARY)
+    base = steps.combine(guesses, situations)
     others = evidence.others
     if evidence.neighbours:
         carried, nearness = guess_from_neighbours(
             evidence.neighbours, evidence.step, evidence.truth - centre, base
         )
         guesses = np.concatenate([guesses, carried])
-        base = steps.combine(guesses)
+        span = evidence.neighbours[0].distances.sum(axis=0) / evidence.step
+        situations[(span < 12.5) & ~evidence.determined] = Situation.NEAR_VALUES
+        situations[(span < 3.5) & ~evidence.determined] = Situation.BESIDE_VALUES
+        base = steps.combine(guesses, situations)
         others = np.hstack([others, nearness])
 
     plain = _padded(others)
@@ -143,9 +112,14 @@ def _blend(
         forests = [steps.forest(plain, None, 1) - centre, steps.forest(informed, None, 5) - centre]
     else:
         # Where the members disagree, the trees can learn which to believe.
-        informed = _padded(others, base, guesses[:, :, 0].T - base)
+        informed = _padded(others, evidence.determined[:, None], base, guesses[:, :, 0].T - base)
         forests = [steps.forest(plain, 0 * base, 1), base + steps.forest(informed, base, 3)]
-    return centre + steps.combine(np.concatenate([guesses, forests]), last=True), informed
+    for key in evidence.keys:
+        # Rows with one key may share their value outright, or a departure from the guess.
+        mean, trust = steps.group_means(key, None)
+        forests += [mean + (1 - trust) * base, forests[1] + steps.group_means(key, forests[1])[0]]
+    blended = steps.combine(np.concatenate([guesses, forests]), situations, last=True)
+    return centre + blended, informed
 
 
 def _reach(truth: Floats, guess: Floats) -> Floats:
@@ -155,96 +129,18 @@ def _reach(truth: Floats, guess: Floats) -> Floats:
     return np.array([truth.min() - margin, truth.max() + margin])
 
 
-def _padded(*parts: Floats) -> Floats:
+def _within_reach(guess: Floats, reach: Floats, evidence: Evidence) -> Floats:
+    return np.where(evidence.determined[:, None], guess, guess.clip(*reach))
+
+
+def _padded(*parts: Floats | Bools) -> Floats:
     width = sum(part.shape[1] for part in parts)
     inputs = np.zeros((len(parts[0]), padded(max(width, 1))), np.float32)
     inputs[:, :width] = np.hstack(parts)
     return inputs
 
 
-def _softmax(shares: Floats, coefficients: Floats) -> Floats:
-    scores = shares @ coefficients[:-1] + coefficients[-1]
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
-
-
-@dataclass
-class _Replay:
-    weights: list[Floats]
-    forests: list[Trees]
-    run: Run
-
-    def sharpen(self, shares: Floats) -> Floats:
-        return _softmax(shares, self.weights.pop(0))
-
-    def combine(self, guesses: Floats, last: bool = False) -> Floats:
-        return np.einsum("m,mrk->rk", self.weights.pop(0), guesses)
-
-    def forest(self, inputs: Floats, base: Floats | None, leaf: int) -> Floats:
-        means = self.forests.pop(0).predict(inputs, self.run)
-        return means[:, :-1] if base is None else means
-
-
-@dataclass
-class _Learning:
-    truth: Floats
-    centre: Floats
-    seen: Ints
-    trees: int
-    least_leaf: int
-    keep: bool
-    run: Run
-    weights: list[Floats] = field(default_factory=list)
-    forests: list[Trees] = field(default_factory=list)
-
-    def sharpen(self, shares: Floats) -> Floats:
-        """Fit linear discriminant analysis."""
-        labels, known = self.truth[self.seen], shares[self.seen].astype(np.float64)
-        counts = labels.sum(axis=0) + 1e-9
-        means = labels.T @ known / counts[:, None]
-        within = known - labels @ means
-        covariance = within.T @ within / len(known)
-        covariance += np.eye(len(counts)) * (0.02 * covariance.diagonal().mean() + 1e-6)
-        slopes = np.linalg.solve(covariance, means.T)
-        self.weights.append(
-            np.vstack([slopes, np.log(counts) - (means * slopes.T).sum(axis=1) / 2])
-        )
-        return _softmax(shares, self.weights[-1])
-
-    def combine(self, guesses: Floats, last: bool = False) -> Floats:
-        held_out, truth = guesses[:, self.seen], self.truth[self.seen] - self.centre
-        weights = stack(held_out, truth)
-        if last:
-            weights *= credibility(np.einsum("m,mrk->rk", weights, held_out), truth)
-        self.weights.append(weights)
-        return np.einsum("m,mrk->rk", weights, guesses)
-
-    def forest(self, inputs: Floats, base: Floats | None, leaf: int) -> Floats:
-        width = len(self.centre)
-        if base is None:
-            # Labels too rare for a feature of their own share one more slot.
-            target = np.where(self.truth.any(axis=1), self.truth.argmax(axis=1), width)
-            means, trees = self.grow(inputs, target, width + 1, leaf, self.trees)
-            means = np.where(np.isnan(means[:, :width]), self.centre, means[:, :width])
-        else:
-            means, trees = self.grow(
-                inputs, (self.truth - self.centre - base)[:, 0], 0, leaf, self.trees
-            )
-        if trees:
-            self.forests.append(trees)
-        return np.nan_to_num(means)
-
-    def grow(
-        self, inputs: Floats, target: Floats, n_labels: int, leaf: int, trees: int
-    ) -> tuple[Floats, Trees | None]:
-        gaps = np.flatnonzero(np.isnan(self.truth[:, 0]))
-        rule = Rule(trees, least_leaf=max(leaf, self.least_leaf), sample=_SAMPLE)
-        learner = Learner(inputs, target, n_labels, self.seen, gaps)
-        grown = learner.grow(rule, self.run.child(leaf), keep=self.keep, out_of_bag=True)
-        return grown.means, grown.trees
-
-
-def _calibrated(blend: ColumnBlend, steps: _Learning, guess: Floats, inputs: Floats) -> ColumnBlend:
+def _calibrated(blend: ColumnBlend, steps: Learning, guess: Floats, inputs: Floats) -> ColumnBlend:
     """Learn, from held-out errors, how far guesses can be trusted (split conformal prediction)."""
     seen = steps.seen
     if blend.is_label:

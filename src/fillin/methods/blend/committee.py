@@ -14,6 +14,7 @@ from fillin.methods.normal import Normal, fit_normal, usual_shrinkage
 from fillin.records import Record
 from fillin.runtime import Run
 
+_EXACT = 1e-4  # The unexplained variance below which a relation counts as exact.
 _EM_STEPS = 60
 _FOLD_STEPS = 4  # A fold starts from the fit to all rows, and has only to forget its own.
 
@@ -41,6 +42,22 @@ class LabelledNormal(Record):
         completed[:, self.dropped] = 1 - kept @ self.siblings
         return completed
 
+    def determines(self, gaps: Bools, feature: int) -> Bools:
+        """Tell, for (r, q) gaps that include `feature`, where the rest of the row all but fixes it."""
+        position = self.kept.searchsorted(feature)
+        least = 1 / self.normal.precision[position, position]
+        determined = np.full(len(gaps), least < _EXACT)
+        # Where it is fixed, any point of the distribution can be recovered through the same gaps.
+        for point in self._points if least < _EXACT else ():
+            recovered = self.normal.complete(np.where(gaps[:, self.kept], np.nan, point), Run())
+            determined &= np.square(recovered[:, position] - point[position]) < 100 * least
+        return determined
+
+    @cached_property
+    def _points(self) -> Floats:
+        noise = np.random.default_rng(0).standard_normal((3, len(self.kept)))
+        return self.normal.mean + noise @ self.normal.root.T
+
 
 Joint = LabelledNormal | Mixture
 
@@ -57,13 +74,22 @@ class Member(Record):
         mean = np.mean([model.complete(scaled) for model in self.models], axis=0, dtype=np.float64)
         return self.scale.backward(mean)
 
+    def determines(self, gaps: Bools, feature: int) -> Bools:
+        """Tell in which rows an exact relation fixes a number. Only a single normal can know."""
+        model = self.models[0]
+        return (
+            model.determines(gaps, feature)
+            if isinstance(model, LabelledNormal)
+            else np.zeros(len(gaps), bool)
+        )
+
 
 @dataclass(frozen=True)
 class Rehearsal:
     """A member, and stand-ins for it that were each fitted without some rows.
 
     Attributes:
-        stand_ins: each model with the rows that it did not see. Every row has one or more.
+        stand_ins: each model with the rows that it did not see. Every row has as many.
     """
 
     member: Member
@@ -72,20 +98,20 @@ class Rehearsal:
 
     @cached_property
     def scaled(self) -> Floats:
-        return self.member.scale.forward(self.features)
+        """The training rows on the member's scale, in the precision that its models work in."""
+        scaled = self.member.scale.forward(self.features)
+        return scaled.astype(np.float32) if isinstance(self.member.models[0], Mixture) else scaled
 
-    def complete(self, rows: Ints, hidden: Bools) -> Floats:
-        """Guess the training `rows`, with the features where `hidden` (rows, q) is true unseen."""
-        scaled = np.where(hidden, np.nan, self.scaled[rows])
-        place = np.full(len(self.features), -1)
-        place[rows] = np.arange(len(rows))
-        sums, counts = np.zeros(scaled.shape), np.zeros((len(rows), 1))
+    def complete(self, rows: Bools, gaps: Bools, out: Floats) -> Floats:
+        """Write guesses for some training `rows`, through (n, q) `gaps`, into (n, q) `out`."""
+        scaled = np.where(gaps, np.float32(np.nan), self.scaled)
+        sums = np.zeros(scaled.shape, scaled.dtype)
         for model, unseen in self.stand_ins:
-            part = place[unseen]
-            part = part[part >= 0]
-            sums[part] += model.complete(scaled[part])
-            counts[part] += 1
-        return self.member.scale.backward(sums / counts)
+            part = unseen[rows[unseen]]
+            sums[part] += model.complete(scaled.take(part, axis=0))
+        repeats = sum(len(unseen) for _, unseen in self.stand_ins) // len(scaled)
+        out[rows] = self.member.scale.backward(sums[rows] / repeats)
+        return out
 
 
 def fit_committee(
@@ -130,13 +156,14 @@ def _fit_normals(
     scaled = scale.forward(features).take(kept, axis=1)
 
     def fit(rows: Floats, start: Normal | None, iterations: int) -> LabelledNormal:
-        shrinkage = usual_shrinkage(rows)
+        # The plain normal shrinks less, so that a total and its parts stay exact in a few rows.
+        shrinkage = usual_shrinkage(rows) / (1 if len(scale.features) else 3)
         normal = fit_normal(
             rows, run, start=start, shrinkage=shrinkage, tolerance=0.003, iterations=iterations
         )
         return LabelledNormal(normal, kept, dropped, siblings)
 
-    whole = fit(scaled, None, _EM_STEPS)
+    whole = fit(scaled, _start(scaled, indicators.code[kept] < 0), _EM_STEPS)
     stand_ins: list[tuple[Joint, Ints]] = [(whole, np.arange(len(scaled)))]
     # With a hundred rows a feature, no row sways the fit enough to flatter its own guess.
     if len(scaled) < 100 * len(kept):
@@ -145,6 +172,24 @@ def _fit_normals(
             (fit(scaled[others], whole.normal, _FOLD_STEPS), fold) for others, fold in folds
         ]
     return Rehearsal(Member(scale, (whole,)), features, stand_ins)
+
+
+def _start(features: Floats, is_number: Bools) -> Normal | None:
+    """Start from the rows that have every number, if enough do: EM nears exact relations slowly."""
+    numbers = features.compress(is_number, axis=1)
+    complete = numbers[~np.isnan(numbers).any(axis=1)]
+    if (
+        not complete.size
+        or len(complete) < 2 * complete.shape[1] + 2
+        or not np.ptp(complete, axis=0).all()
+    ):
+        return None
+    mean, covariance = np.zeros(len(is_number)), np.eye(len(is_number))
+    mean[is_number] = complete.mean(axis=0)
+    covariance[np.ix_(is_number, is_number)] = np.cov(complete, rowvar=False) + 1e-9 * np.eye(
+        complete.shape[1]
+    )
+    return Normal(mean, covariance)
 
 
 def _fit_mixtures(

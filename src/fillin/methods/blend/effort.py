@@ -21,6 +21,7 @@ class Plan:
         normals: the scale of each single normal.
         mixtures: the scale and the number of components of each kind of mixture.
         mixture_folds, mixture_repeats: each kind is fitted this many times, without one fold.
+        labels: how many values of a label the joint models tell apart.
         trees: the size of each forest.
         leaves: about how many leaves all forests may have together, which bounds a model's size.
         cells: how many to learn from. Further rows are filled as new rows.
@@ -32,6 +33,7 @@ class Plan:
     mixture_folds: int
     mixture_repeats: int
     mixture_iterations: int
+    labels: int
     trees: int
     leaves: int
     cells: int
@@ -45,31 +47,43 @@ class Plan:
         return int(np.ceil(self.trees * table.values.size / self.leaves))
 
 
-_PLANS = {
-    "fast": Plan(("plain", "power"), 4, (("power", 32),), 3, 1, 7, 16, 1_000_000, 300_000),
-    "normal": Plan(
-        ("plain", "power", "log"),
-        8,
-        (("plain", 16), ("log", 16), ("power", 64)),
-        4,
-        3,
-        10,
-        64,
-        3_000_000,
-        1_000_000,
-    ),
-    "best": Plan(
-        ("plain", "power", "log"),
-        10,
-        (("plain", 16), ("plain", 64), ("log", 16), ("power", 32), ("power", 128)),
-        5,
-        6,
-        14,
-        250,
-        20_000_000,
-        4_000_000,
-    ),
-}
+_NORMAL = Plan(
+    normals=("plain", "power", "log"),
+    normal_folds=8,
+    mixtures=(("plain", 16), ("log", 16), ("power", 64)),
+    mixture_folds=4,
+    mixture_repeats=3,
+    mixture_iterations=10,
+    labels=20,
+    trees=64,
+    leaves=3_000_000,
+    cells=1_000_000,
+)
+_FAST = Plan(
+    normals=("plain", "power"),
+    normal_folds=3,
+    mixtures=(("power", 32),),
+    mixture_folds=3,
+    mixture_repeats=1,
+    mixture_iterations=7,
+    labels=10,
+    trees=16,
+    leaves=1_000_000,
+    cells=300_000,
+)
+_BEST = Plan(
+    normals=("plain", "power", "log"),
+    normal_folds=10,
+    mixtures=(("plain", 16), ("plain", 64), ("log", 16), ("power", 32), ("power", 128)),
+    mixture_folds=5,
+    mixture_repeats=5,
+    mixture_iterations=14,
+    labels=32,
+    trees=200,
+    leaves=20_000_000,
+    cells=4_000_000,
+)
+_PLANS = {"fast": _FAST, "normal": _NORMAL, "best": _BEST}
 
 
 def plan_for(table: Table, effort: Effort, whole_width: int) -> Plan:

@@ -1,0 +1,115 @@
+"""auto's other promises: any share of gaps, time order, new rows, intervals and size."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import command_line, fastest, load_tasks, table_paths
+
+import fillin
+
+
+def masks(data, tasks):
+    """Compare with our own missforest at other rates, and under MAR."""
+    errors = {}
+    for name, path in table_paths(data).items():
+        truth, _ = tasks.table_task(path)
+        for mask, holed in {
+            "5%": tasks.table_task(path, rate=0.05)[1],
+            "60%": tasks.table_task(path, rate=0.6)[1],
+            "MAR": fillin.ampute(truth, 0.2, "mar"),
+        }.items():
+            for method in ("auto", "missforest"):
+                filled = fillin.impute(holed, method)
+                errors.setdefault((mask, method), {})[name] = tasks.table_error(
+                    truth, holed, filled
+                )
+    show(errors)
+
+
+def best(data, tasks):
+    """Score and time the greatest effort."""
+    results = {"error": {}, "seconds": {}}
+    for name, path in table_paths(data).items():
+        truth, holed = tasks.table_task(path)
+        filled, results["seconds"][name] = fastest(
+            lambda h=holed: fillin.impute(h, effort="best"), 1
+        )
+        results["error"][name] = tasks.table_error(truth, holed, filled)
+    show(results)
+
+
+def intervals(data, tasks):
+    """Count the hidden numbers inside their 90% interval, and the labels that are right."""
+    results = {"covered": {}, "labels claimed": {}, "labels right": {}}
+    for name, path in table_paths(data).items():
+        truth, holed = tasks.table_task(path)
+        cells = fillin.intervals(holed, 0.9)
+        true = pd.Series(truth.to_numpy()[cells.row, truth.columns.get_indexer(cells.column)])
+        numeric = cells.label.isna()
+        results["covered"][name] = (
+            true[numeric].between(cells.low[numeric], cells.high[numeric]).mean()
+        )
+        results["labels claimed"][name] = cells.probability.mean()
+        results["labels right"][name] = (true[~numeric] == cells.label[~numeric]).mean()
+    show(results)
+
+
+def series(data, tasks):
+    """Hide 10% of AirQualityUCI's known cells, singly or in runs of 24 hours."""
+    frame = pd.read_csv(data / "wild/AirQualityUCI.csv", sep=";", decimal=",").iloc[:9357, :15]
+    when = pd.to_datetime(frame.pop("Date") + " " + frame.pop("Time"), format="%d/%m/%Y %H.%M.%S")
+    truth, rng, errors = frame.mask(frame == -200), np.random.default_rng(0), {}
+    for length in (1, 24):
+        for whole_rows in (False, True):
+            lots = rng.random((len(truth) // length + 1, 1 if whole_rows else truth.shape[1]))
+            hidden = np.broadcast_to((lots < 0.1).repeat(length, axis=0)[: len(truth)], truth.shape)
+            holed = truth.mask(hidden)
+            fills = {
+                "auto with time": fillin.impute(holed.assign(when=when), time="when"),
+                "auto": fillin.impute(holed),
+                "interpolate": fillin.impute(holed.assign(when=when), "interpolate", time="when"),
+            }
+            for method, filled in fills.items():
+                case = f"{'rows' if whole_rows else 'cells'}, runs of {length}"
+                errors.setdefault(method, {})[case] = tasks.table_error(truth, holed, filled)
+    show(errors)
+
+
+def adult(data, tasks):
+    """Fill all of adult; then fit on part of it, and fill the rest as new rows."""
+    truth, holed = tasks.table_task(table_paths(data)["adult"], rows=50_000)
+    fillin.Imputer().fit(holed[:500]).transform(holed[:5])
+    filled, seconds = fastest(lambda: fillin.impute(holed), 1)
+    print(f"all rows: {seconds:.1f} s, error {tasks.table_error(truth, holed, filled):.4f}")
+    imputer = fillin.Imputer()
+    own = imputer.fit_transform(holed[:35_000])
+    print(f"training rows: {tasks.table_error(truth[:35_000], holed[:35_000], own):.4f}")
+    new = imputer.transform(holed[35_000:])
+    print(f"new rows: {tasks.table_error(truth[35_000:], holed[35_000:], new):.4f}")
+    imputer.fit(holed)
+    times = [fastest(lambda r=row: imputer.transform(holed[r : r + 1]), 1)[1] for row in range(100)]
+    print(f"one row: median {1000 * np.median(times):.1f} ms, slowest {1000 * max(times):.1f} ms")
+    with tempfile.TemporaryDirectory() as folder:
+        fillin.save(imputer, path := Path(folder, "model"))
+        print(f"saved model: {path.stat().st_size / 1e6:.1f} MB")
+
+
+def show(results):
+    frame = pd.DataFrame(results)
+    frame.loc["mean"] = frame.mean()
+    print(frame.round(4).to_string())
+
+
+def main():
+    parts = {part.__name__: part for part in (masks, best, intervals, series, adult)}
+    parser = command_line(__doc__)
+    parser.add_argument("parts", nargs="+", choices=parts)
+    arguments = parser.parse_args()
+    for part in arguments.parts:
+        parts[part](arguments.data, load_tasks(arguments.data))
+
+
+if __name__ == "__main__":
+    main()
