@@ -78,7 +78,7 @@ class Head:
         if self._words_among_values(row):
             return True
         if self.typed:
-            return self._is_numeric_header(cells)
+            return self._is_numeric_header(row)
         if len(self.cells) == 1:
             return True
         repeated = sum(cell in texts for cell, texts in zip(cells, self.columns, strict=False))
@@ -149,8 +149,10 @@ class Head:
         only_units = words == set(cells) - {""} and all(len(word) <= 4 for word in words)
         return bool(words) and (len(words) > 1 or in_brackets or only_units) and not below & words
 
-    def _is_numeric_header(self, cells: list[str]) -> bool:
+    def _is_numeric_header(self, row: int) -> bool:
         """Recognise years, item numbers and the like, which do not belong among the values."""
+        cells = self._aligned(row)
+        below = [texts for other, texts in self.cells.items() if other > row]
         numbers = {at: _as_float(cells[at]) for at in self.typed if at < len(cells)}
         names = {at: number for at, number in numbers.items() if number is not None}
         if len(names) < 2 or len(set(names.values())) < len(names):
@@ -160,7 +162,8 @@ class Head:
             return True
         foreign = 0
         for at, name in names.items():
-            values = [value for value in map(_as_float, self.columns[at]) if value is not None]
+            column = (_as_float(texts[at]) for texts in below if at < len(texts))
+            values = [value for value in column if value is not None]
             low, high = min(values, default=name), max(values, default=name)
             far = len(values) > 2 and not 2 * low - high - 1 <= name <= 2 * high - low + 1
             whole = min(steps) > 0 and cells[at].isdigit() and any(value % 1 for value in values)

@@ -121,7 +121,7 @@ def _footer_start(grid: Grid, first: int, width: int, typed: Sequence[int]) -> i
             "text" in values and (thin or misshapen),
         )
         if any(signs):
-            end = row
+            end = above + 1
         elif not thin:  # A thin row is part of the footer if a clearer one stands above it.
             break
     return end
@@ -140,8 +140,9 @@ def _without_padding(grid: Grid, rows: Ints, width: int, at_end: bool) -> Ints:
     if width == 1:
         return rows[: np.flatnonzero(grid.widths[rows])[-1] + 1] if at_end else rows
     # Empty rows at the end are records only where gaps are so common that chance explains them.
-    share_of_gaps = max(0.0, 1 - grid.filled[rows[:last]].mean() / width)
-    chance = max(empty[:last].mean(), share_of_gaps**width) ** (len(rows) - last)
+    used = grid.filled[rows].max()
+    share_of_gaps = 1 - grid.filled[rows[:last]].mean() / used
+    chance = max(empty[:last].mean(), share_of_gaps**used) ** (len(rows) - last)
     return rows[:last] if at_end and chance < 0.002 else rows
 
 
