@@ -1,5 +1,7 @@
 """Fit the factor model: set the chain up, run it, and average it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fillin.arrays import Floats
@@ -23,7 +25,7 @@ def factorise_ratings(ratings: Ratings, rank: int, sweeps: int, run: Run) -> Fac
     # Beyond this, factors only chase noise and slow the chain.
     rank = min(rank, 1 + ratings.n_users // 4, 1 + ratings.n_items // 2)
     unit = Unit.of(ratings)
-    by_user = unit.standardise(ratings)
+    by_user = replace(ratings, values=unit.standardise(ratings).values.astype(np.float32))
     by_item = by_user.transposed()
     traits, user_traits, item_traits = fit_traits(
         by_user, by_item, _trait_count(ratings), run.child(0)

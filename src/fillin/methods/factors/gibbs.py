@@ -155,7 +155,7 @@ def _first_draw(ratings: Ratings, traits: Floats, rank: int, rng: np.random.Gene
     draw[:, : leading.shape[1]] += 0.1 * leading
     evidence = ratings.user_counts + 3
     draw[:, -1] *= 0.45 * np.sqrt(3 / evidence)
-    draw[:, -1] += np.bincount(ratings.users, ratings.values, len(traits)) / evidence
+    draw[:, -1] += ratings.to_sparse().sum(axis=1) / evidence
     return draw
 
 
