@@ -265,3 +265,10 @@ def test_each_column_has_its_own_error_however_few_cells_a_mask_hides():
     errors = result.column_errors.query("method == 'knn'").set_index("column").error
     assert errors["a"] < 0.5 < 0.9 < errors["noise"]
     assert fillin.compare(table, "knn", rates=0.02, repeats=1).column_errors.empty
+
+
+def test_a_series_is_sampled_in_one_stretch_and_keeps_its_times(seen):
+    rng = np.random.default_rng(0)
+    series = pd.DataFrame({"day": rng.permutation(500), "level": rng.normal(size=500)})
+    fillin.compare(series, [Spy()], time="day", sizes=40, repeats=1)
+    assert (np.diff(np.sort(seen[0][:, 0])) == 1).all()

@@ -186,7 +186,7 @@ def _is_report(path: str) -> bool:
 
 def _names(sources: list[str]) -> list[str]:
     """Name each data set after its file, or after its whole path where that is not enough."""
-    stems = [Path(source).name.split(".")[0] or source for source in sources]
+    stems = ["input" if path == "-" else Path(path).name.split(".")[0] or path for path in sources]
     return stems if len(set(stems)) == len(stems) else sources
 
 

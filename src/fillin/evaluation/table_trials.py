@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fillin.arrays import Bools, Floats
+from fillin.arrays import Bools, Floats, Ints
 from fillin.data.amputation import hide, mechanism_named
 from fillin.data.schema import Steering, to_table
 from fillin.data.table import Table
@@ -99,6 +99,8 @@ class TableArena:
     def puzzle(self, case: Case, run: Run) -> "TablePuzzle | None":
         rng = run.rng()
         rows, columns = case.sample((self.table.n_rows, self.table.n_columns), rng)
+        if self.table.time is not None:
+            rows = self._stretch(self.table.time, case.rows, rng)
         truth, patterns = self.table.rows(rows).columns(columns), self._patterns[:, columns]
         hidden = hide(
             truth.values, case.rate, case.mechanism, rng, self._open[columns], patterns=patterns
@@ -108,6 +110,13 @@ class TableArena:
         if not hidden[:, kept].any():
             return None
         return TablePuzzle(truth.columns(kept), hidden.take(kept, axis=1), int(hidden.sum()))
+
+    def _stretch(self, time: Floats, count: int, rng: np.random.Generator) -> Ints:
+        """Draw consecutive rows of the series: scattered ones would have lost their neighbours."""
+        group = self.table.group
+        order = np.lexsort((time,) if group is None else (time, group))
+        first = rng.integers(len(order) - count, endpoint=True)
+        return np.sort(order[first : first + count])
 
     @cached_property
     def _patterns(self) -> Bools:
