@@ -82,15 +82,16 @@ def test_an_outlier_in_a_new_row_is_not_believed():
     assert 0.4 < filled.loc[0, 1] < 1.4
 
 
-def test_a_column_that_nothing_predicts_gets_its_centre(rng):
-    holed = hide(
-        related(500).assign(noise=rng.normal(size=500), coin=rng.choice(["h", "h", "h", "t"], 500))
-    )
+def test_columns_that_nothing_predicts_get_their_centres(rng):
+    noise = {name: rng.normal(size=500) for name in "abcdef"}
+    holed = hide(related(500).assign(**noise, coin=rng.choice(["h", "h", "h", "t"], 500)))
     imputer = fillin.Imputer()
     filled = imputer.fit_transform(holed)
-    np.testing.assert_allclose(filled.noise[holed.noise.isna()], holed.noise.mean(), atol=0.05)
+    strays = (filled[list(noise)] - holed[list(noise)].mean()).where(holed.isna()).abs().mean()
+    assert strays.median() < 1e-9
+    assert strays.max() < 0.15  # One may be correlated with the others by chance.
     assert set(filled.coin[holed.coin.isna()]) == {"h"}
-    assert imputer.errors_["noise"] == pytest.approx(1, abs=0.01)
+    assert imputer.errors_["a"] == pytest.approx(1, abs=0.02)
 
 
 def test_held_out_errors_are_those_of_the_best_possible_guess():

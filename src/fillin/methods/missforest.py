@@ -23,7 +23,7 @@ from fillin.methods.trees.forest import Rule, Trees
 from fillin.runtime import Run
 
 # Early sweeps only move the other columns closer, which a few trees do as well as many.
-_GROWING_SHARES = (0.1, 0.15, 0.2, 0.25, 1.0)
+_GROWING_SHARES = (1 / 6, 1 / 4, 1 / 4, 1 / 3, 1.0)
 _LEAVES_KEPT = 4_000_000
 
 
@@ -31,19 +31,20 @@ class MissForest(Method):
     """A random forest for each column, in turn; finds curves and interactions.
 
     Attributes:
-        trees: the size of each forest in the last sweep.
-        schedule: "growing" makes five sweeps with ever larger forests. "original" uses all the
-            trees each time, and stops once the fills no longer settle.
+        trees: the size of each forest in the last sweep; 60, or 100 on the original schedule.
+        schedule: "growing" makes five sweeps with ever larger forests, and rescales the last
+            by its out-of-bag fit. "original" uses all the trees each time, and stops once the
+            fills no longer settle.
         sweeps: the most sweeps of the original schedule.
         tries: how many columns each split looks at; the root of their number by default.
-        leaf: the fewest rows in a leaf; by default 1 for labels, and for numbers 2, or 5 on
+        leaf: the fewest rows in a leaf; by default 1 for labels, and for numbers 3, or 5 on
             the original schedule.
     """
 
     name = "missforest"
     family = "Chained equations"
 
-    trees: int = 100
+    trees: int | None = None
     schedule: Literal["growing", "original"] = "growing"
     sweeps: int = 10
     tries: int | None = None
@@ -53,7 +54,8 @@ class MissForest(Method):
         chain = Chain(table, start_at_centres(table))
         original = self.schedule == "original"
         shares = (1.0,) * self.sweeps if original else _GROWING_SHARES
-        step = _ForestStep(chain, self, [max(1, round(share * self.trees)) for share in shares])
+        trees = self.trees or (100 if original else 60)
+        step = _ForestStep(chain, self, [max(1, round(share * trees)) for share in shares])
         steps, order = [step] * table.n_columns, fewest_gaps_first(table)
         run_sweeps(chain, steps, order, len(shares), run, _Unsettled(step) if original else None)
         model = None
@@ -90,6 +92,7 @@ class _ForestStep(Step):
         self.settings, self.forest_sizes = settings, forest_sizes
         self.binned = BinnedChain(chain)
         self.errors = np.full(chain.table.n_columns, np.nan)
+        self.slopes = np.ones(chain.table.n_columns)
 
     def refresh(self, column: int) -> None:
         self.binned.refresh(column)
@@ -99,6 +102,8 @@ class _ForestStep(Step):
         learner, binning, labels = self.binned.learner(column, rows)
         full_size = trees == self.forest_sizes[-1]
         means = learner.grow(self._rule(column, trees), run, out_of_bag=full_size).means
+        if full_size and self.settings.schedule == "growing" and not len(labels):
+            self.slopes[column] = self._slope(column, means)
         forest = self._column_model(column, binning, None, labels)
         if full_size:
             self.errors[column] = self._error(column, forest, means)
@@ -106,7 +111,7 @@ class _ForestStep(Step):
 
     def model(self, column: int, run: Run) -> ForestColumn:
         learner, binning, labels = self.binned.learner(column, np.zeros(0, np.intp))
-        table, trees = self.chain.table, self.settings.trees
+        table, trees = self.chain.table, self.forest_sizes[-1]
         # Leaves widen on large tables, which keeps the model to a size that can be saved.
         least_leaf = trees * table.values.size // (2 * _LEAVES_KEPT)
         rule = self._rule(column, trees, least_leaf)
@@ -115,7 +120,7 @@ class _ForestStep(Step):
 
     def _rule(self, column: int, trees: int, least_leaf: int = 1) -> Rule:
         table = self.chain.table
-        for_numbers = 5 if self.settings.schedule == "original" else 2
+        for_numbers = 5 if self.settings.schedule == "original" else 3
         leaf = self.settings.leaf or max(least_leaf, 1 if table.levels[column] else for_numbers)
         return Rule(trees, self.settings.tries or isqrt(table.n_columns), leaf)
 
@@ -124,7 +129,15 @@ class _ForestStep(Step):
     ) -> ForestColumn:
         table = self.chain.table
         centre, scale = float(table.centres[column]), float(table.moments[1][column])
-        return ForestColumn(binning, trees, labels, centre, scale)
+        return ForestColumn(binning, trees, labels, centre, scale * self.slopes[column])
+
+    def _slope(self, column: int, means: Floats) -> float:
+        """Regress the truth on out-of-bag guesses: forests play down signal and chase noise."""
+        rows = self.chain.seen_rows[column]
+        guess = np.nan_to_num(means[rows, 0]).astype(np.float64)
+        centre, scale = (moment[column] for moment in self.chain.table.moments)
+        truth = (self.chain.completed[column][rows] - centre) / scale
+        return float(np.clip((guess @ truth + 1) / (guess @ guess + 1), 0, 1.25))
 
     def _error(self, column: int, forest: ForestColumn, means: Floats) -> float:
         """Return the out-of-bag error over that of the mean or mode."""

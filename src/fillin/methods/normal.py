@@ -111,10 +111,13 @@ def fit_normal(
     normal = start or Normal(np.zeros(width), np.eye(width))
     if not expectation.count:
         return normal
+    # Shrinkage beyond a feature's own count would let its variance grow without end.
+    counts = (np.ones(len(features)) if weights is None else weights) @ ~np.isnan(features)
+    pull = np.minimum(shrinkage, 0.4 * counts)
     for _ in range(iterations):
         mean, scatter = expectation.moments(normal, run)
         unexplained = 1 / normal.precision.diagonal()
-        prior = np.diag(ridge + shrinkage * unexplained + _LEAST_VARIANCE * expectation.count)
+        prior = np.diag(ridge + pull * unexplained + _LEAST_VARIANCE * expectation.count)
         rows = expectation.count + (ridge + width + 2 if ridge else 0)
         before, normal = normal, _positive_definite(mean, (scatter + prior) / rows)
         move = max(abs(mean - before.mean).max(), abs(normal.covariance - before.covariance).max())

@@ -43,7 +43,7 @@ class LabelledNormal(Record):
         return completed
 
     def determines(self, gaps: Bools, feature: int) -> Bools:
-        """Tell, for (r, q) gaps that include `feature`, where the rest of the row all but fixes it."""
+        """Tell, for (r, q) gaps that include `feature`, in which rows the rest fixes it."""
         position = self.kept.searchsorted(feature)
         least = 1 / self.normal.precision[position, position]
         determined = np.full(len(gaps), least < _EXACT)
@@ -165,8 +165,8 @@ def _fit_normals(
 
     whole = fit(scaled, _start(scaled, indicators.code[kept] < 0), _EM_STEPS)
     stand_ins: list[tuple[Joint, Ints]] = [(whole, np.arange(len(scaled)))]
-    # With a hundred rows a feature, no row sways the fit enough to flatter its own guess.
-    if len(scaled) < 100 * len(kept):
+    # With hundreds of rows a feature, no row sways the fit enough to flatter its own guess.
+    if len(scaled) < 500 * len(kept):
         folds = _folds(len(scaled), plan.normal_folds, run.rng())
         stand_ins = [
             (fit(scaled[others], whole.normal, _FOLD_STEPS), fold) for others, fold in folds

@@ -35,7 +35,9 @@ def credibility(guess: Floats, truth: Floats) -> float:
         return 0.0
     if gains.sum() > plain.sum() / 2:
         return 1.0
-    return max(0.0, 1 - 2 * gains.var() / (len(gains) * gains.mean() ** 2))
+    # The weights were fitted to these very rows, so luck alone gives a standard error or so.
+    lead = gains.mean() / np.sqrt(gains.var() / len(gains) + 1e-300)
+    return float(np.clip(lead - 1.5, 0, 1))
 
 
 def _non_negative(gram: Floats, moments: Floats) -> Floats:

@@ -36,7 +36,7 @@ class Steps(Protocol):
         """Return a forest's (r, k) guess of what `base` leaves, or of the label if it is None."""
 
     def group_means(self, key: Ints, base: Floats | None) -> tuple[Floats, Floats]:
-        """Return the (r, k) mean of what `base` leaves in each row's group, shrunk to (r, 1) of it."""
+        """Return each row's group mean (r, k) of what `base` leaves, and its shrinkage (r, 1)."""
 
 
 def _softmax(shares: Floats, coefficients: Floats) -> Floats:
