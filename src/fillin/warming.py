@@ -1,0 +1,63 @@
+"""Compile every kernel ahead of its first use."""
+
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fillin import datasets
+from fillin.errors import FillinWarning
+from fillin.files.reading import read
+from fillin.imputer import Imputer
+from fillin.methods.registry import CLASS_NAMES, resolve
+from fillin.multiple import impute_many
+from fillin.recommender import Recommender
+
+
+def warm_up() -> None:
+    """Compile and cache all kernels, so that no later call waits for the compiler.
+
+    Call it while building a container image. The cache serves processors of the same kind; it
+    lives beside the package, or in the folder that `NUMBA_CACHE_DIR` names.
+    """
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FillinWarning)
+        _fill_tables()
+        _recommend()
+        _read_a_large_file()
+
+
+def _fill_tables() -> None:
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=(120, 1)) + rng.normal(size=(120, 4))
+    frame = pd.DataFrame(numbers[:, :2]).assign(
+        flag=numbers[:, 2] > 0, band=pd.qcut(numbers[:, 3], 3, list("abc"))
+    )
+    frame = frame.mask(rng.random(frame.shape) < 0.2)
+    for name in CLASS_NAMES:
+        method = resolve(name)
+        if not method.drops_rows:
+            Imputer(method).fit(frame).transform(frame)
+        if method.draws:
+            impute_many(frame, 2, method)
+
+
+def _recommend() -> None:
+    dense, sparse = datasets.ratings(60, 20, 900), datasets.ratings(200, 150, 1500)
+    for ratings in (dense, sparse, sparse.drop(columns="rating")):
+        for name in ("auto", "user-knn", "item-knn", "softimpute-als"):
+            model = Recommender(name).fit(ratings)
+            model.recommend()
+            model.estimate(ratings["user"], ratings["item"])
+            model.recommend_new(ratings.head(5))
+            model.similar_items()
+
+
+def _read_a_large_file() -> None:
+    """Small files are split without compiling."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "large.csv")
+        path.write_text("a,b\n" + "1.25,2.5\n" * 200_000)
+        read(path)
