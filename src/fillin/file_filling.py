@@ -91,7 +91,7 @@ def edits_for(outcome: Outcome, mark: bool = False, every_column: bool = False) 
     """Say what changes in the file. With `every_column`, marks do not depend on these rows."""
     schema = outcome.filler.schema
     if outcome.filler.method.drops_rows:
-        return Edits(dropped=outcome.table.wanted.any(axis=1))
+        return Edits(dropped=np.asarray(outcome.table.wanted.any(axis=1)))
     names, fills = schema.align(outcome.frame), outcome.changes
     fillable = [names[column.name] for column in schema.modelled if column.fill]
     return Edits(
@@ -131,9 +131,10 @@ class Tally:
 
 def _with_clock(frame: Any, time: Any, rules: FileRules | None) -> Any:
     """Add the time of day to the dates, so that one column orders the rows."""
-    if rules is None or not find_clock(frame, time, [rules.clock] if rules.clock in frame else []):
+    clock = rules.clock if rules else None
+    if clock is None or clock not in frame or not find_clock(frame, time, [clock]):
         return frame
-    return frame.assign(**{time: frame[time] + frame[rules.clock]})
+    return frame.assign(**{time: frame[time] + frame[clock]})
 
 
 def _without_absences(outcome: Outcome, rules: FileRules | None) -> Outcome:

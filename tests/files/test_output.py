@@ -1,4 +1,5 @@
 import errno
+import sys
 
 import pytest
 
@@ -35,3 +36,10 @@ def test_a_link_and_the_permissions_are_kept(file):
         "new",
         0o600,
     )
+
+
+def test_a_cell_cannot_steer_the_terminal(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    with replacing("-") as stream:
+        stream.write(b"a\t\x1b[2J\r\n")
+    assert capsys.readouterr().out == "a\t\\x1b[2J\n"

@@ -71,3 +71,11 @@ def test_text_stays_text_in_a_new_workbook(tmp_path):
     cells = openpyxl.load_workbook(tmp_path / "new.xlsx").active["A"]
     assert [cell.data_type for cell in cells] == ["s"] * 4
     assert [cell.value for cell in cells[:3]] == ["=name", "=1+1", "#N/A"]
+
+
+def test_a_stray_cell_in_the_far_corner_is_refused(workbook):
+    book = openpyxl.load_workbook(workbook)
+    book["Data"]["XFD1048576"] = 1
+    book.save(workbook)
+    with pytest.raises(fillin.FillinError, match="stray cell"):
+        fillin.read(workbook)

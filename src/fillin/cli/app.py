@@ -1,6 +1,8 @@
 """The `fillin` program: its commands, and one clear line for whatever goes wrong."""
 
+import gc
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -24,7 +26,13 @@ _BROKEN_PIPE = 141
 
 def main() -> NoReturn:
     """Run the program on the process's arguments."""
-    sys.exit(run(sys.argv[1:]))
+    # Being told to stop then clears up a half-written file, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Imports make a great many lasting objects. Searching them for garbage costs a fifth of a run.
+    gc.set_threshold(100_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str]) -> int:

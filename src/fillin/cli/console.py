@@ -1,6 +1,5 @@
 """What the user sees while a command works. All of it goes to standard error."""
 
-import re
 import sys
 import threading
 import time
@@ -8,11 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from fillin.files.output import printable as printable
+
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.progress import Progress
 
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # Work that is over sooner than this shows no bar.
 _PATIENCE = 0.7
 
@@ -22,11 +22,6 @@ def console(stderr: bool = True) -> "Console":
     from rich.console import Console
 
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-
-
-def printable(text: object) -> str:
-    """Spell out control characters, so that a cell's text cannot steer the terminal."""
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], str(text))
 
 
 def say(message: str, style: str | None = None) -> None:

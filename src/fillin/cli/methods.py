@@ -15,6 +15,7 @@ def methods(
 ) -> None:
     """List the methods and their settings."""
     from rich.table import Table
+    from rich.text import Text
 
     from fillin.methods.registry import CLASS_NAMES, method_class, settings_of
 
@@ -24,17 +25,16 @@ def methods(
         defaults = " ".join(f"--set {key}={value}" for key, value in settings_of(method).items())
         print(f"\nDefaults: {defaults}" if defaults else "\nIt has no settings.")
         return
-    table = Table(box=None, pad_edge=False)
-    table.add_column("method", no_wrap=True, style="bold")
-    table.add_column("what it does")
-    table.add_column("settings", max_width=30)
-    families: dict[str, list[tuple[str, str, str]]] = {}
+    table = Table(box=None, pad_edge=False, show_header=False)
+    table.add_column(no_wrap=True, style="bold")
+    families: dict[str, list[tuple[str, Text]]] = {}
     for method in map(method_class, CLASS_NAMES):
-        summary = (inspect.getdoc(method) or "").partition("\n")[0]
-        row = f"  {method.name}", summary, ", ".join(settings_of(method))
-        families.setdefault(method.family, []).append(row)
+        text = Text((inspect.getdoc(method) or "").partition("\n")[0])
+        if settings := settings_of(method):
+            text.append(f" Settings: {', '.join(settings)}.", style="dim")
+        families.setdefault(method.family, []).append((f"  {method.name}", text))
     for family, rows in families.items():
-        table.add_row(family, style="dim")
+        table.add_row(family, "", style="dim")
         for row in rows:
             table.add_row(*row)
     screen = console(stderr=False)

@@ -14,6 +14,7 @@ from fillin.errors import listed, unknown
 from fillin.files.dates import Dates
 from fillin.files.gaps import Codes, codes_by_column
 from fillin.files.grid import Texts
+from fillin.files.labels import Labels
 from fillin.files.numbers import Numbers
 from fillin.files.parsing import (
     Parsed,
@@ -99,8 +100,8 @@ def parse_like(
     def read(name: str) -> Parsed:
         like = known[name]
         cells, _ = without_gaps(source.cells(name, slice(None)), like.gaps)
-        if like.values.null_count == len(like.values):  # Nothing is known, and nothing is filled.
-            return replace(like, values=pa.nulls(len(cells), like.values.type))
+        if like.values.null_count == len(like.values):  # Nothing is known of it, so it is text.
+            return replace(like, values=cells, style=Labels())
         values = like.style.parse(cells)
         if values.null_count > cells.null_count:
             stray = pc.and_(cells.is_valid(), values.is_null())
@@ -141,7 +142,8 @@ def to_pandas(columns: Mapping[str, Any]) -> Any:
 
 def distinct_names(names: Sequence[str]) -> tuple[list[str], list[str]]:
     """Number the repeats of a name, as pandas does. Returns a note on them, too."""
-    taken, result, renamed = set(names), {}, []
+    result: dict[str, None] = {}
+    taken, renamed = set(names), []
     for name in names:
         unique, count = name, 0
         while unique in result or (count and unique in taken):

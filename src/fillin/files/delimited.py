@@ -83,7 +83,7 @@ class Delimited(StyledDocument):
             if len(lacking := rows[short[(widths[short] <= position) & (position <= reach)]]):
                 separators = _repeated(self.grid.dialect.separator, len(lacking))
                 yield self.grid.spans(position, lacking), separators
-            name = names.get(position)
+            name = names.get(position, "")
             if name in edits.fills:
                 yield self._cell_patch(name, edits.fills[name][0], self.spelled(name, edits))
             if name in edits.blanks:

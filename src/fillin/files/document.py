@@ -39,7 +39,7 @@ class Edits:
     def marks(self, names: Sequence[str], n_rows: int) -> dict[str, Ints]:
         """Return the columns that record the fills: 1 where a cell was filled, else 0."""
         titles = distinct_names([*names, *(f"{name}_filled" for name in self.marked)])[0]
-        columns = {}
+        columns: dict[str, Ints] = {}
         for title, name in zip(titles[len(names) :], self.marked, strict=True):
             columns[title] = np.zeros(n_rows, np.int8)
             if name in self.fills:

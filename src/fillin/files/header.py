@@ -158,7 +158,7 @@ class Head:
         if len(names) < 2 or len(set(names.values())) < len(names):
             return False
         steps = set(np.diff(list(names.values())))
-        if steps == {1} and len(names) > 3:
+        if steps == {1} and len(names) > (2 if min(names.values()) > 1000 else 3):
             return True
         foreign = 0
         for at, name in names.items():

@@ -202,8 +202,7 @@ class _LargeText:
             if first is None:
                 yield grid, (first := find_layout(grid, self._settings, more))
             else:
-                width = len(first.names)
-                rows, notes = find_rows(grid, 0, width, first.typed, self._settings, more)
+                rows, notes = find_rows(grid, 0, first.names, first.typed, self._settings, more)
                 yield grid, Layout(first.names, None, rows, notes, first.typed)
 
     def _texts(self) -> Iterator[tuple[bytes, bool]]:

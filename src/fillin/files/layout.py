@@ -18,7 +18,7 @@ from fillin.files.settings import ReadSettings
 
 _MOST_FOOTER_ROWS = 40
 _TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?|average:?")
-_REMARK = re.compile(r"(?i)(sources?|notes?)\b|[#*©`(]|.*: |.*\w \w+ \w+ \w.*\.$")
+_REMARK = re.compile(r"(?i)(sources?|notes?) ?(:|$)|[#*©`(]|.*: |.*\w \w+ \w+ \w.*\.$")
 
 
 @dataclass(frozen=True)
@@ -65,16 +65,21 @@ def find_layout(grid: Grid, settings: ReadSettings, more: bool = False) -> Layou
     if header is None and settings.header is None:
         notes.append("No header found: the columns are column1, column2, ... (--header overrides).")
     typed = [position for position in head.typed if position < len(names)]
-    rows, remarks = find_rows(grid, body, len(names), typed, settings, more)
+    rows, remarks = find_rows(grid, body, names, typed, settings, more)
     return Layout(names, header, rows, notes + remarks, typed)
 
 
 def find_rows(
-    grid: Grid, first: int, width: int, typed: Sequence[int], settings: ReadSettings, more: bool
+    grid: Grid,
+    first: int,
+    names: list[str],
+    typed: Sequence[int],
+    settings: ReadSettings,
+    more: bool,
 ) -> tuple[Ints, list[str]]:
     """Pick the rows of data from `first` on. `typed` are the columns of numbers or dates."""
     notes = []
-    end = len(grid.widths)
+    end, width = len(grid.widths), len(names)
     if not more and settings.skip_footer is not None:
         end = max(first, end - settings.skip_footer)
     elif not more:
@@ -89,6 +94,9 @@ def find_rows(
     if len(comments := odd[np.asarray(pc.starts_with(grid.column(0, odd), "#"))]):
         notes.append(f"Skipped {counted(len(comments), 'comment line')}.")
         rows = np.setdiff1d(rows, comments)
+    if typed and len(repeats := _repeats_of(names, grid, rows)):
+        notes.append(f"Skipped {counted(len(repeats), 'repeat')} of the header.")
+        rows = np.setdiff1d(rows, repeats)
     kept = _without_padding(grid, rows, width, at_end=not more and settings.skip_footer is None)
     if padding := np.count_nonzero(grid.widths[rows]) - np.count_nonzero(grid.widths[kept]):
         notes.append(f"Skipped {counted(padding, 'empty row')}.")
@@ -117,7 +125,7 @@ def _footer_start(grid: Grid, first: int, width: int, typed: Sequence[int]) -> i
         signs = (
             typed and _TOTAL.fullmatch(lead) and labels[lead] <= 1,
             _REMARK.match(lead) and (thin or misshapen or (wordy and width == 1 and typed)),
-            thin and (row > above + 1 or (misshapen and typed)),
+            thin and (row > above + 1 or (len(cells) == 1 < width and typed and " " in lead)),
             "text" in values and (thin or misshapen),
         )
         if any(signs):
@@ -125,6 +133,16 @@ def _footer_start(grid: Grid, first: int, width: int, typed: Sequence[int]) -> i
         elif not thin:  # A thin row is part of the footer if a clearer one stands above it.
             break
     return end
+
+
+def _repeats_of(names: list[str], grid: Grid, rows: Ints) -> Ints:
+    """Find the header again further down, as in files that were joined end to end."""
+    if not any(names):
+        return rows[:0]
+    for position, name in enumerate(names):
+        if name and len(rows):
+            rows = rows[np.asarray(pc.equal(grid.column(position, rows), name))]
+    return rows
 
 
 def _without_padding(grid: Grid, rows: Ints, width: int, at_end: bool) -> Ints:

@@ -1,5 +1,6 @@
 """Write a new Excel workbook."""
 
+import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
@@ -63,10 +64,10 @@ def escape_controls(text: str) -> str:
 
 def _storable(value: Any) -> Any:
     """Return a value that a cell holds exactly, which may have to be text."""
-    if value is None or value == "" or (isinstance(value, float) and value != value):
+    if value is None or value == "" or (isinstance(value, float) and math.isnan(value)):
         return None
     if isinstance(value, int | float | Decimal):
-        exact = abs(value) < (10**15 if isinstance(value, int) else float("inf"))
+        exact = abs(value) < 10**15 if isinstance(value, int) else math.isfinite(value)
         return value if exact else str(value)
     if isinstance(value, datetime) and not value.tzinfo and value.time() == time():
         value = value.date()

@@ -83,7 +83,9 @@ class Numbers:
 
     @cached_property
     def _precision(self) -> "_Precision":
-        return _Precision.of(self._bare(self.examples).drop_null().to_pylist())
+        plain = self.decimal == "." and cast_plainly(self.examples) is not None
+        bare = self.examples if plain else self._bare(self.examples).drop_null()
+        return _Precision.of(bare.to_pylist())
 
     @cached_property
     def _habits(self) -> tuple[str, str]:
@@ -148,7 +150,7 @@ class _Precision:
 
     @classmethod
     def of(cls, bare: list[str]) -> "_Precision":
-        parts = [match.groups("") for text in bare if (match := _PARTS.match(text.lstrip("-")))]
+        parts = [match.groups("") for text in bare if (match := _PARTS.match(text.lstrip("+-")))]
         if not parts:
             return cls()
         digits = max(len((whole + fraction).lstrip("0")) for whole, fraction, *_ in parts)

@@ -1,7 +1,9 @@
 """Write a file so that an interrupt or a full disk never damages what was there."""
 
 import gzip
+import io
 import os
+import re
 import secrets
 import shutil
 import sys
@@ -14,6 +16,14 @@ from typing import IO, Any, TypeAlias
 from fillin.errors import FillinError
 
 Target: TypeAlias = str | os.PathLike[str] | None
+
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, so that a cell's text cannot steer the terminal."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], str(text))
 
 
 def is_standard(path: Target) -> bool:
@@ -53,7 +63,7 @@ def replacing(path: Target) -> Iterator[IO[bytes]]:
     """
     if path is None or is_standard(path):
         sys.stdout.flush()
-        yield sys.stdout.buffer
+        yield _Screen() if sys.stdout.isatty() else sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
     check_writable(path)
@@ -95,6 +105,15 @@ def packing(path: Target) -> Iterator[Any]:
                 yield member
         else:
             yield stream
+
+
+class _Screen(io.BytesIO):
+    """Standard output when a person is reading it."""
+
+    def write(self, content: Any) -> int:
+        text = re.sub("\r\n?", "\n", str(content, "utf-8", "replace"))
+        sys.stdout.buffer.write(printable(text).encode())
+        return len(content)
 
 
 def write_text(text: str, path: Target) -> None:

@@ -22,6 +22,7 @@ Style: TypeAlias = Numbers | Dates | Booleans | Labels
 _EXAMPLES = 500
 # With no more distinct numbers than this, a column that also holds words is one of labels.
 _FEW_NUMBERS = 6
+_DECIMAL, _ANY_NUMBER = re.compile(r"-?\d+[.,]\d+"), re.compile(r"-?[\d.,]+")
 _CODE = r"^(0\d+|0[xX][0-9a-fA-F]+|\d{19,}|\+\d{9,})$"
 
 
@@ -148,6 +149,8 @@ class Parser:
         if all(text.lower() in WORDS for text in distinct) and not distinct & codes.values:
             parsed = replace(parsed, gaps=parsed.gaps | distinct, marks=parsed.marks | distinct)
             return self._settled(name, parsed, pc.if_else(stray, None, cells))
+        if isinstance(parsed.style, Dates) and parsed.style.is_clock:
+            return None  # 25:10 is no time of day, so these are lengths of time or scores.
         like_ids = whole and all(re.fullmatch(r"[\w/-]*\d[\w/-]*", text) for text in distinct)
         rare = len(strays) <= max(1, (len(cells) - cells.null_count) // 10)
         if not (strict and rare) or like_ids or distinct <= codes.values:
@@ -184,6 +187,10 @@ def as_labels(name: str, texts: Texts, codes: Codes, marks_in_use: set[str]) -> 
         option = quote(f"{name}=NA")
         notes.append(f"Took NA in {name!r} as a code, not a gap (--missing {option} overrides).")
     gaps = codes.among(marks)
+    decimals = sum(bool(_DECIMAL.fullmatch(label)) for label in labels)
+    words = sorted(label for label in labels - gaps if not _ANY_NUMBER.fullmatch(label))
+    if words and decimals > max(_FEW_NUMBERS, len(labels) / 2):
+        notes.append(f"Read {name!r} as labels: it has {words[0]!r} among numbers (see --missing).")
     cells, used = without_gaps(texts, gaps)
     return Parsed(cells, Labels(), gaps, used, notes=notes)
 

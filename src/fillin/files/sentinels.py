@@ -81,7 +81,7 @@ def _at_end(values: Array, end: np.ufunc) -> list[Suspect]:
 
 def _stands_apart(code: float, count: int, others: Array) -> bool | None:
     """Return True for strong evidence of a code, False for weak, and None for none."""
-    if not len(others):
+    if not len(others) or (count == 1 and abs(code) < 99):
         return None
     low, high = float(np.fmin.reduce(others)), float(np.fmax.reduce(others))
     if not -np.inf < low < high < np.inf:

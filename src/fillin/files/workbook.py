@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -107,7 +108,7 @@ class Workbook(StyledDocument):
         names = self._book.sheet_names
         if wanted is None:
             # A cover or a page of notes often comes first.
-            sheets = {name: self._book.get_sheet_by_name(name) for name in names}
+            sheets = {name: self._open(name) for name in names}
             cells = {name: sheet.height * sheet.width for name, sheet in sheets.items()}
             wanted = next(name for name in names if 10 * cells[name] >= max(cells.values()))
         elif wanted not in names:
@@ -116,13 +117,13 @@ class Workbook(StyledDocument):
             wanted = names[int(wanted) - 1]
         return str(wanted), self._values(str(wanted))
 
+    def _open(self, name: str) -> Any:
+        return self._book.get_sheet_by_name(name, load_merged_cells=False)
+
     def _values(self, name: str) -> list[list[Any]]:
-        sheet = self._book.get_sheet_by_name(name)
+        sheet = self._open(name)
         last_row, last_column = sheet.end or (0, 0)
-        if (last_row + 1) * (last_column + 1) > limits.MOST_SHEET_CELLS:
-            raise FillinError(
-                f"Sheet {name!r} spans over {limits.MOST_SHEET_CELLS:,} cells. Save it as CSV."
-            )
+        _check_cells((last_row + 1) * (last_column + 1))
         return sheet.to_python(skip_empty_area=False)
 
 
@@ -131,7 +132,28 @@ def _parts(content: bytes) -> list[str]:
         return []
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         check_unpacked_size(sum(part.file_size for part in archive.infolist()))
+        for name in archive.namelist():
+            if name.startswith("xl/worksheets/"):
+                _check_extent(archive.read(name))
         return archive.namelist()
+
+
+def _check_extent(sheet: bytes) -> None:
+    """Refuse a stray cell in a far corner, before calamine makes room for all up to it."""
+    wide = set(re.findall(rb'c r="([A-Z]{2,3})\d+"[^>/]*>', sheet))
+    if wide:
+        from openpyxl.utils import column_index_from_string
+
+        rows = max(map(int, re.findall(rb'c r="[A-Z]+(\d+)"[^>/]*>', sheet)))
+        _check_cells(rows * max(column_index_from_string(letters.decode()) for letters in wide))
+
+
+def _check_cells(count: int) -> None:
+    if count > limits.MOST_SHEET_CELLS:
+        raise FillinError(
+            f"A sheet spans over {limits.MOST_SHEET_CELLS:,} cells. Delete any stray cell far "
+            "from the table, or save the table as CSV."
+        )
 
 
 @contextmanager
