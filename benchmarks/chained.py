@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from types import ModuleType
 
 import pandas as pd
@@ -14,19 +15,19 @@ from fillin.data.schema import to_table
 from fillin.evaluation.scores import FillScorer
 
 METHODS = ["pmm", "norm", "norm-nob", "cart", "emb", "sample"]
-COPIES = 5
+SEEDS = 5
 RACES = ["letter:pmm", "letter:norm", "letter:norm-nob", "letter:emb", "wdbc:cart"]
 
 
-def race(tasks: ModuleType, path: Path, method: str, rows: int) -> dict[str, float]:
-    """Time five imputations on each side, from a frame with gaps to the first completed one."""
+def race(tasks: ModuleType, path: Path, method: str, rows: int, m: int) -> dict[str, float]:
+    """Time m imputations on each side, from a frame with gaps to the first completed one."""
     truth, holed = tasks.table_task(path, rows=rows)
     fillin.impute_many(holed, 1, method)
-    ours, seconds = fastest(lambda: fillin.impute_many(holed, COPIES, method)[0], repeats=5)
+    ours, seconds = fastest(lambda: fillin.impute_many(holed, m, method)[0], repeats=5)
     package, call = DEFAULT_CALLS[method]
     row = {"seconds": seconds, "error": tasks.table_error(truth, holed, ours)}
     try:
-        theirs, r_seconds = fill_in_r(package, call.replace("m = 1", f"m = {COPIES}"), holed)
+        theirs, r_seconds = fill_in_r(package, call.replace("m = 1", f"m = {m}"), holed)
     except (PeerError, ValueError):  # Amelia gives up by returning no table.
         return row
     r_error = tasks.table_error(truth, holed, theirs)
@@ -34,23 +35,24 @@ def race(tasks: ModuleType, path: Path, method: str, rows: int) -> dict[str, flo
 
 
 def score(tasks: ModuleType, path: Path, method: str, kept: Path | None) -> dict[str, float]:
-    """Score one fill with default settings on each side. R's counts only if it ran to the end."""
+    """Score default settings: the mean of our fills, and R's one if it ran to the end."""
     truth, holed = tasks.table_task(path)
     _, schema, table = to_table(truth)
     scorer = FillScorer(table, holed.isna().to_numpy())
-    fills = {"": fillin.impute(holed, method)}
+    fills = {"": [fillin.impute(holed, method, random_state=seed) for seed in range(SEEDS)]}
     try:
         if kept:
-            fills["r_"] = pd.read_csv(kept / f"{method}-{path.name.split('.')[0]}.csv")
+            fills["r_"] = [pd.read_csv(kept / f"{method}-{path.name.split('.')[0]}.csv")]
         else:
-            fills["r_"] = fill_in_r(*DEFAULT_CALLS[method], holed, repeats=1, timeout=120)[0]
+            fills["r_"] = [fill_in_r(*DEFAULT_CALLS[method], holed, repeats=1, timeout=120)[0]]
     except (PeerError, ValueError, FileNotFoundError):
         pass
     row = {}
-    for side, filled in fills.items():
-        row[f"{side}error"] = tasks.table_error(truth, holed, filled)
-        if filled.notna().all(axis=None):
-            row[f"{side}energy"] = scorer.energy(schema.encode(Frame(filled)).values)
+    for side, tables in fills.items():
+        row[f"{side}error"] = fmean(tasks.table_error(truth, holed, each) for each in tables)
+        if tables[0].notna().all(axis=None):
+            numbers = (schema.encode(Frame(each)).values for each in tables)
+            row[f"{side}energy"] = fmean(map(scorer.energy, numbers))
     return row
 
 
@@ -59,6 +61,7 @@ def main() -> None:
     parser.add_argument("part", choices=["speed", "accuracy"])
     parser.add_argument("--races", nargs="+", default=RACES, metavar="TABLE:METHOD")
     parser.add_argument("--rows", type=int, default=20_000, help="the most rows in a race")
+    parser.add_argument("-m", type=int, default=5, help="imputations in a race")
     parser.add_argument("--methods", nargs="+", default=METHODS)
     parser.add_argument("--kept", type=Path, help="folder of R's fills, as METHOD-TABLE.csv")
     options = parser.parse_args()
@@ -67,7 +70,7 @@ def main() -> None:
     if options.part == "speed":
         for name in options.races:
             table, method = name.split(":")
-            row = race(tasks, paths[table], method, options.rows)
+            row = race(tasks, paths[table], method, options.rows, options.m)
             print(name, *(f"{key} {value:.4g}" for key, value in row.items()), sep="  ", flush=True)
         return
     for method in options.methods:

@@ -10,11 +10,14 @@ from harness import command_line, fastest, fill_in_r
 import fillin
 
 M = 20
-# Each file's analysis, and its ordered labels, whose spellings sort in their order.
-STUDIES = {
-    "nhanes2": ("chl ~ age + bmi + hyp", []),
-    "boys": ("wgt ~ age + hgt + tv + gen + reg", ["gen", "phb"]),
-}
+# The second analysis leans on tv and gen, which are missing for two boys in three.
+BOYS = ["hgt ~ age + wgt + hc + reg", "wgt ~ age + hgt + tv + gen + reg"]
+# A file, its analyses, and the labels to declare as ordered, whose spellings sort in their order.
+STUDIES = [
+    ("nhanes2", ["chl ~ age + bmi + hyp"], []),
+    ("boys", BOYS, []),
+    ("boys", BOYS, ["gen", "phb"]),
+]
 
 
 def pooled(formula: str, tables: list[pd.DataFrame]) -> pd.DataFrame:
@@ -30,7 +33,7 @@ def completed(holed: pd.DataFrame) -> list[pd.DataFrame]:
 
 def main() -> None:
     data = command_line(__doc__).parse_args().data
-    for name, (formula, ordered) in STUDIES.items():
+    for name, formulas, ordered in STUDIES:
         holed = pd.read_csv(data / "wild" / f"{name}.csv", index_col=0)
         holed = holed.astype(dict.fromkeys(ordered, pd.CategoricalDtype(ordered=True)))
         completed(holed)
@@ -45,14 +48,17 @@ def main() -> None:
         theirs = [table for _, table in stacked.groupby(np.arange(len(stacked)) // len(holed))]
 
         print(
-            f"\n{name}: mice {r_seconds:.3f} s; impute_many {drawing:.4f} s "
+            f"\n{name}, ordered {ordered}: mice {r_seconds:.3f} s; impute_many {drawing:.4f} s "
             f"({r_seconds / drawing:.0f}x), "
             f"with all frames {seconds:.4f} s ({r_seconds / seconds:.0f}x)"
         )
-        both = pooled(formula, ours).join(pooled(formula, theirs), rsuffix="_mice")
-        both["z"] = (both.estimate - both.estimate_mice) / np.hypot(both.chance, both.chance_mice)
-        shown = ["estimate", "estimate_mice", "std_error", "std_error_mice", "z"]
-        print(both[shown].round(3).to_string())
+        for formula in formulas:
+            both = pooled(formula, ours).join(pooled(formula, theirs).add_suffix("_mice"))
+            both["z"] = (both.estimate - both.estimate_mice) / np.hypot(
+                both.chance, both.chance_mice
+            )
+            shown = ["estimate", "estimate_mice", "std_error", "std_error_mice", "z"]
+            print(formula, both[shown].round(3).to_string(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -120,8 +120,8 @@ class Bootstraps:
             self._indicators = _first_seen_as_baseline(self._indicators, table)
         self._features = self._indicators.expand(table.values)
         rows_a_pair = table.n_rows * (table.counts.mean() / max(table.n_rows, 1)) ** 2
-        scarce = rows_a_pair < _ENOUGH_ROWS * self._features.shape[1]
-        shrunk = scarce and method.ridge is None
+        self._scarce = min(rows_a_pair, table.counts.min()) < _ENOUGH_ROWS * self._features.shape[1]
+        shrunk = self._scarce and method.ridge is None
         tolerance = 0.005 if shrunk else max(1e-4, 0.01 / np.sqrt(table.n_rows + 1))
         self._fit_normal = partial(
             fit_normal,
@@ -136,10 +136,15 @@ class Bootstraps:
         return self._fit_normal(self._features, run)
 
     def fit(self, run: Run, start: Normal | None = None) -> NormalDraws:
-        """Resample the rows and fit them."""
-        counts = np.bincount(bootstrap_rows(self._table, run.rng(_RESAMPLE)))
-        rows = np.flatnonzero(counts)
-        features, weights = self._features.take(rows, axis=0), counts[rows].astype(np.float64)
+        """Resample the rows, or if they are scarce reweigh them at random, and fit them."""
+        rng, table = run.rng(_RESAMPLE), self._table
+        if self._scarce:
+            # Leaving rows out could leave a column no spread, and its other rows far off the fit.
+            features, weights = self._features, rng.standard_exponential(table.n_rows)
+        else:
+            counts = np.bincount(bootstrap_rows(table, rng))
+            rows = np.flatnonzero(counts)
+            features, weights = self._features.take(rows, axis=0), counts[rows].astype(np.float64)
         normal = self._fit_normal(features, run, weights=weights, start=start)
         return NormalDraws(self._indicators, normal, self._method.labels)
 

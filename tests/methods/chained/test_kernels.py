@@ -72,7 +72,7 @@ def test_few_rows_keep_the_predictors_that_matter():
     values[:, 0] = values[:, 41] + values[:, 59]
     values[:6, 0] = np.nan
     terms = design_of(values).layout.terms[0]
-    assert len(terms) == 1 + 24 // 2 + 1
+    assert len(terms) == 1 + 11 + 1
     assert {42, 60} <= set(terms)
 
 

@@ -129,3 +129,13 @@ def test_median_of_numbers_and_of_ordered_and_plain_labels():
         }
     )
     assert fillin.impute(frame, "median").iloc[-1].tolist() == [3, "M", "S"]
+
+
+@pytest.mark.parametrize("method", ["norm", "emb"])
+def test_tiny_sparse_tables_do_not_run_away(method):
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        values = rng.normal(size=(40, 10))
+        values[2:, 0] = np.nan
+        values[2:][rng.random((38, 10)) < 0.75] = np.nan
+        assert fillin.impute(values, method, random_state=seed).std() < 10

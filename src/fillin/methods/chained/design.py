@@ -29,9 +29,8 @@ class Terms(Record):
     def read(self, rows: Floats) -> Floats:
         """Turn (r, p) completed rows into (r, 1 + k) features, the first being constant."""
         features = np.empty((len(rows), 1 + len(self.column)))
-        _encode(
-            np.ascontiguousarray(rows.T), self.column, self.code, self.centre, self.scale, features
-        )
+        columns = np.ascontiguousarray(rows.T)
+        _encode(columns, self.column, self.code, self.centre, self.scale, features)
         return features
 
 
@@ -48,15 +47,14 @@ class Layout:
         self.firsts: list[int] = (indicators.starts + 1).tolist()
         candidates = chain.uses[:, indicators.column]
         # Each predictor needs rows to estimate it.
-        room = np.minimum(table.counts // 2, affordable(len(indicators.column)))
+        room = np.minimum((table.counts - 1).clip(0) // 2, affordable(len(indicators.column)))
         if (candidates.sum(axis=1) > room).any():
             candidates = strongest(candidates, evidence(table, indicators), room)
-        self.terms = [
-            np.concatenate([[0], np.flatnonzero(chosen) + 1, [first] * (not levels)]).astype(
-                np.intp
-            )
-            for chosen, first, levels in zip(candidates, self.firsts, table.levels, strict=False)
-        ]
+        # A number is its own last term, so that one factor holds the whole regression.
+        self.terms: list[Ints] = []
+        for column, chosen in enumerate(candidates):
+            own = [] if table.levels[column] else [self.firsts[column]]
+            self.terms.append(np.array([0, *(np.flatnonzero(chosen) + 1).tolist(), *own]))
 
     def describe(self, terms: Ints) -> Terms:
         """Return what reads the constant and the other `terms` from new rows."""

@@ -14,6 +14,9 @@ from fillin.methods.chained.matching import match, ranked
 from fillin.methods.chained.method import ChainedMethod, Opener
 from fillin.runtime import Run
 
+# With fewer degrees of freedom, draws have such heavy tails that a chain can run away.
+_LEAST_FREEDOM = 5
+
 
 class Norm(ChainedMethod):
     """Draws from a Bayesian linear regression on the other columns."""
@@ -138,7 +141,8 @@ class _LinearStep(Step):
         best = coefficients(factor, coordinates)
         if not draw:
             return _Regression(best, best, residual / sqrt(freedom))
-        deviation = residual / sqrt(self.rng.chisquare(freedom))
+        tail = max(freedom, _LEAST_FREEDOM)
+        deviation = residual / sqrt(freedom * self.rng.chisquare(tail) / tail)
         coordinates = coordinates + deviation * self.rng.standard_normal(len(best))
         return _Regression(best, coefficients(factor, coordinates), deviation)
 
