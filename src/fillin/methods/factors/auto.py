@@ -25,15 +25,16 @@ from fillin.runtime import Run
 class _Plan:
     rank: int
     sweeps: int
+    chains: int
     trial_sweeps: int
     most_gaussian_items: int
 
 
 # Each rank, with the bias and the rating, fills whole sets of lanes.
 _PLANS = {
-    "fast": _Plan(rank=14, sweeps=30, trial_sweeps=15, most_gaussian_items=0),
-    "normal": _Plan(rank=30, sweeps=60, trial_sweeps=22, most_gaussian_items=200),
-    "best": _Plan(rank=46, sweeps=240, trial_sweeps=72, most_gaussian_items=400),
+    "fast": _Plan(rank=14, sweeps=30, chains=1, trial_sweeps=15, most_gaussian_items=0),
+    "normal": _Plan(rank=30, sweeps=60, chains=1, trial_sweeps=22, most_gaussian_items=200),
+    "best": _Plan(rank=46, sweeps=60, chains=4, trial_sweeps=60, most_gaussian_items=400),
 }
 _HELD_SHARE, _MOST_HELD = 0.15, 100_000
 # With fewer ratings than this, too few can be held out to learn anything from.
@@ -98,7 +99,7 @@ def fit_auto(
     """Fit the model that suits the ratings. The choice rests on the data, never on the clock."""
     plan, unit = _PLANS[effort], Unit.of(ratings)
     standard = unit.standardise(ratings)
-    factors = factorise_ratings(standard, plan.rank, plan.sweeps, run.child(0))
+    factors = factorise_ratings(standard, plan.rank, plan.sweeps, run.child(0), plan.chains)
     if len(ratings.values) < _LEAST_RATINGS or not unit.scale:
         return RatingBlend(unit, factors)
     trial = _trial(standard, plan, run.child(1))
@@ -109,7 +110,7 @@ def fit_auto(
         factors=factors,
         gaussian=trial.gaussian and FewItemsModel.fit(standard, run, trial.gaussian.normal),
         curve=trial.curve.for_users(standard).for_items(standard),
-        mood=trial.mood and _mood(standard, factors, run),
+        mood=None if trial.mood_weights is None else _mood(standard, factors, run),
     )
 
 
@@ -128,7 +129,7 @@ def _trial(ratings: Ratings, plan: _Plan, run: Run) -> RatingBlend:
     errors = held.values - blend.predict(*pairs, run)
     widening = np.sqrt(np.mean(errors**2) / np.mean(blend.deviations(*pairs, run) ** 2))
     blend = replace(blend, widening=float(widening))
-    return blend if held.times is None else _with_mood(blend, seen, held, errors, run)
+    return blend if held.times is None else _with_mood_weights(blend, seen, held, errors, run)
 
 
 def _with_gaussian(blend: RatingBlend, seen: Ratings, held: Ratings, run: Run) -> RatingBlend:
@@ -144,17 +145,16 @@ def _with_gaussian(blend: RatingBlend, seen: Ratings, held: Ratings, run: Run) -
     return replace(blend, gaussian=gaussian, shares=(share * support).clip(max=1))
 
 
-def _with_mood(
+def _with_mood_weights(
     blend: RatingBlend, seen: Ratings, held: Ratings, errors: Floats, run: Run
 ) -> RatingBlend:
-    """Add what timestamps say, if that is worth keeping an error for every rating."""
+    """Weigh what timestamps say, if that is worth keeping an error for every rating."""
     assert held.times is not None
-    mood = _mood(seen, blend.factors, run)
-    features = mood.features(held.users, held.items, held.times)
+    features = _mood(seen, blend.factors, run).features(held.users, held.items, held.times)
     weights = shrunken_fit(features, errors)
     if np.mean((errors - features @ weights) ** 2) > (1 - _LEAST_GAIN) * np.mean(errors**2):
         return blend
-    return replace(blend, mood=mood, mood_weights=weights)
+    return replace(blend, mood_weights=weights)
 
 
 def _suits_gaussian(ratings: Ratings, plan: _Plan) -> bool:
@@ -164,4 +164,5 @@ def _suits_gaussian(ratings: Ratings, plan: _Plan) -> bool:
 
 
 def _mood(ratings: Ratings, factors: FactorModel, run: Run) -> Mood:
-    return Mood.of(ratings, ratings.values - factors.predict(ratings.users, ratings.items, run))
+    predicted = factors.predict(ratings.users, ratings.items, run).astype(np.float32)
+    return Mood.of(ratings, np.subtract(ratings.values, predicted, out=predicted))

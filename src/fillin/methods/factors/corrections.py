@@ -3,6 +3,7 @@
 Everything here is in standard deviations from the mean rating.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -62,9 +63,11 @@ class Habits(Record):
         return np.column_stack([mean, deviation, skew, least, greatest, np.log1p(counts)])
 
 
-def _moments(values: Floats, low: float, high: float) -> tuple[Array, ...]:
-    squares = values * values
-    return squares, squares * values, values <= low, values >= high
+def _moments(values: Floats, low: float, high: float) -> Iterator[Array]:
+    yield values * values
+    yield values * values * values
+    yield values <= low
+    yield values >= high
 
 
 class Bend(Record):

@@ -1,5 +1,6 @@
 """Fit the factor model: set the chain up, run it, and average it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -20,8 +21,10 @@ _USER_STEADINESS, _ITEM_STEADINESS = 10, 25
 _ROWS, _COLUMNS = Belief(scatter=0.001, steadiness=1e6), Belief(scatter=10, steadiness=1)
 
 
-def factorise_ratings(ratings: Ratings, rank: int, sweeps: int, run: Run) -> FactorModel:
-    """Fit to ratings on any scale."""
+def factorise_ratings(
+    ratings: Ratings, rank: int, sweeps: int, run: Run, chains: int = 1
+) -> FactorModel:
+    """Fit to ratings on any scale. Several short chains do better than one long one."""
     # Beyond this, factors only chase noise and slow the chain.
     rank = min(rank, 1 + ratings.n_users // 4, 1 + ratings.n_items // 2)
     unit = Unit.of(ratings)
@@ -30,9 +33,14 @@ def factorise_ratings(ratings: Ratings, rank: int, sweeps: int, run: Run) -> Fac
     traits, user_traits, item_traits = fit_traits(
         by_user, by_item, _trait_count(ratings), run.child(0)
     )
-    users = Side(by_user, user_traits, rank, _belief(by_user, _USER_STEADINESS), run.child(1))
-    items = Side(by_item, item_traits, rank, _belief(by_item, _ITEM_STEADINESS), run.child(2))
-    return _sample(FactorChain(users, items, precision=1.5), sweeps, traits, unit, ratings, run)
+
+    def start_chain(number: int) -> FactorChain:
+        of_users, of_items = _belief(by_user, _USER_STEADINESS), _belief(by_item, _ITEM_STEADINESS)
+        users = Side(by_user, user_traits, rank, of_users, run.child(1 + 2 * number))
+        items = Side(by_item, item_traits, rank, of_items, run.child(2 + 2 * number))
+        return FactorChain(users, items, precision=1.5)
+
+    return _sample(map(start_chain, range(chains)), sweeps, traits, unit, ratings, run)
 
 
 def factorise_table(cells: Ratings, noise: Floats, rank: int, sweeps: int, run: Run) -> FactorModel:
@@ -43,7 +51,7 @@ def factorise_table(cells: Ratings, noise: Floats, rank: int, sweeps: int, run: 
     columns = Side(cells.transposed(), constant, rank, _COLUMNS, run.child(2))
     columns.weights[:] = noise.min() / noise
     chain = FactorChain(rows, columns, precision=1 / float(noise.min()))
-    return _sample(chain, sweeps, traits, Unit(0.0, 1.0), cells, run)
+    return _sample([chain], sweeps, traits, Unit(0.0, 1.0), cells, run)
 
 
 def _belief(side: Ratings, steadiness: float) -> Belief:
@@ -58,16 +66,24 @@ def _trait_count(ratings: Ratings) -> int:
 
 
 def _sample(
-    chain: FactorChain, sweeps: int, traits: PatternTraits, unit: Unit, ratings: Ratings, run: Run
+    chains: Iterable[FactorChain],
+    sweeps: int,
+    traits: PatternTraits,
+    unit: Unit,
+    ratings: Ratings,
+    run: Run,
 ) -> FactorModel:
     burn_in = sweeps // 6
-    for _ in range(burn_in):
-        chain.sweep()
     count = np.clip(round((sweeps - burn_in) / _WINDOW), 1, _MOST_WINDOWS)
     windows = np.array_split(np.arange(burn_in, sweeps), count)
-    parts = [average_window(chain, len(window)) for window in run.track(windows, "Factorising")]
-    rank = chain.users.draw.shape[1] - 1
-    factors = merge(parts, padded(2 * rank) - 1)
+    averages = []
+    for chain in chains:
+        for _ in range(burn_in):
+            chain.sweep()
+        parts = [average_window(chain, len(window)) for window in run.track(windows, "Factorising")]
+        size = padded(2 * chain.rank) - 1
+        averages.append(merge(parts, size))
+    factors = merge(averages, size) if len(averages) > 1 else averages[0]
     item_doubt = _item_doubt(chain, factors.item_noise)
     return FactorModel.of(factors, item_doubt, traits, chain.users.belief.steadiness, unit, ratings)
 

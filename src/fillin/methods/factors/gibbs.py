@@ -134,6 +134,10 @@ class FactorChain:
     precision: float
     sweeps: int = 0
 
+    @property
+    def rank(self) -> int:
+        return self.users.draw.shape[1] - 1
+
     def sweep(self) -> None:
         """Draw everything once."""
         # An arbitrary start says nothing about the noise, and over-relaxing from it would only

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fillin.arrays import Array, Floats, Ints
+from fillin.arrays import Floats, Ints
 from fillin.data.ratings import Ratings
 from fillin.records import Record
 
@@ -30,10 +30,12 @@ class Timeline(Record):
     @classmethod
     def of(cls, owners: Ints, times: Floats, errors: Floats) -> "Timeline":
         first, length = float(times.min()), float(np.ptp(times)) + 1
-        keys: Array = owners + (times - first) / (2 * length)
-        order = np.argsort(keys)
-        totals = np.append(0, errors[order].cumsum()).astype(np.float32)
-        return cls((first, length), keys[order], totals)
+        keys = (times - first) / (2 * length)
+        keys += owners
+        totals = np.zeros(len(keys) + 1, np.float32)
+        totals[1:] = errors[np.argsort(keys)].cumsum(dtype=np.float64)
+        keys.sort()
+        return cls((first, length), keys, totals)
 
     def means(
         self, owners: Ints, times: Floats, reaches: tuple[float, ...], prior: float
