@@ -111,14 +111,16 @@ def _blend(
         informed = _padded(others, base[:, commonest])
         forests = [steps.forest(plain, None, 1) - centre, steps.forest(informed, None, 5) - centre]
     else:
-        # Where the members disagree, the trees can learn which to believe.
-        informed = _padded(others, evidence.determined[:, None], base, guesses[:, :, 0].T - base)
+        # Where the members disagree, the trees can learn which to believe. Members that know
+        # nothing stay out: their folds differ only by the rows left out, which trees can read.
+        disagreements = (guesses[:, :, 0].T - base) * (base != 0)
+        informed = _padded(others, evidence.determined[:, None], base, disagreements)
         forests = [steps.forest(plain, 0 * base, 1), base + steps.forest(informed, base, 3)]
     for key in evidence.keys:
         # Rows with one key may share their value outright, or a departure from the guess.
         mean, trust = steps.group_means(key, None)
         forests += [mean + (1 - trust) * base, forests[1] + steps.group_means(key, forests[1])[0]]
-    blended = steps.combine(np.concatenate([guesses, forests]), situations, last=True)
+    blended = steps.combine(np.concatenate([guesses, forests]), situations)
     return centre + blended, informed
 
 

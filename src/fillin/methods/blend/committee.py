@@ -14,7 +14,7 @@ from fillin.methods.normal import Normal, fit_normal, usual_shrinkage
 from fillin.records import Record
 from fillin.runtime import Run
 
-_EXACT = 1e-4  # The unexplained variance below which a relation counts as exact.
+_EXACT = 0.01  # The unexplained variance below which a relation counts as exact.
 _EM_STEPS = 60
 _FOLD_STEPS = 4  # A fold starts from the fit to all rows, and has only to forget its own.
 
@@ -42,16 +42,24 @@ class LabelledNormal(Record):
         completed[:, self.dropped] = 1 - kept @ self.siblings
         return completed
 
-    def determines(self, gaps: Bools, feature: int) -> Bools:
-        """Tell, for (r, q) gaps that include `feature`, in which rows the rest fixes it."""
+    def unexplained(self, feature: int) -> float:
+        """Return the variance of a number, given all the rest of its row."""
         position = self.kept.searchsorted(feature)
-        least = 1 / self.normal.precision[position, position]
-        determined = np.full(len(gaps), least < _EXACT)
-        # Where it is fixed, any point of the distribution can be recovered through the same gaps.
-        for point in self._points if least < _EXACT else ():
-            recovered = self.normal.complete(np.where(gaps[:, self.kept], np.nan, point), Run())
-            determined &= np.square(recovered[:, position] - point[position]) < 100 * least
-        return determined
+        return 1 / self.normal.precision[position, position]
+
+    def determines(self, gaps: Bools, feature: int) -> Bools:
+        """Tell in which rows of (r, q) gaps the rest all but fixes a number.
+
+        There, points of the distribution are recovered as well through the gaps as without them.
+        """
+        least, position = self.unexplained(feature), self.kept.searchsorted(feature)
+        if least > _EXACT:
+            return np.zeros(len(gaps), bool)
+        pulls = (self._points - self.normal.mean) @ self.normal.precision[position]
+        best = self._points[:, position] - least * pulls
+        holed = np.where(gaps.take(self.kept, axis=1), np.nan, self._points[:, None])
+        recovered = self.normal.complete(np.concatenate(holed), Run())[:, position]
+        return np.square(recovered.reshape(len(best), -1) - best[:, None]).mean(axis=0) < 3 * least
 
     @cached_property
     def _points(self) -> Floats:
@@ -73,15 +81,6 @@ class Member(Record):
         scaled = self.scale.forward(features)
         mean = np.mean([model.complete(scaled) for model in self.models], axis=0, dtype=np.float64)
         return self.scale.backward(mean)
-
-    def determines(self, gaps: Bools, feature: int) -> Bools:
-        """Tell in which rows an exact relation fixes a number. Only a single normal can know."""
-        model = self.models[0]
-        return (
-            model.determines(gaps, feature)
-            if isinstance(model, LabelledNormal)
-            else np.zeros(len(gaps), bool)
-        )
 
 
 @dataclass(frozen=True)

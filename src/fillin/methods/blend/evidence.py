@@ -9,7 +9,7 @@ import numpy as np
 from fillin.arrays import Bools, Floats, Ints
 from fillin.data.indicators import Indicators
 from fillin.data.table import Table
-from fillin.methods.blend.committee import Member
+from fillin.methods.blend.committee import LabelledNormal, Member
 from fillin.methods.interpolate import Neighbours
 from fillin.records import Record
 
@@ -102,7 +102,10 @@ class Panel(Record):
                 guesses, np.column_stack([others, *keys]), keys, truth, np.zeros(len(values), bool)
             )
         truth = (cells - self.indicators.centre[own]) / self.indicators.scale[own]
-        determined = np.any([member.determines(gaps, own.start) for member in self.members], axis=0)
+        models = [member.models[0] for member in self.members]
+        normals = [model for model in models if isinstance(model, LabelledNormal)]
+        surest = min(normals, key=lambda normal: normal.unexplained(own.start))
+        determined = surest.determines(gaps, own.start)
         return Evidence(guesses, others, keys, truth, determined)
 
     def decide(self, column: int, guess: Floats) -> Floats:

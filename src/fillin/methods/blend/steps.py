@@ -29,7 +29,7 @@ class Steps(Protocol):
     def sharpen(self, shares: Floats) -> Floats:
         """Turn a linear model's (r, k) label shares into probabilities."""
 
-    def combine(self, guesses: Floats, situations: Ints, last: bool = False) -> Floats:
+    def combine(self, guesses: Floats, situations: Ints) -> Floats:
         """Weigh (m, r, k) centred guesses into one, with weights for each row's situation."""
 
     def forest(self, inputs: Floats, base: Floats | None, leaf: int) -> Floats:
@@ -55,7 +55,7 @@ class Replay:
     def sharpen(self, shares: Floats) -> Floats:
         return _softmax(shares, self.weights.pop(0))
 
-    def combine(self, guesses: Floats, situations: Ints, last: bool = False) -> Floats:
+    def combine(self, guesses: Floats, situations: Ints) -> Floats:
         return _weighted(guesses, self.weights.pop(0), situations)
 
     def forest(self, inputs: Floats, base: Floats | None, leaf: int) -> Floats:
@@ -96,15 +96,11 @@ class Learning:
         )
         return _softmax(shares, self.weights[-1])
 
-    def combine(self, guesses: Floats, situations: Ints, last: bool = False) -> Floats:
+    def combine(self, guesses: Floats, situations: Ints) -> Floats:
         def fit(rows: Ints) -> Floats:
             held_out, truth = guesses[:, rows], self.truth[rows] - self.centre
             weights = stack(held_out, truth)
-            return (
-                weights * credibility(np.tensordot(weights, held_out, 1), truth)
-                if last
-                else weights
-            )
+            return weights * credibility(np.tensordot(weights, held_out, 1), truth)
 
         weights = np.tile(fit(self.seen), (len(Situation), 1))
         for situation in Situation:
