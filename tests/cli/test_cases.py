@@ -13,8 +13,7 @@ from fillin.methods.registry import CLASS_NAMES
 CASES = Path(__file__).parents[1] / "cases" / "tables"
 NAMES = sorted(path.stem for path in CASES.glob("*.csv") if "truth" not in path.name)
 MAY_STAY = {"empty_column": "empty", "text_column": "note", "big_integer_ids": "id"}
-# listwise drops rows, and interpolate needs a time column.
-METHODS = [name for name in CLASS_NAMES if name not in ("listwise", "interpolate")]
+METHODS = [name for name in CLASS_NAMES if name != "listwise"]
 
 
 def cells(path):

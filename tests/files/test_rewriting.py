@@ -112,6 +112,13 @@ def test_json_lines(file):
     assert rewritten(path, x=3.0, k="é").read_bytes() == text.format('"é"', ', "x": 3.00').encode()
 
 
+def test_a_json_array_loses_rows_and_keeps_its_lists(file):
+    path = file('[{"a": [1.0, {"b": "c"}]},\n {"a": null},\n {"a": []},\n {}]', "t.json")
+    assert fillin.read(path)["a"][0] == '[1.0, {"b": "c"}]'
+    dropped = rewritten(path, {"dropped": np.array([False, True, False, True])})
+    assert dropped.read_text() == '[{"a": [1.0, {"b": "c"}]},\n {"a": []}]'
+
+
 def test_parquet_keeps_its_types(tmp_path):
     columns = {
         "small": pa.array([1, None], pa.int8()),

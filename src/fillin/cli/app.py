@@ -7,7 +7,6 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, NoReturn
 
 import typer
@@ -64,8 +63,6 @@ def _dispatch(arguments: list[str]) -> int:
     )
     app.callback()(_program)
     for name in arguments[:1] if arguments[0] in COMMANDS else COMMANDS:
-        if not find_spec(f"fillin.cli.{name}"):
-            continue
         app.command(name)(with_groups(getattr(import_module(f"fillin.cli.{name}"), name)))
     program = typer.main.get_command(app)
     try:

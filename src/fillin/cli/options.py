@@ -159,8 +159,8 @@ def _parse_value(text: str) -> Any:
     return words.get(text.lower(), text)
 
 
-def _parse_bounds(given: list[str] | None, numeric: list[str]) -> dict[str, Any] | None:
-    general: dict[str, Any] = {}
+def _parse_bounds(given: list[str] | None, numeric: list[str]) -> Any:
+    general = None
     named: dict[str, Any] = {}
     for text in given or ():
         name, _, limits = text.rpartition("=")
@@ -172,5 +172,5 @@ def _parse_bounds(given: list[str] | None, numeric: list[str]) -> dict[str, Any]
         if name:
             named[name] = pair
         else:
-            general = dict.fromkeys(numeric, pair)
-    return general | named or None
+            general = pair
+    return dict.fromkeys(numeric if general else (), general) | named if named else general

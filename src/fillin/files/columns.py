@@ -68,10 +68,10 @@ def parse_columns(
     """
     codes = codes_by_column(settings.missing, settings.not_missing, source.names)
     textual = split_names(settings.text, source.names) or []
-    for name in textual:
-        if name not in codes:
-            raise unknown("column", name, source.names)
     unchecked = split_names(settings.unchecked, source.names) or []
+    for name in textual:
+        if name not in codes and name not in unchecked:
+            raise unknown("column", name, source.names)
     parser = _parser(source, settings, decimal)
 
     def read_typed(name: str) -> Parsed | Texts:

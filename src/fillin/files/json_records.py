@@ -57,9 +57,12 @@ class JsonRecords(StyledDocument):
     def keeps_form(self, target_format: str | None, edits: Edits) -> bool:
         is_array = "[" in self._text[: self._spans[0][0]]
         own = ("json",) if is_array else ("json", "jsonl")
-        return edits.dropped is None and target_format in (None, *own)
+        return target_format in (None, *own)
 
     def rewrite(self, stream: IO[bytes], edits: Edits) -> None:
+        if edits.dropped is not None:
+            stream.write(self._only(np.flatnonzero(~edits.dropped)).encode())
+            return
         changes: dict[int, dict[str, str]] = defaultdict(dict)
         for name, (rows, _) in edits.fills.items():
             for row, value in zip(rows.tolist(), self._as_json(name, edits), strict=True):
@@ -76,6 +79,13 @@ class JsonRecords(StyledDocument):
                 pieces += [self._text[done:start], text]
                 done = end
         stream.write("".join([*pieces, self._text[done:]]).encode())
+
+    def _only(self, rows: Ints) -> str:
+        """Return the text without the other records."""
+        spans = self._spans
+        pieces = [self._text[spans[row][0] : spans[row + 1][0]] for row in rows[:-1]]
+        pieces += [self._text[slice(*spans[row])] for row in rows[-1:]]
+        return "".join([self._text[: spans[0][0]], *pieces, self._text[spans[-1][1] :]])
 
     def _scan(self) -> tuple[list[tuple[int, int]], list[dict[str, Any]]]:
         spans, records, end = [], [], 0
@@ -147,4 +157,14 @@ def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
 def _as_text(value: Any) -> str:
     if value is None:
         return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else _dumped(value)
+
+
+def _dumped(value: Any) -> str:
+    """Write JSON again, with its numbers as they were spelled."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_dumped, value))}]"
+    if isinstance(value, dict):
+        members = (f"{_dumped(key)}: {_dumped(item)}" for key, item in value.items())
+        return f"{{{', '.join(members)}}}"
+    return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)
