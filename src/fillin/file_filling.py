@@ -62,10 +62,11 @@ class Plan:
         outcome = fill_frame(frame, method, self.steering, run, clip=clip, keep_model=keep_model)
         return _without_absences(outcome, self.rules)
 
-    def saved(self, filler: Filler, seed: int) -> SavedImputer:
+    def saved(self, filler: Filler, document: Document, seed: int) -> SavedImputer:
         """Return what fills later files as this one was filled."""
         parameters = {"method": filler.method, "clip": filler.clip, "random_state": seed}
-        return SavedImputer(filler, vars(self.steering) | parameters, self.rules)
+        rules = replace(self.rules, decimals=document.decimals())
+        return SavedImputer(filler, vars(self.steering) | parameters, rules)
 
 
 def fill_again(saved: SavedImputer, document: Document, run: Run) -> Outcome:
@@ -79,8 +80,12 @@ def settings_for(saved: SavedImputer, settings: ReadSettings) -> ReadSettings:
     schema = saved.filler.schema
     columns = schema.columns if schema.named else ()
     textual = [c.name for c in columns if c.labels and all(isinstance(x, str) for x in c.labels)]
+    # Failing a record of them, the ends of a column's range hint at its decimals.
+    hinted = {str(c.name): _decimals_of(c.span) for c in columns if c.kind == "number"}
+    known = saved.rules.decimals if saved.rules else None
     return replace(
         settings,
+        decimals={name: count for name, count in hinted.items() if count} | (known or {}),
         missing=[*(settings.missing or ()), *(saved.rules.missing if saved.rules else ())],
         text=[*(settings.text or ()), *map(str, textual)],
         unchecked=[str(column.name) for column in columns if column.kind not in ("number", "date")],
@@ -127,6 +132,12 @@ class Tally:
         self.dropped += 0 if edits.dropped is None else int(edits.dropped.sum())
         self.gaps.update(frame.isna().sum().to_dict())
         self.fills.update({name: len(rows) for name, (rows, _) in edits.fills.items()})
+
+
+def _decimals_of(numbers: tuple[float, float]) -> int:
+    return max(
+        len(np.format_float_positional(x, 6, fractional=False).split(".")[1]) for x in numbers
+    )
 
 
 def _with_clock(frame: Any, time: Any, rules: FileRules | None) -> Any:

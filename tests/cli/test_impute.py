@@ -160,6 +160,15 @@ def test_a_saved_model_reads_new_rows_as_it_read_the_old(fillin_says, folder):
     assert fillin.load("m").transform(new)["x"].tolist() == [2.0]
 
 
+def test_a_few_new_rows_do_not_set_the_precision(fillin_says, folder):
+    (folder / "old.csv").write_text("share,n\n0,1\n0.11,2\n1,2\n")
+    (folder / "new.csv").write_text("share,n\n1,\nNA,\n")
+    fillin_says("impute old.csv --method mean --save-model m")
+    assert fillin_says("impute new.csv --model m").out == "share,n\n1,2\n0.37,2\n"
+    fillin.save(fillin.Imputer("mean").fit(pd.DataFrame({"share": [0.25, 0.5], "n": [1, 2]})), "m")
+    assert fillin_says("impute new.csv --model m").out == "share,n\n1,1.5\n0.38,1.5\n"
+
+
 def test_sorted_dates_and_times_order_the_rows(fillin_says, folder):
     rows = ["01,22:00,1.0", "01,23:00,2.0", "02,00:00,", "02,03:00,6.0", "03,00:00,9.0"]
     (folder / "t.csv").write_text("Date,Time,x\n" + "".join(f"2024-01-{row}\n" for row in rows))

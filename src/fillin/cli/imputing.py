@@ -68,7 +68,7 @@ class Job:
                 request.save_model or request.intervals or (large and not method.drops_rows)
             )
             outcome = plan.fit(document, method, run, not request.no_clip, keep)
-            saved = plan.saved(outcome.filler, request.seed)
+            saved = plan.saved(outcome.filler, document, request.seed)
         tally = self._write_batches(large, saved, run) if large else self._write(document, outcome)
         if request.save_model:
             save(saved, request.save_model)

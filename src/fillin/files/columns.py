@@ -88,6 +88,9 @@ def parse_columns(
     )
     values, doubts = apply_codes({name: it.values for name, it in parsed.items()}, settings)
     parsed = {name: replace(it, values=values[name]) for name, it in parsed.items()}
+    for name, decimals in (settings.decimals or {}).items():
+        if name in parsed:
+            parsed[name] = _with_decimals(parsed[name], decimals)
     return parsed, _assumptions(parsed, settings, codes) + doubts
 
 
@@ -172,6 +175,18 @@ def _parser(source: TextColumns, settings: ReadSettings, implied: str | None) ->
             likelier = "," if commas and not points else "."
             return Parser(likelier, False, settings.day_first, source.place)
     return Parser(decimal, True, settings.day_first, source.place)
+
+
+def _with_decimals(column: Parsed, decimals: int) -> Parsed:
+    """Keep a lone 1 from making a column of fractions whole, and the reverse for an empty one."""
+    values = column.values
+    if not isinstance(column.style, Numbers):
+        return column
+    if decimals:
+        values = values.cast(pa.float64(), safe=False)
+    elif values.null_count == len(values):
+        values = values.cast(pa.int64())
+    return replace(column, values=values, style=replace(column.style, known_decimals=decimals))
 
 
 def _is_numeric(values: Any) -> bool:

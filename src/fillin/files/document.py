@@ -78,6 +78,10 @@ class Document:
         """The table as a pandas frame."""
         return to_pandas(self.columns)
 
+    def decimals(self) -> dict[str, int]:
+        """Return the digits after the decimal mark in each column of numbers, where known."""
+        return {name: 0 for name, it in self.columns.items() if pa.types.is_integer(it.type)}
+
     def write(self, target: Target, edits: Edits) -> None:
         """Write the changed table: as the file was, if the target's name allows that."""
         if self.keeps_form(format_for(target), edits):
@@ -109,6 +113,11 @@ class StyledDocument(Document):
             {name: column.values for name, column in parsed.items()}, notes, has_header
         )
         self.parsed = parsed
+
+    def decimals(self) -> dict[str, int]:
+        styles = {name: column.style for name, column in self.parsed.items()}
+        found = {name: it.decimals for name, it in styles.items() if isinstance(it, Numbers)}
+        return {name: it for name, it in found.items() if it is not None} | super().decimals()
 
     def spelled(self, name: str, edits: Edits) -> Texts:
         """Write a column's fills as its other cells are written."""

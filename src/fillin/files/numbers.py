@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -38,12 +38,14 @@ class Numbers:
 
     Attributes:
         examples: some of the column's cells, which set the precision of fills.
+        known_decimals: the precision that another file of the same table had.
     """
 
     examples: Texts
     decimal: str = "."
     prefix: str = ""
     suffix: str = ""
+    known_decimals: int | None = None
 
     @classmethod
     def like(cls, examples: Texts, decimal: str) -> "Numbers":
@@ -71,6 +73,11 @@ class Numbers:
         texts = [self._dress(write(value, exact)) for value in coded.dictionary.to_pylist()]
         return pa.array(texts, pa.large_string()).take(coded.indices)
 
+    @property
+    def decimals(self) -> int | None:
+        """The digits after the decimal mark that fills get, if that is a fixed number."""
+        return None if self._precision.exponent else self._precision.most
+
     def _bare(self, texts: Texts) -> Texts:
         """Rewrite cells as a program would have written them; null if they are not numbers."""
         texts = _tidy(texts, self.prefix, self.suffix)
@@ -85,7 +92,10 @@ class Numbers:
     def _precision(self) -> "_Precision":
         plain = self.decimal == "." and cast_plainly(self.examples) is not None
         bare = self.examples if plain else self._bare(self.examples).drop_null()
-        return _Precision.of(bare.to_pylist())
+        seen = _Precision.of(bare.to_pylist())
+        if self.known_decimals is None or self.known_decimals <= (seen.most or -1):
+            return seen
+        return replace(seen, most=self.known_decimals, digits=max(seen.digits, _DEFAULT_DIGITS))
 
     @cached_property
     def _habits(self) -> tuple[str, str]:

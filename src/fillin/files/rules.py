@@ -33,11 +33,13 @@ class FileRules(Record):
         missing: the user's codes for gaps.
         absences: by column, the gaps that are left.
         clock: the column of times of day that is added to the dates, if any.
+        decimals: the digits after the decimal mark, by column.
     """
 
     missing: tuple[str, ...]
     absences: dict[str, Absence]
     clock: str | None = None
+    decimals: dict[str, int] | None = None
 
 
 def find_absences(frame: Any, names: Collection[str]) -> dict[str, Absence]:

@@ -1,6 +1,6 @@
 """The user's say over how a file is read."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ class ReadSettings:
 
     Attributes:
         unchecked: columns that nothing will compute with, whose oddities stop nothing.
+        decimals: the decimals that columns are known to need, which a few rows may not show.
     """
 
     missing: Any = None
@@ -27,6 +28,7 @@ class ReadSettings:
     day_first: bool | None = None
     sheet: str | int | None = None
     unchecked: Collection[str] = ()
+    decimals: Mapping[str, int] | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
