@@ -19,7 +19,7 @@ class Labels:
         return texts
 
     def spell(self, values: Array, bounds: object = None) -> Texts:
-        return pa.array([str(value) for value in values.tolist()], pa.large_string())
+        return pa.array(list(map(str, values.tolist())), pa.large_string())
 
 
 @dataclass(frozen=True)

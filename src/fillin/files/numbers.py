@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 
 from fillin.arrays import Array
 from fillin.files.grid import Texts
+from fillin.files.writing import joined
 
 _SPACES = " \u00a0\u202f\u2009'\u2019"
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽] ?|(?:USD|EUR|GBP|CHF) )"
@@ -66,12 +68,13 @@ class Numbers:
 
     def spell(self, values: Array, bounds: tuple[float, float] = (-np.inf, np.inf)) -> Texts:
         """Write values with the column's precision, marks and unit. Rounding keeps `bounds`."""
-        exact = values.dtype == object  # Labels, which must come back as they are.
-        numbers = pa.array(values.tolist() if exact else self._precision.round(values, bounds))
-        coded = numbers.dictionary_encode()
-        write = self._precision.write
-        texts = [self._dress(write(value, exact)) for value in coded.dictionary.to_pylist()]
-        return pa.array(texts, pa.large_string()).take(coded.indices)
+        if values.dtype == object:  # Labels, which must come back as they are.
+            bare = self._precision.in_full(pa.array(values.tolist()))
+        else:
+            bare = self._precision.write(self._precision.round(values, bounds))
+        if not (self.prefix or self.suffix) and self._habits == ("", "-{}"):
+            return bare if self.decimal == "." else pc.replace_substring(bare, ".", self.decimal)
+        return _each_distinct(bare, self._dress)
 
     @property
     def decimals(self) -> int | None:
@@ -184,21 +187,41 @@ class _Precision:
         low, high = np.ceil(bounds[0] * scale - 1e-9), np.floor(bounds[1] * scale + 1e-9)
         return np.rint(values * scale).clip(low, high) / scale if low <= high else values
 
-    def write(self, value: float, exact: bool) -> str:
-        """Write one number with a point and no thousands mark."""
-        if self.exponent and not exact:
-            letter, plus, width = self.exponent
-            mantissa, power = f"{value:.{self.most}e}".split("e")
-            sign = "-" if int(power) < 0 else plus
-            return f"{self._trim(mantissa)}{letter}{sign}{abs(int(power)):0{width}}"
-        if self.most is None and not exact:
-            value = float(f"{value:.{max(self.digits, len(str(int(value))))}g}")
-        elif not exact and self.most and self.most > max(self.fewest, 4):
-            value = float(f"{value:.{max(self.digits, 3)}g}")
-        text = repr(value + 0)  # Adding 0 turns -0.0 into 0.0.
-        return self._trim(f"{Decimal(text):f}" if "e" in text else text)
+    def write(self, values: Array) -> Texts:
+        """Write rounded numbers with a point and no thousands mark."""
+        if self.exponent:
+            return _each_distinct(pa.array(values), self._scientific)
+        if self.most is None or (self.most > max(self.fewest, 4) and self.digits < 16):
+            values = np.array([self._significant(value) for value in values.tolist()])
+        return self.in_full(pa.array(values + 0.0))  # Adding 0 turns -0.0 into 0.0.
 
-    def _trim(self, text: str) -> str:
-        whole, _, fraction = text.partition(".")
-        fraction = fraction.rstrip("0").ljust(self.fewest, "0")
-        return f"{whole}.{fraction}" if fraction else whole
+    def in_full(self, numbers: Any) -> Texts:
+        """Write every digit, with no exponent and with the column's trailing zeros."""
+        texts = numbers.cast(pa.large_string())
+        if pc.any(pc.match_substring(texts, "e")).as_py():
+            texts = _each_distinct(texts, lambda text: f"{Decimal(text):f}")
+        if not self.fewest:
+            return texts
+        point = np.asarray(pc.find_substring(texts, "."))
+        places = np.where(point < 0, 0, np.asarray(pc.binary_length(texts)) - point - 1)
+        zeros = ["0" * (self.fewest - count) for count in range(self.fewest + 1)]
+        endings = pa.array([f".{zeros[0]}", *zeros[1:]], pa.large_string())
+        return joined([texts, endings.take(np.minimum(places, self.fewest))])
+
+    def _significant(self, value: float) -> float:
+        digits = max(self.digits, 3, len(f"{abs(value):.0f}"))
+        return float(f"{value:.{digits}g}")
+
+    def _scientific(self, value: float) -> str:
+        assert self.exponent
+        letter, plus, width = self.exponent
+        mantissa, power = f"{value:.{self.most}e}".split("e")
+        whole, _, fraction = mantissa.partition(".")
+        mantissa = f"{whole}.{fraction.rstrip('0').ljust(self.fewest, '0')}".removesuffix(".")
+        return f"{mantissa}{letter}{'-' if int(power) < 0 else plus}{abs(int(power)):0{width}}"
+
+
+def _each_distinct(values: Any, write: Callable[[Any], str]) -> Texts:
+    coded = values.dictionary_encode()
+    texts = [write(value) for value in coded.dictionary.to_pylist()]
+    return pa.array(texts, pa.large_string()).take(coded.indices)
