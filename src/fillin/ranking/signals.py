@@ -7,6 +7,7 @@ import numpy as np
 
 from fillin.arrays import Floats, Ints
 from fillin.data.ratings import Ratings
+from fillin.methods.axes import principal_axes
 from fillin.methods.neighbourhood.top import top_columns
 from fillin.ranking.products import times_dense, times_sparse
 from fillin.runtime import Run, blocks
@@ -101,7 +102,7 @@ def leading_axes(pattern: Pattern, run: Run) -> tuple[Floats, Floats]:
     axes = run.rng().standard_normal((pattern.taken.n_items, rank), np.float32)
     for _ in range(4):
         users = times_dense(pattern.weighted, unit * axes, run)
-        axes = _principal_axes(unit * times_dense(pattern.by_item, users, run))
+        axes = principal_axes(unit * times_dense(pattern.by_item, users, run))
     return unit * axes, np.ascontiguousarray((axes / unit).T)
 
 
@@ -144,11 +145,3 @@ def tail_links(pattern: Pattern, head: Ints, run: Run) -> Ratings:
 
 def _gram(matrix: Ratings, run: Run) -> Floats:
     return times_sparse(matrix.transposed(), matrix, run)
-
-
-def _principal_axes(vectors: Floats) -> Floats:
-    """Return orthonormal axes of the vectors' span, strongest first, and zeros beyond its rank."""
-    precise = vectors.astype(np.float64)
-    strengths, turn = np.linalg.eigh(precise.T @ precise)
-    lengths = np.sqrt(np.where(strengths > 1e-12 * strengths[-1], strengths, np.inf))
-    return (precise @ (turn / lengths)[:, ::-1]).astype(np.float32)

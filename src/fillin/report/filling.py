@@ -20,8 +20,9 @@ from fillin.report.charts import Chart, Panel
 from fillin.report.distributions import histograms_chart
 from fillin.report.page import Cell, Heading, Listing, Page, Section
 from fillin.report.style import ACCENT, GAP, MUTED, Mark
-from fillin.report.wording import ABSENT, counted, percent, value_of
+from fillin.report.wording import ABSENT, percent, value_of
 from fillin.runtime import start
+from fillin.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,7 +10,8 @@ from fillin.evaluation.profiling.patterns import Layout, in_bands
 from fillin.report.axes import height_for, name_rows, number_ticks, share_ticks
 from fillin.report.charts import Chart, Panel
 from fillin.report.style import GAP, OBSERVED, RULE
-from fillin.report.wording import counted, percent
+from fillin.report.wording import percent
+from fillin.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -17,7 +17,8 @@ from fillin.report.charts import Chart, Panel
 from fillin.report.distributions import histograms_chart
 from fillin.report.page import Cell, Heading, Listing, Page, Section
 from fillin.report.style import PALETTE
-from fillin.report.wording import ABSENT, counted, value_of
+from fillin.report.wording import ABSENT, value_of
+from fillin.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

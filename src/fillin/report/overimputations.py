@@ -12,7 +12,8 @@ from fillin.report.axes import value_ticks
 from fillin.report.charts import Chart, Panel
 from fillin.report.page import Cell, Heading, Listing, Page, Section
 from fillin.report.style import ACCENT, GAP, INK, Mark
-from fillin.report.wording import counted, percent
+from fillin.report.wording import percent
+from fillin.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,7 +10,7 @@ from fillin.errors import FillinError, unknown
 from fillin.files.output import Target, check_writable, is_standard, write_text
 from fillin.report.charts import Chart
 from fillin.report.style import Mark
-from fillin.report.wording import printable
+from fillin.wording import printable
 
 if TYPE_CHECKING:
     from jinja2 import Environment

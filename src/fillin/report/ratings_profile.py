@@ -13,7 +13,8 @@ from fillin.report.distributions import histograms_chart, overall_chart
 from fillin.report.exploration import exploration_charts
 from fillin.report.page import Cell, Heading, Listing, Page, Section
 from fillin.report.style import ACCENT, MUTED, OBSERVED
-from fillin.report.wording import counted, number, percent
+from fillin.report.wording import number, percent
+from fillin.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

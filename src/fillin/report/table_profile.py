@@ -10,7 +10,8 @@ from fillin.report.exploration import exploration_charts
 from fillin.report.gaps import gap_charts
 from fillin.report.page import Cell, Heading, Listing, Page, Section
 from fillin.report.style import GAP, Mark
-from fillin.report.wording import counted, number, percent, value_of
+from fillin.report.wording import number, percent, value_of
+from fillin.wording import counted
 
 _MNAR = (
     "Whether a value is missing because of what it would have been (MNAR) cannot be told from "

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fillin.report.page import Cell, Listing, Page
-from fillin.report.wording import printable
+from fillin.wording import printable
 
 
 def show(page: Page, console: Console) -> None:

@@ -1,20 +1,14 @@
 """Numbers and names as a reader wants them."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-# Control characters drive a terminal and are illegal in SVG; the others reverse or break text.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+from fillin.wording import printable
+
 _MAGNITUDES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 ABSENT = "\N{EN DASH}"
-
-
-def printable(text: object) -> str:
-    """Spell out the characters that would act instead of showing."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def shortened(text: object, most: int = 22, tail: int = 0) -> str:
@@ -80,8 +74,3 @@ def value_of(kind: str, value: float) -> str:
         moment = datetime(1970, 1, 1) + timedelta(seconds=round(value))
         return moment.isoformat(" ", "minutes").removesuffix(" 00:00")
     return str(timedelta(seconds=round(value))) if kind == "duration" else number(value)
-
-
-def counted(count: int, noun: str) -> str:
-    """Write "1 gap" or "1,200 gaps"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
