@@ -100,7 +100,7 @@ def test_every_way_of_saving_gives_one_table(file, variant):
 def test_types_and_notes(file):
     frame = fillin.read(file("Report\n\n" + SEMICOLONS.replace(".", ",")))
     assert [str(dtype) for dtype in frame.dtypes[1:]] == ["datetime64[us]", "float64", "Int64"]
-    for option in ("--separator", "--skip-rows", "--decimal"):
+    for option in ("separator=", "skip_rows=", "decimal="):
         assert any(option in note for note in frame.attrs["notes"])
     frame.loc[0, "amount"] = 1.0  # The frame is the user's to change.
     assert frame.loc[0, "amount"] == 1.0
@@ -213,20 +213,20 @@ def test_times_of_day(file):
 
 
 def test_two_readings_stop_the_run(file):
-    with pytest.raises(FillinError, match="--day-first or --month-first"):
+    with pytest.raises(FillinError, match="day_first=True or day_first=False"):
         column(file, "01/02/2024", "01/03/2024")
     assert column(file, "01/02/2024", day_first=False) == [pd.Timestamp("2024-01-02")]
     both = file("a,b\n01/02/2024,30/01/2024\n01/03/2024,31/01/2024\n")
     assert fillin.read(both)["a"][0] == pd.Timestamp("2024-02-01")
     doubtful = file("a;b\n950;1\n1.234;2\n")
-    with pytest.raises(FillinError, match=r"1\.234.*--decimal"):
+    with pytest.raises(FillinError, match=r"1\.234.*decimal='.' or decimal=','"):
         fillin.read(doubtful)
     assert fillin.read(doubtful, decimal=",")["a"].tolist() == [950, 1234]
 
 
 def test_a_word_among_numbers_is_named(file):
     cells = [*np.arange(20) / 4, "about 5"]
-    with pytest.raises(FillinError, match=r"line 22 has 'about 5'.*--missing 'x=about 5'"):
+    with pytest.raises(FillinError, match=r"line 22 has 'about 5'.*missing='x=about 5'.*text='x'"):
         column(file, *cells)
     assert column(file, *cells, missing="x=about 5")[-2:] == [4.75, None]
     assert column(file, *cells, text=["x"])[-1] == "about 5"
@@ -249,9 +249,9 @@ AGES = list(range(18, 60))
 )
 def test_a_code_for_gaps_stops_the_run(file, others, code):
     cells = [*others, code, code, code]
-    with pytest.raises(FillinError, match=r"add --missing=\S+ .*--missing none") as stop:
+    with pytest.raises(FillinError, match=r"add missing=\S+ .*missing='none'") as stop:
         column(file, *cells)
-    suggested = str(stop.value).split("--missing=")[1].split()[0]
+    suggested = str(stop.value).split("missing=")[1].split()[0]
     assert column(file, *cells, missing=suggested) == [*others, None, None, None]
     assert column(file, *cells, missing={"x": code})[-1] is None
     assert column(file, *cells, missing="none") == cells
@@ -284,7 +284,7 @@ def test_a_code_can_be_set_for_one_column(file):
         ("a,b\n1,2\n3,4,5\n6,7\n8,9\n", {}, "line 3 has 3 cells"),
         ("a b c\n1 2 3\n4 5\n6 7 8\n9 1 2\n", {}, "line 3 has too few"),
         (gzip.compress(CLEAN.encode())[:40], {}, "Cannot read"),
-        (zipped(a=CLEAN, b=CLEAN), {}, "holds a, b.*--sheet"),
+        (zipped(a=CLEAN, b=CLEAN), {}, "holds a, b.*sheet=NAME"),
         (CLEAN, {"encoding": "klingon"}, "no encoding"),
         (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "not utf-8"),
         (CLEAN, {"missing": "amont=1"}, "Did you mean 'amount'"),

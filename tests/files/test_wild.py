@@ -44,9 +44,9 @@ def test_reads_fills_and_changes_only_the_gaps(shared_data, tmp_path, name):
         assert changed <= {b"", b'""', b"NA", b"?", b"-200", b"-200,0"}
 
 
-def test_a_code_stops_the_run_and_a_cap_does_not(shared_data):
-    with pytest.raises(fillin.FillinError, match=r"--missing=-200.*--missing none"):
-        fillin.read(shared_data / "wild" / "AirQualityUCI.csv")
+def test_a_code_stops_the_run_and_a_cap_does_not(shared_data, capsys):
+    assert run(["impute", str(shared_data / "wild" / "AirQualityUCI.csv")]) == 1
+    assert re.search(r"--missing=-200.*--missing none", capsys.readouterr().err)
     assert fillin.read(shared_data / "tables" / "adult.csv.gz")["capital_gain"].max() == 99999
 
 

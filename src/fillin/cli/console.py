@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from fillin.files.output import printable as printable
+from fillin.wording import printable as printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -27,9 +27,9 @@ def console(stderr: bool = True) -> "Console":
 def say(message: str, style: str | None = None) -> None:
     """Print one message, unwrapped so that an option in it can be copied."""
     if style and sys.stderr.isatty():
-        console().print(printable(message), style=style, soft_wrap=True)
+        console().print(printable(message, keep="\n"), style=style, soft_wrap=True)
     else:
-        print(printable(message), file=sys.stderr)
+        print(printable(message, keep="\n"), file=sys.stderr)
 
 
 def say_notes(notes: Iterable[str]) -> None:

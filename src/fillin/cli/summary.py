@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping
 from fillin.cli.console import print_table, say
 from fillin.errors import listed
 from fillin.file_filling import Tally
-from fillin.files.layout import counted
+from fillin.wording import counted
 
 _MOST_ROWS = 40
 
@@ -53,5 +53,9 @@ def _print_columns(tally: Tally, errors: Mapping[Hashable, float]) -> None:
 def _because(reason: str) -> str:
     if reason.startswith("none"):
         return f"since there is {reason}"
-    wording = {"empty": "with no value to learn from", "id": "being ids"}
+    wording = {
+        "empty": "with no value to learn from",
+        "id": "being ids",
+        "not asked for": "as not asked for",
+    }
     return wording.get(reason, f"being {reason}")

@@ -15,6 +15,7 @@ from fillin.files import limits
 from fillin.files.grid import Grid
 from fillin.files.header import Head, shape_of
 from fillin.files.settings import ReadSettings
+from fillin.wording import counted
 
 _MOST_FOOTER_ROWS = 40
 _TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?|average:?")
@@ -58,7 +59,7 @@ def find_layout(grid: Grid, settings: ReadSettings, more: bool = False) -> Layou
         header, body = head.best_header(first) if settings.skip_rows is None else (first, first + 1)
     names = head.names(header)
     notes = []
-    if above := np.count_nonzero(grid.filled[top : first if header is None else header]):
+    if above := int(np.count_nonzero(grid.filled[top : first if header is None else header])):
         notes.append(f"Skipped {counted(above, 'row')} above the table (--skip-rows overrides).")
     if header is not None and body > header + 1:
         notes.append(f"Skipped {grid.place(header + 1)} as part of the header (see --skip-rows).")
@@ -84,7 +85,7 @@ def find_rows(
         end = max(first, end - settings.skip_footer)
     elif not more:
         end = _footer_start(grid, first, width, typed)
-        if below := np.count_nonzero(grid.filled[end:]):
+        if below := int(np.count_nonzero(grid.filled[end:])):
             notes.append(
                 f"Skipped {counted(below, 'row')} below the table (--skip-footer overrides)."
             )
@@ -98,15 +99,10 @@ def find_rows(
         notes.append(f"Skipped {counted(len(repeats), 'repeat')} of the header.")
         rows = np.setdiff1d(rows, repeats)
     kept = _without_padding(grid, rows, width, at_end=not more and settings.skip_footer is None)
-    if padding := np.count_nonzero(grid.widths[rows]) - np.count_nonzero(grid.widths[kept]):
+    if padding := int((grid.widths[rows] > 0).sum() - (grid.widths[kept] > 0).sum()):
         notes.append(f"Skipped {counted(padding, 'empty row')}.")
     _check_long_rows(grid, kept, width)
     return kept, notes
-
-
-def counted(count: int | np.integer, thing: str) -> str:
-    """Put a number before a noun."""
-    return f"{count:,} {thing}{'s' * (int(count) != 1)}"
 
 
 def _footer_start(grid: Grid, first: int, width: int, typed: Sequence[int]) -> int:

@@ -14,16 +14,9 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from fillin.errors import FillinError
+from fillin.wording import printable
 
 Target: TypeAlias = str | os.PathLike[str] | None
-
-
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: object) -> str:
-    """Spell out control characters, so that a cell's text cannot steer the terminal."""
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], str(text))
 
 
 def is_standard(path: Target) -> bool:
@@ -112,7 +105,7 @@ class _Screen(io.BytesIO):
 
     def write(self, content: Any) -> int:
         text = re.sub("\r\n?", "\n", str(content, "utf-8", "replace"))
-        sys.stdout.buffer.write(printable(text).encode())
+        sys.stdout.buffer.write(printable(text, keep="\t\n").encode())
         return len(content)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from fillin.errors import FillinError
 from fillin.files.document import Document
-from fillin.files.settings import ReadSettings
+from fillin.files.settings import ReadSettings, as_keywords
 from fillin.files.unpacking import format_of, read_all, unpacked
 
 
@@ -29,8 +29,7 @@ def read(
     """Read a table into a pandas frame, as the command line reads it.
 
     Whatever is left out is worked out from the file, and `frame.attrs["notes"]` lists what was
-    skipped or assumed. Where the file allows two readings, the error names the option to add;
-    `--skip-rows 2` there is `skip_rows=2` here.
+    skipped or assumed. Where the file allows two readings, the error names the argument to add.
 
     Args:
         path: CSV or other delimited text, Parquet (or a folder of it), a workbook or JSON Lines,
@@ -61,9 +60,12 @@ def read(
         day_first=day_first,
         sheet=sheet,
     )
-    document = open_document(path, settings)
+    try:
+        document = open_document(path, settings)
+    except FillinError as error:
+        raise FillinError(as_keywords(str(error))) from None
     if document.notes:
-        document.frame.attrs["notes"] = document.notes
+        document.frame.attrs["notes"] = [as_keywords(note) for note in document.notes]
     return document.frame
 
 

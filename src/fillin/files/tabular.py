@@ -9,7 +9,8 @@ from fillin.arrays import Ints
 from fillin.errors import FillinError
 from fillin.files.columns import TextColumns, distinct_names
 from fillin.files.grid import Grid
-from fillin.files.layout import Layout, counted
+from fillin.files.layout import Layout
+from fillin.wording import counted
 
 
 @dataclass(frozen=True)
