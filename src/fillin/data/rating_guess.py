@@ -1,11 +1,11 @@
 """Tell a list of ratings from an ordinary table."""
 
-import sys
 from typing import Any
 
 import numpy as np
 
 from fillin.data.frames import Frame
+from fillin.data.matrix_columns import is_sparse
 from fillin.data.rating_layout import Layout
 from fillin.errors import FillinError
 
@@ -18,8 +18,7 @@ def looks_like_ratings(data: Any) -> bool:
     A wide matrix of ratings is also a table, and is taken for one unless, like Jester's, it has
     a column that counts each row's ratings.
     """
-    sparse = sys.modules.get("scipy.sparse")
-    if sparse and sparse.issparse(data):
+    if is_sparse(data):
         return True
     frame = Frame(data)
     try:

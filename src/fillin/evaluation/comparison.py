@@ -13,7 +13,7 @@ from fillin.evaluation.grmm import Weights
 from fillin.evaluation.leaderboard import Merit, check_seconds
 from fillin.evaluation.result import Comparison
 from fillin.evaluation.trials import Runner
-from fillin.evaluation.verdict import on_masks
+from fillin.evaluation.verdict import on_data, on_masks
 from fillin.runtime import start
 
 
@@ -121,8 +121,7 @@ def compare(
     scored = sorted({trial["case"] for trial in found})
     unit = "cells" if contest.task == "table" else "ratings"
     notes = [on_masks([cases[number] for number in scored], unit)]
-    for name, (_, remarks) in plans.items():
-        notes += [f"{name}: {remark}" if len(plans) > 1 else remark for remark in remarks]
+    notes += on_data({name: remarks for name, (_, remarks) in plans.items()})
     if dropped := len(cases) - len(scored):
         notes.append(f"Masks passed over, as they left nothing to score: {dropped:,}.")
     if runner.resumed:

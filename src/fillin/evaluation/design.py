@@ -13,6 +13,7 @@ from fillin.arrays import Ints
 from fillin.errors import FillinError
 from fillin.runtime import Run
 
+WHY_SAMPLED = 'Sampling keeps the answer quick; ask for the size "all" to use everything.'
 _SAMPLED_RATES = (0.01, 0.97)
 _FEWEST_SAMPLED_ROWS = 50
 
@@ -112,10 +113,7 @@ class Design:
         parts = [f"{usual.rows:,} of the {shape[0]:,} {unit}"] * (usual.rows < shape[0])
         parts += [f"{usual.columns:,} of the {shape[1]:,} columns"] * (usual.columns < shape[1])
         most = "at most " if self.samples else ""
-        return [
-            f"To answer quickly, each mask is on a random sample of {most}{' and '.join(parts)}. "
-            'Ask for the size "all" to use everything.'
-        ]
+        return [f"Each mask is on a sample of {most}{' and '.join(parts)}.", WHY_SAMPLED]
 
 
 def check_count(subject: str, count: Any, least: int = 1) -> None:

@@ -91,7 +91,8 @@ class TableArena:
         # Labels cost about double, and copied patterns leave only some columns to fill.
         filled = self._patterns.any(axis=0).mean() if mechanisms == ["pattern"] else 1.0
         width = columns * (1 + np.mean(self.table.levels > 0)) * max(filled, 0.4)
-        rows = min(shape[0], _MOST_ROWS, max(200, int(round(_MOST_CELLS / width, -2))))
+        rows = min(_MOST_ROWS, max(200, int(round(_MOST_CELLS / width, -2))))
+        rows = rows if shape[0] > 1.1 * rows else shape[0]
         repeats = 10 if rows * columns <= _SMALL_CELLS else 5
         usual = Defaults(rows, columns, mechanisms[0], rate, repeats)
         return list(design.cases(name, shape, usual, run)), notes + design.cuts(shape, usual)

@@ -1,11 +1,11 @@
 """Say in words what a comparison did and found."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
 from fillin.errors import listed
-from fillin.evaluation.design import Case
+from fillin.evaluation.design import WHY_SAMPLED, Case
 from fillin.evaluation.entrants import Entrant
 from fillin.evaluation.leaderboard import advantage
 
@@ -75,3 +75,16 @@ def on_masks(cases: Sequence[Case], unit: str) -> str:
     masks = "1 mask" if len(cases) == 1 else f"each of {len(cases):,} masks"
     share = low if low == high else f"{low} to {high}"
     return f"In {masks}, {share} of the known {unit} were hidden, {ways}."
+
+
+def on_data(remarks: Mapping[str, list[str]]) -> list[str]:
+    """Gather each data set's remarks, naming the sets unless a remark holds for all."""
+    about: dict[str, list[str]] = {}
+    for name, own in remarks.items():
+        for remark in own:
+            about.setdefault(remark, []).append(name)
+    closing = [WHY_SAMPLED] if about.pop(WHY_SAMPLED, None) else []
+    return [
+        remark if len(names) == len(remarks) else f"{listed(names)}: {remark}"
+        for remark, names in about.items()
+    ] + closing
