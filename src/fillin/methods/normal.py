@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from fillin.arrays import Bools, Floats, Ints
-from fillin.kernels import lean_kernel
+from fillin.kernels import inner_kernel, lean_kernel
 from fillin.records import Record
 from fillin.runtime import Run, blocks
 
@@ -181,7 +181,7 @@ class _Part:
         centred = np.empty(self.features.shape)
         _centre(self.features, normal.mean, centred)
         inverses = np.zeros((width, width))
-        work = np.empty((width + 1, width + 1))
+        work = np.empty((width + 2, width))
         layout = (self.starts, self.columns, self.weights, spread, work, inverses)
         if not self.sparse:
             _solve_blocks(normal.precision, centred @ -normal.precision, centred, *layout)
@@ -215,43 +215,64 @@ def _solve_blocks(
 ) -> None:
     """For each row and its set c of columns, solve `matrix[c, c] x = targets[row, c]`.
 
-    With `invert`, also add the block's weighted inverse to `inverses[c, c]`. Both come from
-    sweeping the lower triangle of the block, with the target as one more row.
+    With `invert`, also add the block's weighted inverse to `inverses[c, c]`.
     """
-    spare = work.shape[0] - 1
+    spare = len(work) - 1
     for row in range(len(starts) - 1):
         chosen = columns[starts[row] : starts[row + 1]]
-        size = len(chosen)
+        size, vector = len(chosen), work[spare]
         for i in range(size):
             for j in range(i + 1):
                 work[i, j] = matrix[np.uint64(chosen[i]), np.uint64(chosen[j])]
-            work[i, spare] = targets[row, np.uint64(chosen[i])]
-        pivots = work[spare]
-        for k in range(size):
-            scale = 1 / work[k, k]
-            for j in range(k):
-                pivots[j] = work[k, j]
-            for j in range(k, size):
-                pivots[j] = work[j, k]
-            target = work[k, spare]
-            for i in range(size):
-                factor = pivots[i] * scale
-                for j in range(i + 1):
-                    work[i, j] -= factor * pivots[j]
-                work[i, spare] -= factor * target
-            for j in range(k):
-                work[k, j] = pivots[j] * scale
-            for j in range(k, size):
-                work[j, k] = pivots[j] * scale
-            work[k, k] = -scale
-            work[k, spare] = target * scale
+            vector[i] = targets[row, np.uint64(chosen[i])]
+        if invert:
+            _sweep(work, vector, size)
+        else:
+            _eliminate(work, vector, size)
         for i in range(size):
             first = np.uint64(chosen[i])
-            solutions[row, first] = work[i, spare]
-            if invert:
-                for j in range(i + 1):
-                    second = np.uint64(chosen[j])
-                    inverses[first, second] -= weights[row] * work[i, j]
-    for i in range(len(inverses)):
+            solutions[row, first] = vector[i]
+            for j in range(i + 1 if invert else 0):
+                inverses[first, np.uint64(chosen[j])] -= weights[row] * work[i, j]
+    for i in range(len(inverses) if invert else 0):
         for j in range(i):
             inverses[j, i] = inverses[i, j]
+
+
+@inner_kernel
+def _sweep(block: Floats, vector: Floats, size: int) -> None:
+    """Turn a lower triangle into minus its inverse, and the vector into the solution."""
+    pivots = block[len(block) - 2]
+    for k in range(size):
+        scale, target = 1 / block[k, k], vector[k]
+        for j in range(k):
+            pivots[j] = block[k, j]
+        for j in range(k, size):
+            pivots[j] = block[j, k]
+        for i in range(size):
+            factor = pivots[i] * scale
+            for j in range(i + 1):
+                block[i, j] -= factor * pivots[j]
+            vector[i] -= factor * target
+        for j in range(k):
+            block[k, j] = pivots[j] * scale
+        for j in range(k, size):
+            block[j, k] = pivots[j] * scale
+        block[k, k], vector[k] = -scale, target * scale
+
+
+@inner_kernel
+def _eliminate(block: Floats, vector: Floats, size: int) -> None:
+    """Turn the vector into the solution, at a third of a sweep's cost: last unknown first."""
+    for k in range(size - 1, -1, -1):
+        scale = 1 / block[k, k]
+        for i in range(k):
+            factor = block[k, i] * scale
+            for j in range(i + 1):
+                block[i, j] -= factor * block[k, j]
+            vector[i] -= factor * vector[k]
+    for k in range(size):
+        rest = vector[k]
+        for j in range(k):
+            rest -= block[k, j] * vector[j]
+        vector[k] = rest / block[k, k]

@@ -89,11 +89,11 @@ def _blend(
     guesses = evidence.guesses
     if is_label:
         guesses = guesses.clip(0, 1)
-        guesses = np.concatenate([guesses, [steps.sharpen(guesses[1])]])
+        guesses = np.concatenate([guesses, [steps.sharpen(guesses[0])]])
     guesses = guesses - centre
     situations = np.where(evidence.determined, Situation.DETERMINED, Situation.ORDINARY)
     base = steps.combine(guesses, situations)
-    others = evidence.others
+    others = steps.select(evidence.others)
     if evidence.neighbours:
         carried, nearness = guess_from_neighbours(
             evidence.neighbours, evidence.step, evidence.truth - centre, base

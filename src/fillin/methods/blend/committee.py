@@ -117,18 +117,18 @@ def fit_committee(
     features: Floats, indicators: Indicators, plan: Plan, run: Run
 ) -> list[Rehearsal]:
     """Fit a normal on each of the plan's scales, and then its mixtures."""
-    scales = {
-        name: fit_scale(features, indicators, name)
-        for name in dict.fromkeys([*plan.normals, *(name for name, _ in plan.mixtures)])
-    }
-    normals = run.map(
-        lambda scale: _fit_normals(features, indicators, scale, plan, run.child(0)), scales.values()
+    scales = {name: fit_scale(features, indicators, name) for name in plan.normals}
+    # Scales often coincide, as they do where no column is skewed.
+    keys = {name: (*scale.features, *scale.powers) for name, scale in scales.items()}
+    distinct = {keys[name]: scale for name, scale in scales.items()}
+    rehearsals = run.map(
+        lambda scale: _fit_normals(features, indicators, scale, plan, run.child(0)),
+        distinct.values(),
     )
-    by_scale = dict(zip(scales, normals, strict=True))
-    rehearsals = [by_scale[name] for name in plan.normals]
+    normals = dict(zip(distinct, rehearsals, strict=True))
     for position, (name, size) in enumerate(run.track(plan.mixtures, "Mixtures")):
         rehearsals.append(
-            _fit_mixtures(by_scale[name], indicators, size, plan, run.child(1, position))
+            _fit_mixtures(normals[keys[name]], indicators, size, plan, run.child(1, position))
         )
     return rehearsals
 

@@ -18,7 +18,7 @@ class Plan:
     """The members of a blend, and their sizes.
 
     Attributes:
-        normals: the scale of each single normal.
+        normals: the scale of each single normal; a mixture starts from one of them.
         mixtures: the scale and the number of components of each kind of mixture.
         mixture_folds, mixture_repeats: each kind is fitted this many times, without one fold.
         labels: how many values of a label the joint models tell apart.
@@ -103,6 +103,10 @@ def plan_for(table: Table, effort: Effort, whole_width: int) -> Plan:
     mixtures = plan.mixtures
     if mixture_load > 10 * plan.mixture_repeats:
         mixtures = (("power", 16),)
-    if rows < 20 or numbers > _MOST_MIXTURE_NUMBERS or mixture_load > 100 * plan.mixture_repeats:
+    if (
+        rows < max(20, 4 * numbers)
+        or numbers > _MOST_MIXTURE_NUMBERS
+        or mixture_load > 100 * plan.mixture_repeats
+    ):
         mixtures = ()
     return replace(plan, trees=trees, mixtures=mixtures, mixture_repeats=repeats)

@@ -63,7 +63,7 @@ class Panel(Record):
         cls, members: Iterable[Member], table: Table, indicators: Indicators, features: Floats
     ) -> "Panel":
         """Choose the answers, inputs and keys for a table."""
-        most = np.clip(2_000_000 // table.n_rows, np.diff(indicators.starts).max(), 512)
+        most = np.clip(1_000_000 // table.n_rows, np.diff(indicators.starts).max(), 512)
         common = np.nansum(features, axis=0) >= _COMMON_LABEL * table.counts[indicators.column]
         inputs = np.flatnonzero(common | (indicators.code < 0))
         keys = np.argsort(-table.levels, kind="stable")[:_MOST_KEYS]
@@ -88,7 +88,7 @@ class Panel(Record):
             guesses[position][:, places] = completion[:, own]
             if position >= len(self.members) - self._voices:
                 consensus += completion
-        consensus = self.members[1].scale.forward(consensus / self._voices)
+        consensus = self.members[-1].scale.forward(consensus / self._voices)
         others = consensus.take(self.inputs[self.indicators.column[self.inputs] != column], axis=1)
         keys = [
             np.nan_to_num(values[:, key], nan=-1).astype(np.intp)

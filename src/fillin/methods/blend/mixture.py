@@ -93,7 +93,7 @@ def fit_mixture(
     hits = completed[:, labels].clip(0).T @ members
     for iteration in range(iterations + 1):
         shares = hits + _LABEL_PRIOR * overall_shares
-        covariances = covariances + _LEAST_VARIANCE * np.eye(len(numbers))
+        covariances = covariances + _LEAST_VARIANCE * np.eye(len(numbers)) * (1 + covariances / 10)
         precisions = np.linalg.inv(covariances)
         parts = (
             np.log(counts + 0.1) - np.linalg.slogdet(covariances)[1] / 2,

@@ -18,13 +18,13 @@ def stack(guesses: Floats, truth: Floats) -> Floats:
         worst = np.abs(design - target).max(axis=0) + 1e-30
         taming = np.minimum(1, _TAMED_AT * np.sqrt(np.mean(worst**2)) / worst)
         design, target = design * taming, target * taming
-    errors = np.square(design - target).sum(axis=1) / len(truth) + 1e-30
+    gram, moments = design @ design.T, design @ target
+    errors = (gram.diagonal() - 2 * moments + target @ target).clip(1e-20) / len(truth)
     # Few rows cannot tell close members apart, so lean towards an average of the best.
     prior = (errors.min() / errors) ** 4
-    gram = design @ design.T
     strength = min(_PRIOR_ROWS, len(truth) / 4) * errors.min() + 1e-13 * gram.trace()
     ridged = gram + strength * np.eye(len(gram))
-    return _non_negative(ridged, design @ target + strength * prior / prior.sum())
+    return _non_negative(ridged, moments + strength * prior / prior.sum())
 
 
 def credibility(guess: Floats, truth: Floats) -> float:

@@ -12,6 +12,8 @@ from fillin.methods.trees.forest import Learner, Rule, Trees
 from fillin.runtime import Run
 
 _SAMPLE = 0.7
+_MOST_INPUTS = 40
+_STACKED_CELLS = 200_000  # Plenty for a dozen weights.
 
 
 class Situation(IntEnum):
@@ -24,7 +26,10 @@ class Situation(IntEnum):
 
 
 class Steps(Protocol):
-    """The four kinds of step that a blend is made of."""
+    """The kinds of step that a blend is made of."""
+
+    def select(self, others: Floats) -> Floats:
+        """Keep the (r, f) features that matter most to the column, if they are many."""
 
     def sharpen(self, shares: Floats) -> Floats:
         """Turn a linear model's (r, k) label shares into probabilities."""
@@ -51,6 +56,9 @@ class Replay:
 
     weights: list[Floats]
     forests: list[Trees]
+
+    def select(self, others: Floats) -> Floats:
+        return others[:, self.weights.pop(0) > 0]
 
     def sharpen(self, shares: Floats) -> Floats:
         return _softmax(shares, self.weights.pop(0))
@@ -82,6 +90,17 @@ class Learning:
     weights: list[Floats] = field(default_factory=list)
     forests: list[Trees] = field(default_factory=list)
 
+    def select(self, others: Floats) -> Floats:
+        """Choose by correlation."""
+        chosen = np.ones(others.shape[1], np.float32)
+        if len(chosen) > _MOST_INPUTS:
+            known = others[self.seen] - others[self.seen].mean(axis=0)
+            covariances = known.T @ (self.truth[self.seen] - self.centre)
+            strength = np.square(covariances).sum(axis=1) / (np.square(known).sum(axis=0) + 1e-9)
+            chosen[np.argsort(-strength, kind="stable")[_MOST_INPUTS:]] = 0
+        self.weights.append(chosen)
+        return others[:, chosen > 0]
+
     def sharpen(self, shares: Floats) -> Floats:
         """Fit linear discriminant analysis."""
         labels, known = self.truth[self.seen], shares[self.seen].astype(np.float64)
@@ -98,6 +117,7 @@ class Learning:
 
     def combine(self, guesses: Floats, situations: Ints) -> Floats:
         def fit(rows: Ints) -> Floats:
+            rows = rows[:: 1 + len(rows) * len(self.centre) // _STACKED_CELLS]
             held_out, truth = guesses[:, rows], self.truth[rows] - self.centre
             weights = stack(held_out, truth)
             return weights * credibility(np.tensordot(weights, held_out, 1), truth)
