@@ -93,3 +93,13 @@ def test_pickles():
 def test_listwise_is_refused():
     with pytest.raises(fillin.FillinError, match="drops rows"):
         Imputer("listwise").fit(TRAIN)
+
+
+def test_an_indicator_never_replaces_a_column():
+    with pytest.raises(fillin.FillinError, match="needs the name 'missingindicator_a'"):
+        Imputer("mean", add_indicator=True).fit(TRAIN.assign(missingindicator_a=5))
+
+
+def test_numbered_columns_get_numbered_indicators():
+    filled = Imputer("mean", add_indicator=True).fit_transform(pd.DataFrame([[1], [np.nan]]))
+    assert filled.to_dict("list") == {0: [1, 1], 1: [False, True]}

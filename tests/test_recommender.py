@@ -287,3 +287,21 @@ def test_the_default_order_beats_its_parts_on_movielens(shared_data):
         order: len(model.recommend(rank_by=order).merge(liked)) for order in ("appeal", "rating")
     }
     assert hits["appeal"] > max(0.25 * len(liked), 3 * hits["rating"])
+
+
+def test_a_newcomer_as_pairs_or_as_a_narrow_wide_frame():
+    model = fillin.Recommender("bias").fit(fillin.datasets.ratings(40, 20, count=300))
+    own = {1: 5, 2: 3, 3: 4}
+    expected = model.recommend_new(own)
+    for form in (list(own.items()), pd.DataFrame([own], index=["new"])):
+        pd.testing.assert_frame_equal(model.recommend_new(form), expected)
+    with pytest.raises(fillin.FillinError, match="as a number and as text"):
+        model.recommend_new({1: 5, "1": 2})
+
+
+def test_ids_in_a_frame_of_one_column_or_of_mixed_types():
+    ratings = pl.DataFrame({"user": [1, 1, 2], "item": [1, 2, 1], "rating": [5, 2, 3]})
+    model = fillin.Recommender("mean").fit(ratings)
+    assert model.predict(ratings[["user"]], ratings[["item"]])[1] == 2
+    with pytest.warns(fillin.FillinWarning, match="Unknown users: 'zoe'"):
+        assert model.recommend([2, "zoe"], n=1)["user"].to_list() == ["2", "zoe"]

@@ -4,8 +4,9 @@ import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from fillin.arrays import Array, Floats, Ints
@@ -13,7 +14,8 @@ from fillin.dask_frames import fill_lazily, is_dask, sample_of
 from fillin.data.frames import Frame
 from fillin.data.schema import Schema, Steering, to_table
 from fillin.data.table import Table
-from fillin.errors import FillinError, FillinWarning, listed
+from fillin.errors import FillinWarning, listed
+from fillin.interval_frame import check_level, interval_frame
 from fillin.methods.base import Fill, Method, Model
 from fillin.methods.registry import resolve
 from fillin.records import Record
@@ -41,7 +43,8 @@ def impute(
     """Return a copy of `data` with its gaps filled.
 
     Args:
-        data: a pandas, polars, Arrow or Dask frame, or a 2D array. The same type comes back.
+        data: a pandas, polars, Arrow or Dask frame, a series or a 2D array. The same type
+            comes back.
         method: a name from `fillin methods`, or an object from `fillin.methods`.
         columns: fill only these; the others still predict.
         ignore: neither fill these nor predict from them.
@@ -61,15 +64,27 @@ def impute(
     steering = Steering(columns, ignore, categorical, bounds, time, group)
     chosen, lazy = resolve(method, **settings), is_dask(data)
     keep_model = lazy and not chosen.drops_rows
-    sample = sample_of(data, random_state)
+    is_series = nw.dependencies.is_pandas_series(data) or nw.dependencies.is_polars_series(data)
+    sample = cast(Any, data).to_frame() if is_series else sample_of(data, random_state)
     with start(random_state, n_jobs) as run:
         outcome = fill_frame(sample, chosen, steering, run, clip=clip, keep_model=keep_model)
     warn_of_unfilled(outcome.filler.schema)
-    return fill_lazily(data, outcome.filler, random_state) if lazy else outcome.data
+    if lazy:
+        return fill_lazily(data, outcome.filler, random_state)
+    return _as_series(outcome.data, data) if is_series else outcome.data
 
 
-def intervals(data: Any, level: float = 0.9, **options: Any) -> Any:
-    """Say how far each cell that `impute(data, **options)` fills can be trusted.
+def intervals(
+    data: Any,
+    level: float = 0.9,
+    *,
+    method: str | Method = "auto",
+    clip: bool = True,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    **options: Any,
+) -> Any:
+    """Say how far each cell that `impute` fills, given the same arguments, can be trusted.
 
     Returns:
         A frame with a row for each filled cell: its `row` (by position) and `column`; for a
@@ -77,12 +92,11 @@ def intervals(data: Any, level: float = 0.9, **options: Any) -> Any:
         probability `level` (dates and durations count seconds); for a label, the `label` and
         the `probability` that it is right.
     """
+    check_level(level)
     steering = Steering(**{name: options.pop(name, None) for name in Steering.__annotations__})
-    clip, method = options.pop("clip", True), options.pop("method", "auto")
-    with start(options.pop("random_state", 0), options.pop("n_jobs", None)) as run:
-        outcome = fill_frame(
-            data, resolve(method, **options), steering, run, clip=clip, keep_model=True
-        )
+    chosen = resolve(method, **options)
+    with start(random_state, n_jobs) as run:
+        outcome = fill_frame(data, chosen, steering, run, clip=clip, keep_model=True)
     return outcome.intervals(level)
 
 
@@ -149,45 +163,12 @@ class Outcome:
     def data(self) -> Any:
         """The filled copy of the user's data."""
         if self.filler.method.drops_rows:
-            return self.frame.with_rows(~self.table.wanted.any(axis=1))
+            return self.frame.with_rows(np.asarray(~self.table.wanted.any(axis=1)))
         return self.frame.with_values(self.changes)
 
     def intervals(self, level: float = 0.9) -> Any:
         """Return a frame with a row for each filled cell, as `fillin.intervals` describes."""
-        if not 0 < level < 1:
-            raise FillinError(f"level must lie between 0 and 1, as 0.9 does, not {level!r}.")
-        doubt, schema = self.fill.doubt, self.filler.schema
-        if doubt is None and self.table.wanted.any():
-            raise FillinError(f"{self.filler.method.name} gives no intervals. Use auto.")
-        rows, columns = np.nonzero(self.table.wanted)
-        numbers = np.full((4, len(rows)), np.nan)
-        labels = np.full(len(rows), None, object)
-        fills = self.fill.values[rows, columns]
-        for position, (column, limits) in enumerate(
-            zip(schema.modelled, self.filler.limits, strict=True)
-        ):
-            cells = np.flatnonzero(columns == position)
-            if doubt is None or not len(cells):
-                continue
-            if column.kind == "label":
-                labels[cells] = [str(label) for label in column.decode(fills[cells])]
-                numbers[3, cells] = doubt.chances(position, rows[cells])
-            else:
-                ends = doubt.intervals(position, rows[cells], level)
-                numbers[:3, cells] = np.clip([fills[cells], *ends], *limits).clip(*column.bounds)
-        names = [str(column.name) for column in schema.modelled]
-        value, low, high, probability = numbers
-        return self.frame.like(
-            {
-                "row": rows,
-                "column": [names[position] for position in columns],
-                "value": value,
-                "low": low,
-                "high": high,
-                "label": labels.tolist(),
-                "probability": probability,
-            }
-        )
+        return interval_frame(self, level)
 
 
 def fill_frame(
@@ -217,9 +198,32 @@ def unfilled(schema: Schema) -> dict[Hashable, str]:
 
 
 def warn_of_unfilled(schema: Schema, empty_filled: bool = False) -> None:
-    """Give the one warning that names the columns that pass through."""
-    if passed := unfilled(schema):
-        notes = {"empty": "empty, so filled with a constant"} if empty_filled else {}
-        names = listed(f"{name!r} ({notes.get(kind, kind)})" for name, kind in passed.items())
-        message = f"These columns are not modelled: {names}. Put them in ignore= to silence this."
-        warnings.warn(message, FillinWarning, stacklevel=3)
+    """Give the one warning that names the columns that pass through, or were misread."""
+    reasons = {"empty": "empty, so filled with a constant"} if empty_filled else {}
+    misread = [column.name for column in schema.columns if column.misread and column.fill]
+    passed = [
+        f"{name!r} ({reasons.get(kind, kind)})"
+        for name, kind in unfilled(schema).items()
+        if name not in misread
+    ]
+    notes = []
+    if misread:
+        notes.append(
+            f"These columns hold numbers as text: {listed(map(repr, misread))}. A mark such as "
+            "'NA' or '?' in them is no gap. Convert them, or open the file with fillin.read."
+        )
+    if passed:
+        notes.append(
+            f"These columns are not modelled: {listed(passed)}. Name them in ignore= to silence "
+            "this; categorical= makes labels of ids and text."
+        )
+    if notes:
+        warnings.warn(" ".join(notes), FillinWarning, stacklevel=3)
+
+
+def _as_series(frame: Any, like: Any) -> Any:
+    if nw.dependencies.is_polars_series(like):
+        return frame.to_series()
+    series = frame.iloc[:, 0]
+    series.name = like.name
+    return series

@@ -18,6 +18,7 @@ from fillin.methods.registry import resolve, settings_of
 from fillin.runtime import start
 
 _NESTED = "method__"
+_INDICATOR = "missingindicator_"
 
 
 class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -26,8 +27,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
     The arguments are those of `fillin.impute`. A method's settings go in its object, as in
     `Imputer(fillin.methods.KNN(k=5))`, and are nested parameters such as `method__k`.
 
-    A column that was empty at fit is filled with 0, or with "missing" if
-    it holds text, since the next step of a pipeline cannot take a gap.
+    A column that was empty at fit is filled with 0, or with "missing" if it holds text, since the
+    next step of a pipeline cannot take a gap.
 
     Args:
         add_indicator: append a column `missingindicator_NAME` for each that had gaps at fit.
@@ -108,8 +109,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the output's columns."""
         names = super().get_feature_names_out(input_features)
-        marks = [f"missingindicator_{names[position]}" for position in self._marked()]
-        return np.array([*names, *marks], object)
+        marked = self.filler_.schema.with_gaps if self.add_indicator else ()
+        return np.array([*names, *(f"{_INDICATOR}{names[place]}" for place in marked)], object)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """List the parameters; with `deep`, the method's settings too."""
@@ -153,6 +154,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
                 frame, resolve(self.method), steering, run, clip=self.clip, keep_model=True
             )
         self.filler_ = outcome.filler
+        if taken := [name for name in self._marked() if name in frame.names]:
+            raise FillinError(f"add_indicator needs the name {taken[0]!r}. Rename that column.")
         warn_of_unfilled(self.filler_.schema, empty_filled=True)
         return outcome
 
@@ -167,25 +170,22 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
         with start(self.random_state, self.n_jobs) as run:
             return self.filler_.fill(frame, run)
 
-    def _marked(self) -> tuple[int, ...]:
-        """List the positions of the columns that get an indicator."""
-        return self.filler_.schema.with_gaps if self.add_indicator else ()
+    def _marked(self) -> dict[str, Hashable]:
+        """Map each indicator's name to the column that it marks."""
+        schema = self.filler_.schema
+        names = [schema.columns[position].name for position in schema.with_gaps]
+        return {f"{_INDICATOR}{name}": name for name in names if self.add_indicator}
 
     def _finish(self, outcome: Outcome) -> Any:
-        frame, columns = outcome.frame, self.filler_.schema.columns
-        names = self.filler_.schema.align(frame)
-        changes = outcome.changes
-        for column in columns:
+        frame, schema = outcome.frame, self.filler_.schema
+        names, changes = schema.align(frame), outcome.changes
+        for column in schema.columns:
             if column.kind == "empty" and column.fill:
                 cells = frame.cells(names[column.name])
-                changes[names[column.name]] = np.flatnonzero(cells.gaps), cells.placeholders()
+                if cells.form != "other":
+                    changes[names[column.name]] = np.flatnonzero(cells.gaps), cells.placeholders()
         filled = frame.with_values(changes)
-        marks = {
-            f"missingindicator_{columns[position].name}": frame.cells(
-                names[columns[position].name]
-            ).gaps
-            for position in self._marked()
-        }
+        marks = {title: frame.cells(names[name]).gaps for title, name in self._marked().items()}
         order = list(names.values())
         # Later steps of a pipeline may read by position, so columns leave in the order of fit.
         return Frame(filled).arranged(order, marks) if marks or order != frame.names else filled

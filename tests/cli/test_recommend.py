@@ -137,10 +137,10 @@ def test_a_saved_model_serves_old_and_new_users(ratings, recommend):
 
 
 def test_an_unclear_column_is_asked_about_in_options(ratings, recommend):
-    bought = ratings.rename(columns={"rating": "price"})
+    bought = ratings.rename(columns={"rating": "points"})
     bought.to_csv("in.csv", index=False)
     assert recommend("in.csv") == 1
-    assert "--rating-column 'price'" in recommend.said
+    assert "--rating-column 'points'" in recommend.said
     assert "--implicit" in recommend.said
     model = fillin.Recommender().fit(bought, rating=False)
     same(recommend("in.csv", "--implicit", "--rate", "3"), model.recommend_new([3]))

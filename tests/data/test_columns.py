@@ -108,3 +108,37 @@ def test_fills_stay_within_an_integer_type():
 def test_mistakes_are_named(options, message):
     with pytest.raises(fillin.FillinError, match=message):
         fillin.impute(LINE, **options)
+
+
+@pytest.mark.parametrize("values", [[1, 2, None, 4], ["a", "b", None, "d"]])
+def test_a_few_ids_are_not_repeated(values):
+    with pytest.warns(fillin.FillinWarning, match="'id' .id."):
+        assert fillin.impute(pd.DataFrame({"id": values}), "mean").id.isna().sum() == 1
+
+
+def test_many_labels_that_recur_are_no_ids():
+    towns = holed([f"town{row % 60}" for row in range(110)])
+    assert fillin.impute(pd.DataFrame({"town": towns}), "mean").town[3] in set(towns.dropna())
+
+
+@pytest.mark.parametrize(
+    "texts", [["1", "2", "NA"] * 5, [*map(str, np.arange(N) / 4), "?"], list(map(str, LINE.x))]
+)
+def test_numbers_left_as_text_are_pointed_out(texts):
+    with pytest.warns(fillin.FillinWarning, match="numbers as text: 'c'") as caught:
+        fillin.impute(pd.DataFrame({"c": texts}), "mean")
+    assert "not modelled" not in str(caught[0].message)
+
+
+def test_an_index_is_not_a_column():
+    with pytest.raises(fillin.FillinError, match="reset_index"):
+        fillin.impute(LINE.set_index("x"), time="x")
+
+
+def test_intervals_of_integers_are_whole_and_hold_the_fill():
+    rng = np.random.default_rng(0)
+    frame = fillin.ampute(pd.DataFrame(rng.poisson(3, (60, 2)), columns=["a", "b"]), 0.2)
+    filled, cells = fillin.impute(frame, effort="fast"), fillin.intervals(frame, effort="fast")
+    assert cells.value.tolist() == [filled[cell.column][cell.row] for cell in cells.itertuples()]
+    assert cells.value.between(cells.low, cells.high).all()
+    assert not (cells[["low", "high"]] % 1).any(axis=None)

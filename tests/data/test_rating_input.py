@@ -38,6 +38,10 @@ def dense(data, **layout):
         LONG.set_axis(["User-ID", "ISBN", "Book-Rating"], axis=1).iloc[:, ::-1],
         LONG.to_numpy().tolist(),
         LONG.to_dict("records"),
+        LONG.to_dict("list"),
+        LONG.to_records(index=False),
+        LONG.set_axis(["who", "what", "how"], axis=1).reset_index(names="Unnamed: 0"),
+        LONG.pivot(index="user", columns="item"),
         LONG.set_index("user"),
         LONG.set_index(["user", "item"]).rating,
         {user: row.dropna().to_dict() for user, row in WIDE.iterrows()},
@@ -138,7 +142,11 @@ def test_the_layout_can_be_given():
 @pytest.mark.parametrize(
     ("data", "layout", "message"),
     [
-        (LONG.rename(columns={"rating": "price"}), {}, "Does column 'price' hold ratings"),
+        (LONG.rename(columns={"rating": "points"}), {}, "Does column 'points' hold ratings"),
+        (LONG[["user", "item"]].assign(good=True), {}, "Does column 'good' hold ratings"),
+        (LONG[["user", "item"]].assign(marks="4"), {}, "Does column 'marks' hold ratings"),
+        (LONG.assign(when="last May"), {"time": "when"}, "holds no dates"),
+        ({"ann": ["x", "y"], "bob": ["y", "z"]}, {}, "A dict holds"),
         (LONG, {"rating": "ratng"}, "Did you mean 'rating'"),
         (LONG, {"user": "item", "item": "item"}, "two parts"),
         (LONG.assign(n=1), {"rating": "rating", "weight": "n"}, "rating= or weight="),
@@ -165,3 +173,21 @@ def test_ratings_are_cut_turned_and_updated_as_their_matrix_is():
     updated, changed = ratings.updated(news)
     np.testing.assert_array_equal(updated.to_dense(), [[5, GAP, 0], [1, 2, 1], [3, 1, GAP]])
     assert changed.tolist() == [False, True, True]
+
+
+def test_unnamed_triples_may_lack_some_ratings():
+    users, items = np.divmod(np.arange(40), 5)
+    values = np.where(users == items, GAP, 3.0)
+    triples = np.column_stack([users, items, values])
+    np.testing.assert_array_equal(dense(triples), values.reshape(8, 5))
+
+
+def test_an_item_may_be_named_like_a_column_of_users():
+    feedback = to_feedback(WIDE.set_axis(["Alien", "Player", "Up"], axis=1))
+    assert feedback.users.as_list == list("abc")
+    np.testing.assert_array_equal(feedback.ratings.to_dense(), MATRIX)
+
+
+def test_purchases_may_carry_ids_and_prices():
+    assert to_feedback(LONG[["user", "item"]].assign(order_id=range(6), price=9.5)).implicit
+    assert to_feedback(sparse.csr_array(MATRIX > 2)).implicit

@@ -1,15 +1,17 @@
 """Read one column of any frame library into plain arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from fillin.arrays import Array, Bools, Floats
 
 Form = Literal["float", "integer", "date", "duration", "text", "category", "boolean", "other"]
+
+# From here on, a float cannot tell neighbouring integers apart.
+LONG = 2**53
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Cells:
         labels: the distinct values of a text, category or boolean column.
         ordered: whether the type gives the labels an order.
         capacity: the least and greatest number that the type can hold.
+        zone: the time zone of dates that have one.
+        exact: for integers that `numbers` has rounded, the same cells as labels.
     """
 
     form: Form
@@ -30,75 +34,138 @@ class Cells:
     labels: tuple[Any, ...] = ()
     ordered: bool = False
     capacity: tuple[float, float] = (-np.inf, np.inf)
+    zone: Any = None
+    exact: "Cells | None" = None
 
     @cached_property
     def gaps(self) -> Bools:
         return np.isnan(self.numbers)
+
+    def as_labels(self) -> "Cells":
+        """Return the cells with each distinct value as a label."""
+        if self.form in ("text", "category", "boolean"):
+            return self
+        if self.exact:
+            return self.exact
+        seen = ~self.gaps
+        codes = np.full(len(seen), np.nan)
+        distinct, codes[seen] = np.unique(self.numbers[seen], return_inverse=True)
+        labels = distinct.astype(np.int64) if self.form == "integer" else distinct
+        return Cells("category", codes, tuple(labels.tolist()))
+
+    def by_label(self, numbers: Any) -> Floats:
+        """Give each cell the number that stands at its label's position."""
+        positions = np.nan_to_num(self.numbers, nan=len(self.labels)).astype(np.intp)
+        return np.append(numbers, np.nan)[positions]
 
     def placeholders(self) -> Array:
         """Return a constant of the column's type for each gap: 0, False or "missing"."""
         count = np.count_nonzero(self.gaps)
         if self.form == "text" or self.form == "category":
             return np.full(count, "missing", object)
-        types = {"boolean": object, "date": "M8[us]", "duration": "m8[us]"}
+        types = {"boolean": "O", "date": "M8[us]", "duration": "m8[us]"}
         return np.zeros(count, bool).astype(types.get(self.form, "f8"))
 
 
-def read_cells(column: Any) -> Cells:
-    """Read a narwhals series."""
-    dtype = column.dtype
-    if dtype.is_integer():
-        limits = np.iinfo(str(dtype).lower().replace("128", "64"))
-        return Cells("integer", _as_floats(column), capacity=(limits.min, limits.max))
+def read_array(values: Array) -> Cells:
+    """Read a NumPy column of floats or integers."""
+    if values.dtype.kind == "f":
+        return Cells("float", values.astype(np.float64))
+    return _integers(values.astype(np.float64), values.dtype.name, values)
+
+
+def read_narwhals(column: Any) -> Cells:
+    """Read a polars or Arrow column. Numbers need no pandas, which is slow to load."""
+    import narwhals.stable.v2 as nw
+
+    dtype, native = column.dtype, column.to_native()
     if dtype.is_numeric():
-        return Cells("float", _as_floats(column))
-    if dtype in (nw.Date, nw.Datetime, nw.Duration):
-        return Cells("duration" if dtype == nw.Duration else "date", _as_seconds(column))
-    if dtype.is_nested() or dtype == nw.Binary:
-        return Cells("other", np.where(column.is_null().to_numpy(), np.nan, 0.0))
-    return _read_objects(column)
+        if column.implementation.is_polars():
+            numbers = column.cast(nw.Float64).to_numpy()
+        else:
+            numbers = native.cast("float64", safe=False).to_numpy()
+        if not dtype.is_integer():
+            return Cells("float", numbers)
+        return _integers(numbers, str(dtype).lower().replace("128", "64"), column)
+    if dtype.is_nested():
+        return _opaque(column.is_null().to_numpy())
+    return read_pandas(native.to_pandas())
 
 
-def _as_floats(column: Any) -> Floats:
-    if column.implementation.is_pandas():
-        return column.to_native().to_numpy(np.float64, na_value=np.nan)
-    return column.cast(nw.Float64).to_numpy()
-
-
-def _as_seconds(column: Any) -> Floats:
-    if column.dtype == nw.Date:
-        column = column.cast(nw.Datetime("ms"))
-    if getattr(column.dtype, "time_zone", None):
-        column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    moments = _as_pandas(column).to_numpy(f"{'m' if column.dtype == nw.Duration else 'M'}8[us]")
-    return np.where(np.isnat(moments), np.nan, moments.view(np.int64) / 1e6)
-
-
-def _as_pandas(column: Any) -> Any:
-    native = column.to_native()
-    return native if column.implementation.is_pandas() else native.to_pandas()
-
-
-def _read_objects(column: Any) -> Cells:
-    """Read text, categories, booleans, and Python objects by what they turn out to be."""
+def read_pandas(series: Any) -> Cells:
+    """Read a pandas column by its type or, for Python objects, by what they turn out to be."""
     import pandas as pd
 
-    series = _as_pandas(column)
+    dtype = series.dtype
+    if isinstance(dtype, pd.SparseDtype):
+        return read_pandas(series.sparse.to_dense())
+    if dtype.kind in "fiu":
+        numbers = series.to_numpy(np.float64, na_value=np.nan)
+        if dtype.kind == "f":
+            return Cells("float", numbers)
+        return _integers(numbers, getattr(dtype, "numpy_dtype", dtype).name, series)
     content = pd.api.types.infer_dtype(series, skipna=True)
+    if dtype.kind == "M" or content in ("date", "datetime", "datetime64"):
+        return _dates(series)
+    if isinstance(dtype, pd.PeriodDtype):
+        return _dates(series.dt.to_timestamp())
+    if dtype.kind == "m" or content in ("timedelta", "timedelta64"):
+        return Cells("duration", np.asarray(pd.TimedeltaIndex(series)) / np.timedelta64(1, "s"))
     if content in ("floating", "integer", "integer-na", "mixed-integer-float", "decimal", "empty"):
-        form: Form = "integer" if content.startswith("integer") else "float"
-        return Cells(form, series.astype(object).where(series.notna()).to_numpy(np.float64))
-    if content in ("date", "datetime", "datetime64"):
-        moments = pd.to_datetime(series, utc=True)
-        return Cells("date", _as_seconds(nw.from_native(moments, series_only=True)))
-    if content in ("timedelta", "timedelta64"):
-        lengths = pd.to_timedelta(series)
-        return Cells("duration", _as_seconds(nw.from_native(lengths, series_only=True)))
-    ordered = content == "categorical" and bool(series.cat.ordered)
+        return _number_objects(series, whole=content.startswith("integer"))
+    if content == "bytes":
+        return _opaque(series.isna())
+    return _labels(series, content)
+
+
+def _integers(numbers: Floats, type_name: str, values: Any) -> Cells:
+    limits = np.iinfo(type_name)
+    # The greatest int64 would round up, to a float that does not fit.
+    cells = Cells("integer", numbers, capacity=(limits.min, np.nextafter(limits.max + 1.0, 0) // 1))
+    if limits.bits < 64 or not np.count_nonzero(np.abs(numbers) >= LONG):
+        return cells
+    import pandas as pd
+
+    plain = values.to_list() if hasattr(values, "to_list") else values.tolist()
+    return replace(cells, exact=_labels(pd.Series(plain, dtype=object), "categorical"))
+
+
+def _number_objects(series: Any, whole: bool) -> Cells:
+    objects = series.astype(object).where(series.notna())
+    try:
+        numbers = objects.to_numpy(np.float64)
+    except OverflowError:
+        return _opaque(series.isna())
+    if not whole:
+        return Cells("float", numbers)
+    return replace(_integers(numbers, "int64", objects), capacity=(-np.inf, np.inf))
+
+
+def _dates(series: Any) -> Cells:
+    import pandas as pd
+
+    if series.dtype == object:
+        zone = getattr(next(iter(series.dropna()), None), "tzinfo", None)
+        moments = pd.DatetimeIndex(pd.to_datetime(series, utc=True))
+    else:
+        moments = pd.DatetimeIndex(series)
+        zone = moments.tz
+    ticks = moments.to_numpy("M8[us]")
+    return Cells("date", np.where(np.isnat(ticks), np.nan, ticks.view(np.int64) / 1e6), zone=zone)
+
+
+def _labels(series: Any, content: str) -> Cells:
+    import pandas as pd
+
+    ordered = bool(getattr(series.dtype, "ordered", False))
     try:
         codes, labels = pd.factorize(series, sort=ordered)
-    except TypeError:  # Lists, dicts and the like cannot be compared.
-        return Cells("other", np.where(series.isna(), np.nan, 0.0))
+    except (TypeError, NotImplementedError):  # Lists, dicts and the like cannot be compared.
+        return _opaque(series.isna())
     forms: dict[str, Form] = {"categorical": "category", "boolean": "boolean"}
     form = forms.get(content, "text")
     return Cells(form, np.where(codes < 0, np.nan, codes), tuple(labels.tolist()), ordered)
+
+
+def _opaque(gaps: Any) -> Cells:
+    return Cells("other", np.where(gaps, np.nan, 0.0))

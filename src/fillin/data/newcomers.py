@@ -29,11 +29,17 @@ def to_newcomers(
         columns: the names that were given at fit.
         scale: the model's least and greatest rating, or None for implicit feedback.
     """
-    own = _many(data, columns, scale is None) if _is_table(data) else _one(data)
+    if scale is not None and _is_pairs(data):
+        data = dict(data)
+    own = _many(data, items, columns, scale is None) if _is_table(data) else _one(data)
     if own.implicit and scale is not None and len(own.ratings.items):
         raise FillinError("This model learnt from ratings, so give some: {item: rating, ...}.")
     own.warn_of_dropped_rows()
     ratings, positions = own.ratings, items.positions(own.items)
+    distinct, counts = np.unique(positions[positions >= 0], return_counts=True)
+    if (counts > 1).any():
+        twice = items.as_list[distinct[counts.argmax()]]
+        raise FillinError(f"Item {twice!r} is given both as a number and as text. Use one type.")
     if len(strangers := np.flatnonzero((positions < 0) & (ratings.item_counts > 0))):
         names = listed((repr(own.items.as_list[position]) for position in strangers), most=5)
         _warn(f"Unknown items: {names}. They are left out.")
@@ -47,6 +53,13 @@ def to_newcomers(
         ratings.users, positions[ratings.items], values, shape, ratings.times
     )
     return replace(own, ratings=aligned, items=items)
+
+
+def _is_pairs(data: Any) -> bool:
+    """Tell a list of (item, rating), which for implicit feedback would be (user, item)."""
+    return isinstance(data, list | tuple) and all(
+        isinstance(row, list | tuple) and len(row) == 2 for row in data
+    )
 
 
 def _is_table(data: Any) -> bool:
@@ -77,16 +90,23 @@ def _one(data: Any) -> Feedback:
     return Feedback(ratings, Vocabulary((NEWCOMER,)), items, implicit=amounts is None)
 
 
-def _many(data: Any, columns: Mapping[str, Any], implicit: bool) -> Feedback:
+def _many(data: Any, items: Vocabulary, columns: Mapping[str, Any], implicit: bool) -> Feedback:
     layout = Layout(rating=False if implicit else None)
     if hasattr(data, "columns"):
         frame = Frame(data)
         names = frame.names
         shared = {role: name for role, name in columns.items() if name is False or name in names}
         layout = replace(layout, **shared)
-        if layout.names_items_alone(frame):
+        if _are_items(names, items) and not layout.names_ratings(frame):
+            layout = Layout(user=False, rating=False if implicit else None, shape="wide")
+        elif layout.names_items_alone(frame):
             data = nw.from_native(data).with_columns(user=nw.lit(NEWCOMER)).to_native()
     return to_feedback(data, layout)
+
+
+def _are_items(names: list[Any], items: Vocabulary) -> bool:
+    """Tell whether every column is named for an item, and not merely numbered from 0."""
+    return names != list(range(len(names))) and not items.find(names).strangers
 
 
 def _warn(message: str) -> None:

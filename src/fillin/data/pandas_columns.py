@@ -1,4 +1,4 @@
-"""Put values or gaps into a pandas frame, keeping its index and types.
+"""The columns of a pandas frame, which keeps its index and types.
 
 pandas spends tens of microseconds on each column that it hands out or takes back, which is more
 than a quick method needs to fill it. So the float64 columns travel together, as one block.
@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from fillin.arrays import Array, Floats, Ints
-from fillin.data.writeback import type_to_hold
+from fillin.arrays import Array, Bools, Floats, Ints
+from fillin.data.cells import Cells, read_pandas
+from fillin.data.pandas_series import blanked, written
 
 
 class PandasColumns:
@@ -19,7 +20,8 @@ class PandasColumns:
 
     def __init__(self, frame: Any) -> None:
         self.frame = frame
-        self.place = {name: place for place, name in enumerate(frame.columns.tolist())}
+        self.names: list[Hashable] = frame.columns.tolist()
+        self.place = {name: place for place, name in enumerate(self.names)}
         self.is_float = np.array(
             [dtype is np.dtype(float) for dtype in frame.dtypes.tolist()], bool
         )
@@ -35,10 +37,12 @@ class PandasColumns:
         )
         return np.ascontiguousarray(floats.to_numpy(np.float64).T)
 
-    def floats(self, name: Hashable) -> Floats | None:
-        """Return a float64 column's values, which must not be written to; else None."""
+    def read(self, name: Hashable) -> Cells:
+        """Read one column."""
         place = self.place[name]
-        return self.block[self.float_row[place]] if self.is_float[place] else None
+        if self.is_float[place]:
+            return Cells("float", self.block[self.float_row[place]])
+        return read_pandas(self._series(name))
 
     def with_values(self, changes: Mapping[Hashable, tuple[Ints, Array]]) -> Any:
         """Return a copy with new values at some rows of some columns."""
@@ -48,22 +52,37 @@ class PandasColumns:
             if self.is_float[place] and values.dtype.kind == "f":
                 block[self.float_row[place]][rows] = values
             else:
-                others[place] = _with_values(self.frame[name], rows, values)
+                others[place] = written(self._series(name), rows, values)
         return self._assemble(block, others)
 
     def with_gaps(self, hidden: Mapping[Hashable, Ints]) -> Any:
-        """Return a copy with gaps; NumPy's integers and booleans become pandas's nullable ones."""
+        """Return a copy with gaps at some rows of some columns."""
         block, others = self.block.copy(), {}
         for name, rows in hidden.items():
             place = self.place[name]
             if self.is_float[place]:
                 block[self.float_row[place]][rows] = np.nan
-                continue
-            series = self.frame[name]
-            if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iub":
-                series = series.convert_dtypes()
-            others[place] = series.mask(np.isin(np.arange(len(series)), rows))
+            else:
+                others[place] = blanked(self._series(name), rows)
         return self._assemble(block, others)
+
+    def with_rows(self, kept: Bools) -> Any:
+        """Return a copy without the other rows."""
+        return self.frame.take(np.flatnonzero(kept))
+
+    def arranged(self, order: list[Hashable], flags: Mapping[str, Bools]) -> Any:
+        """Return the columns in `order`, followed by new boolean ones."""
+        result = self.frame.take([self.place[name] for name in order], axis=1)
+        # scikit-learn refuses a frame whose names are partly numbers and partly text.
+        numbered = result.columns.dtype.kind == "i"
+        padding = ("",) * (result.columns.nlevels - 1)
+        for name, values in flags.items():
+            title = (name, *padding) if padding else name
+            result[result.columns.max() + 1 if numbered else title] = values
+        return result
+
+    def _series(self, name: Hashable) -> Any:
+        return self.frame[name] if isinstance(name, str) else self.frame.iloc[:, self.place[name]]
 
     def _assemble(self, block: Floats, others: dict[int, Any]) -> Any:
         import pandas as pd
@@ -80,43 +99,3 @@ class PandasColumns:
         if type(self.frame) is not pd.DataFrame:
             result = type(self.frame)(result)
         return result.__finalize__(self.frame)
-
-
-def _with_values(series: Any, rows: Ints, values: Array) -> Any:
-    import pandas as pd
-
-    fills: Any = values
-    if isinstance(series.dtype, pd.CategoricalDtype):
-        fresh = pd.Index(values).unique().difference(series.cat.categories)
-        series = series.cat.add_categories(fresh) if len(fresh) else series
-    elif values.dtype.kind == "M":
-        fills = _as_dates_of(series, pd.DatetimeIndex(values))
-    elif values.dtype.kind == "m" and series.dtype.kind == "m":
-        fills = pd.TimedeltaIndex(values).as_unit(series.dt.unit)
-    elif series.dtype.kind == "f" and type_to_hold(values, np.dtype(float)).kind == "f":
-        fills = values.astype(getattr(series.dtype, "numpy_dtype", series.dtype))
-    elif series.dtype.kind in "iu":
-        fills = values.astype(series.dtype.numpy_dtype) if values.dtype.kind in "fi" else values
-    cells = series.array.copy() if hasattr(series.dtype, "na_value") else series.to_numpy(copy=True)
-    if len(rows) == len(series) and series.dtype.kind == "f" and fills.dtype.kind != "f":
-        # pandas gives the type float to any column of nothing but gaps.
-        return pd.Series(fills, index=series.index, name=series.name).infer_objects()
-    cells[rows] = fills
-    return pd.Series(cells, index=series.index, name=series.name, dtype=series.dtype, copy=False)
-
-
-def _as_dates_of(series: Any, moments: Any) -> Any:
-    """Give moments in UTC the zone, precision or Python type of a column's own dates."""
-    if series.dtype == object:
-        import pandas as pd
-
-        example = next(iter(series.dropna()), None)
-        if example is not None and not hasattr(example, "hour"):
-            return moments.date
-        zone = getattr(example, "tzinfo", None)
-        return pd.Index(moments.tz_localize("UTC").tz_convert(zone), dtype=object).to_numpy()
-    if series.dtype.kind != "M":
-        return moments
-    if str(series.dtype).startswith("date32"):
-        return moments.date
-    return moments.as_unit(series.dt.unit).tz_localize("UTC").tz_convert(series.dt.tz)

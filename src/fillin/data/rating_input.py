@@ -1,8 +1,7 @@
 """The one conversion from a user's long, wide or sparse ratings to `Ratings`."""
 
-import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,8 @@ import numpy as np
 from fillin.arrays import Floats, Ints
 from fillin.data.cells import Cells
 from fillin.data.frames import Frame
-from fillin.data.rating_layout import Layout
+from fillin.data.matrix_columns import is_sparse
+from fillin.data.rating_layout import Layout, is_column
 from fillin.data.ratings import Ratings
 from fillin.data.vocabulary import Vocabulary, as_ids
 from fillin.errors import FillinError, FillinWarning
@@ -74,13 +74,18 @@ class _Entries:
 def to_feedback(data: Any, layout: Layout | None = None) -> Feedback:
     """Convert a frame, a matrix with NaN for gaps, or a SciPy sparse matrix."""
     layout = layout or Layout()
-    sparse = sys.modules.get("scipy.sparse")
-    if sparse and sparse.issparse(data):
-        return _merged(_sparse_entries(data), layout.rating is False, "pandas")
+    if is_sparse(data):
+        implicit = layout.rating is False or data.dtype.kind == "b"
+        return _merged(_sparse_entries(data), implicit, "pandas")
     frame = Frame(_as_table(data, layout))
-    layout = layout.settled(frame)
-    read = _wide_entries if layout.shape == "wide" else _long_entries
-    return _merged(read(frame, layout), layout.rating is False, frame.library)
+    settled = layout.settled(frame)
+    entries = (_wide_entries if settled.shape == "wide" else _long_entries)(frame, settled)
+    if entries.times is None and frame.n_rows and is_column(layout.time):
+        raise FillinError(
+            f"Column {layout.time!r} holds no dates, ISO text or Unix times. "
+            "Convert it, as pandas.to_datetime does."
+        )
+    return _merged(entries, settled.rating is False, frame.library)
 
 
 def to_times(at: Any, count: int) -> Floats:
@@ -94,20 +99,42 @@ def to_times(at: Any, count: int) -> Floats:
 
 
 def _as_table(data: Any, layout: Layout) -> Any:
-    """Turn mappings into a frame, and bring users and items out of a pandas index."""
+    """Turn mappings and records into a frame, and bring users and items out of a pandas index."""
     import pandas as pd
 
+    data = list(data) if isinstance(data, Iterator) else data
     if isinstance(data, Mapping) and all(isinstance(own, Mapping) for own in data.values()):
         rows = [(user, *pair) for user, own in data.items() for pair in own.items()]
         return pd.DataFrame(rows, columns=["user", "item", "rating"])
+    if isinstance(data, Mapping) and all(np.ndim(cells) == 1 for cells in data.values()):
+        return _of_columns(data)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return pd.DataFrame(data)
     if isinstance(data, list) and all(isinstance(row, Mapping) for row in data):
         return pd.DataFrame(data)
+    if isinstance(data, pd.DataFrame) and data.columns.nlevels == 2:
+        # A pivot with no `values=` puts the rating column's name above every item.
+        return data.droplevel(0, axis=1) if len(data.columns.unique(0)) == 1 else data
     if isinstance(data, pd.Series):
         return data.reset_index(name=data.name or "rating") if data.index.nlevels == 2 else data
     if isinstance(data, pd.DataFrame) and any(data.index.names) and data.shape[1] < 4:
         flat = data.reset_index(allow_duplicates=True)
         return flat if flat.columns.is_unique and layout.names_ratings(Frame(flat)) else data
     return data
+
+
+def _of_columns(data: Mapping[Any, Any]) -> Any:
+    """Take `{name: cells}` for a long frame only by its names: `{user: items}` looks the same."""
+    import pandas as pd
+
+    if len({len(cells) for cells in data.values()}) == 1:
+        frame = pd.DataFrame(data)
+        if Layout().names_ratings(Frame(frame)):
+            return frame
+    raise FillinError(
+        "A dict holds the columns user, item and rating, or {user: {item: rating}}. "
+        "Turn any other into a frame."
+    )
 
 
 def _seconds(cells: Cells) -> Floats:
@@ -119,7 +146,7 @@ def _seconds(cells: Cells) -> Floats:
 
         texts = pd.Series([str(label) for label in cells.labels])
         dates = pd.to_datetime(texts, utc=True, errors="coerce", format="ISO8601")
-        return _by_label((dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(), cells)
+        return cells.by_label((dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy())
     seconds = np.where(np.isinf(cells.numbers), np.nan, cells.numbers)
     while (seconds > _LATEST).any():
         seconds = np.where(seconds > _LATEST, seconds / 1000, seconds)
@@ -173,17 +200,12 @@ def _numbers(frame: Frame, name: Any) -> Floats:
     if not cells.labels:
         raise FillinError(f"Column {name!r} should hold ratings or counts, which are numbers.")
     try:
-        return _by_label(np.array([float(label) for label in cells.labels]), cells)
+        return cells.by_label([float(label) for label in cells.labels])
     except (TypeError, ValueError) as error:
         raise FillinError(
             f"Column {name!r} should hold ratings or counts ({error}). If it holds something "
             "else, name the columns with user=, item= and rating=."
         ) from None
-
-
-def _by_label(numbers: Floats, cells: Cells) -> Floats:
-    positions = np.nan_to_num(cells.numbers, nan=len(numbers)).astype(np.intp)
-    return np.append(numbers, np.nan)[positions]
 
 
 def _without_gaps(times: Floats) -> Floats | None:

@@ -9,8 +9,9 @@ import numpy as np
 
 from fillin.arrays import Array, Floats, Ints
 from fillin.data.cells import Cells
-from fillin.data.columns import Column, describe, within
+from fillin.data.columns import Column, within
 from fillin.data.frames import Frame
+from fillin.data.kinds import describe
 from fillin.data.table import Table
 from fillin.errors import FillinError, listed, unknown
 from fillin.records import Record
@@ -47,8 +48,10 @@ class Schema(Record):
         )
         if both := [name for name in [*asked, *time, *group] if name in ignored]:
             raise FillinError(f"{listed(both)} cannot be both used and ignored.")
-        if len(time) > 1 or len(group) > 1 or (group and not time):
-            raise FillinError("time= takes one column, and group= one more, which needs time=.")
+        if len(time) > 1 or len(group) > 1:
+            raise FillinError("time= and group= take one column each. Join several into one.")
+        if group and not time:
+            raise FillinError("group= tells series apart, so it needs time= to put each in order.")
         columns = {}
         for name in frame.names:
             if name in ignored:
@@ -66,9 +69,8 @@ class Schema(Record):
             for position, name in enumerate(frame.names)
             if name not in ignored and np.count_nonzero(frame.cells(name).gaps)
         )
-        return cls(
-            tuple(columns.values()), frame.named, *(time or [None]), *(group or [None]), with_gaps
-        )
+        time_name, group_name = (next(iter(names), None) for names in (time, group))
+        return cls(tuple(columns.values()), frame.named, time_name, group_name, with_gaps)
 
     @cached_property
     def modelled(self) -> tuple[Column, ...]:
@@ -127,11 +129,8 @@ class Schema(Record):
         for position, column in enumerate(self.modelled):
             if len(rows := wanted[position].nonzero()[0]):
                 name = names[column.name]
-                cells = frame.cells(name)
-                numbers = within(
-                    within(filled[:, position][rows], limits[position]), cells.capacity
-                )
-                changes[name] = rows, column.decode(numbers, whole=cells.form == "integer")
+                numbers = within(filled[:, position][rows], limits[position])
+                changes[name] = rows, column.fills(numbers, frame.cells(name))
         return changes
 
 
@@ -145,15 +144,20 @@ def to_table(data: Any, steering: Steering | None = None) -> tuple[Frame, Schema
 def _resolve(names: Any, frame: Frame) -> list[Hashable]:
     if names is None:
         return []
-    wanted = [names] if isinstance(names, str) or not np.iterable(names) else list(names)
+    is_one = isinstance(names, str) or not np.iterable(names)
+    wanted = [names] if is_one or (isinstance(names, tuple) and names in frame.names) else [*names]
     for name in wanted:
         if name not in frame.names:
+            if name in frame.index_names:
+                raise FillinError(f"{name!r} is in the index. Make it a column with reset_index().")
             raise unknown("column", name, frame.names)
     return wanted
 
 
 def _bounds_by_name(bounds: Any, columns: dict[Hashable, Column], frame: Frame) -> dict[Any, Any]:
-    if bounds is None or isinstance(bounds, Mapping):
+    if bounds is None:
+        return {}
+    if isinstance(bounds, Mapping):
         return {name: bounds[name] for name in _resolve(bounds, frame)}
     return {name: bounds for name, column in columns.items() if column.kind == "number"}
 
@@ -187,4 +191,4 @@ def _as_number(limit: Any, column: Column) -> float:
 
 def _series(cells: Cells) -> Ints:
     """Number the groups of this batch; rows with no group form one more."""
-    return np.unique(cells.numbers, return_inverse=True)[1]
+    return np.unique(cells.as_labels().numbers, return_inverse=True)[1]

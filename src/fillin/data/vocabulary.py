@@ -9,6 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from fillin.arrays import Array, Ints
+from fillin.data.columns import spelling
 from fillin.errors import FillinError, FillinWarning, listed
 from fillin.records import Record
 
@@ -62,7 +63,10 @@ class Vocabulary(Record):
             return self.ids[positions]
         if library not in self._columns:
             backend: Any = library
-            self._columns[library] = nw.new_series("id", self.as_list, backend=backend)
+            ids = self.as_list
+            if library != "pandas" and len({isinstance(one, str) for one in ids}) > 1:
+                ids = list(map(spelling, ids))  # Only pandas holds numbers and text together.
+            self._columns[library] = nw.new_series("id", ids, backend=backend)
         column = self._columns[library]
         if library == "pandas":  # A series would bring its index along.
             return column.to_native().array.take(positions)
@@ -75,7 +79,7 @@ class Vocabulary(Record):
 
     def _position(self, one: Any) -> int:
         position = self._by_value.get(one)
-        return self._by_spelling.get(_spelling(one), -1) if position is None else position
+        return self._by_spelling.get(spelling(one), -1) if position is None else position
 
     @cached_property
     def _by_value(self) -> dict[Any, int]:
@@ -83,7 +87,7 @@ class Vocabulary(Record):
 
     @cached_property
     def _by_spelling(self) -> dict[str, int]:
-        return {_spelling(one): position for position, one in enumerate(self.as_list)}
+        return {spelling(one): position for position, one in enumerate(self.as_list)}
 
     @cached_property
     def _columns(self) -> dict[str, Any]:
@@ -140,7 +144,11 @@ def as_ids(ids: Any) -> Any:
         return ids.to_numpy() if isinstance(ids.dtype, np.dtype) else ids.array
     if isinstance(ids, np.ndarray | pd.api.extensions.ExtensionArray):
         return ids.ravel()
-    series = nw.from_native(ids, series_only=True, pass_through=True)
+    series = nw.from_native(ids, allow_series=True, pass_through=True)
+    if isinstance(series, nw.DataFrame):
+        if len(series.columns) != 1:
+            raise FillinError("Ids come as one column or a list, not as a whole frame.")
+        return as_ids(series[:, 0].to_native())
     if isinstance(series, nw.Series):
         # NumPy would hold integers with gaps as floats, and round the long ones.
         exact = series.dtype.is_integer() and series.null_count()
@@ -153,7 +161,3 @@ def as_ids(ids: Any) -> Any:
 
 def _is_integer(one: Any) -> bool:
     return isinstance(one, int | np.integer) and not isinstance(one, bool) and abs(int(one)) < 2**63
-
-
-def _spelling(one: Any) -> str:
-    return str(int(one) if isinstance(one, float) and one.is_integer() else one)

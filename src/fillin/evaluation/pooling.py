@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -11,6 +10,7 @@ import numpy as np
 from fillin.data.frames import new_frame
 from fillin.errors import FillinError, listed, unknown
 from fillin.evaluation.analyses import read_analyses
+from fillin.interval_frame import check_level
 
 
 def pool(
@@ -37,8 +37,7 @@ def pool(
     """
     from scipy.special import stdtr, stdtrit
 
-    if not isinstance(level, Real) or not 0 < level < 1:
-        raise FillinError(f"level must lie between 0 and 1, not {level!r}.")
+    check_level(level)
     analyses = read_analyses(results, variances, df)
     m = len(analyses.estimates)
     estimate, within = analyses.estimates.mean(axis=0), analyses.variances.mean(axis=0)

@@ -59,7 +59,8 @@ class Lists:
         """List each row's best allowed items above `floor`. This overwrites `scores`."""
         if query.allowed is not None:
             scores[:, ~query.allowed] = -np.inf
-        best, values = top_columns(scores, scores.shape[1] if query.n is None else query.n, floor)
+        length = scores.shape[1] if query.n is None else int(query.n)
+        best, values = top_columns(scores, length, floor)
         listed = rows, places = np.nonzero(best >= 0)
         return cls(rows, best[listed], places + 1, values[listed], np.full(len(rows), np.nan))
 
