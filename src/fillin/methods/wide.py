@@ -37,7 +37,9 @@ class Context(Model):
         return self.assess(table, run).values
 
     def assess(self, table: Table, run: Run) -> Fill:
-        return self.each(table, lambda group, part: self.models[group].assess(part, run), run)
+        return self.each(
+            table, lambda group, part: self.models[group].assess(part, run.child(group)), run
+        )
 
     def each(self, table: Table, fill: Callable[[int, Table], Fill], run: Run) -> Fill:
         """Fill each group with its context, and join the answers."""

@@ -14,9 +14,8 @@ def stack(guesses: Floats, truth: Floats) -> Floats:
     Both are measured from the column's centre, which gets whatever weight is left over.
     """
     design, target = guesses.reshape(len(guesses), -1).astype(np.float64), truth.ravel()
-    if truth.shape[1] == 1:  # A few wild rows would otherwise decide the weights alone.
-        worst = np.abs(design - target).max(axis=0) + 1e-30
-        taming = np.minimum(1, _TAMED_AT * np.sqrt(np.mean(worst**2)) / worst)
+    if truth.shape[1] == 1:
+        taming = _taming(np.abs(design - target).max(axis=0))
         design, target = design * taming, target * taming
     gram, moments = design @ design.T, design @ target
     errors = (gram.diagonal() - 2 * moments + target @ target).clip(1e-20) / len(truth)
@@ -29,15 +28,16 @@ def stack(guesses: Floats, truth: Floats) -> Floats:
 
 def credibility(guess: Floats, truth: Floats) -> float:
     """Return the share of an (n, k) guess to keep: 0 where its lead over the centre may be luck."""
-    plain = np.square(truth).sum(axis=1)
-    gains = plain - np.square(truth - guess).sum(axis=1)
-    if gains.sum() <= 0:
-        return 0.0
-    if gains.sum() > plain.sum() / 2:
-        return 1.0
-    # The weights were fitted to these very rows, so luck alone gives a standard error or so.
-    lead = gains.mean() / np.sqrt(gains.var() / len(gains) + 1e-300)
-    return float(np.clip(lead - 1.5, 0, 1))
+    plain, errors = np.square(truth).sum(axis=1), np.square(truth - guess).sum(axis=1)
+    taming = _taming(np.sqrt(np.maximum(plain, errors))) ** 2
+    # A likelihood ratio. The weights were fitted to these very rows, so luck alone gives a few.
+    evidence = len(truth) * np.log((taming @ plain + 1e-30) / (taming @ errors + 1e-30))
+    return float(np.clip((evidence - 6) / 8, 0, 1))
+
+
+def _taming(sizes: Floats) -> Floats:
+    """Return row weights that keep a few wild rows from deciding alone."""
+    return np.minimum(1, _TAMED_AT * np.sqrt(np.mean(sizes**2)) / (sizes + 1e-30))
 
 
 def _non_negative(gram: Floats, moments: Floats) -> Floats:

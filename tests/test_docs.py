@@ -1,0 +1,45 @@
+"""The manual's code runs, its links lead somewhere, and it names all that is public."""
+
+import re
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import fillin
+from fillin.methods.registry import CLASS_NAMES
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def code_of(page):
+    blocks = re.findall(r"^( *)```python\n(.*?)^\1```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return [textwrap.dedent(block) for _, block in blocks]
+
+
+@pytest.mark.parametrize("page", list(filter(code_of, PAGES)), ids=lambda page: page.name)
+@pytest.mark.filterwarnings("ignore::fillin.FillinWarning", "error::RuntimeWarning")
+def test_the_code_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "page"}
+    for block in code_of(page):
+        exec(compile(block, page.name, "exec"), names)
+    assert names["fillin"] is fillin
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            slugs = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+            assert anchor in slugs
+
+
+def test_every_method_and_public_name_is_documented():
+    methods, api = ((ROOT / "docs" / name).read_text() for name in ("methods.md", "api.md"))
+    assert [name for name in CLASS_NAMES if f"`{name}`" not in methods] == []
+    assert [name for name in fillin.__all__ if f"`{name}" not in api] == []
