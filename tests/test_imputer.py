@@ -103,3 +103,9 @@ def test_an_indicator_never_replaces_a_column():
 def test_numbered_columns_get_numbered_indicators():
     filled = Imputer("mean", add_indicator=True).fit_transform(pd.DataFrame([[1], [np.nan]]))
     assert filled.to_dict("list") == {0: [1, 1], 1: [False, True]}
+
+
+def test_the_constant_for_an_empty_column_keeps_its_bounds():
+    with pytest.warns(fillin.FillinWarning, match="empty"):
+        filled = Imputer("mean", bounds={"e": (1, 5)}).fit_transform(TRAIN.assign(e=np.nan))
+    assert filled["e"].tolist() == [1] * 4

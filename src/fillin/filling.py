@@ -140,7 +140,7 @@ class Filler(Record):
             low, high = column.span
             if low == high and not self.method.mixes_columns:
                 limit[:] = low
-            elif self.clip and not self.method.draws and low >= 0:
+            elif self.clip and not self.method.draws and low >= 0 and column.kind != "date":
                 limit[0] = 0
         return limits
 

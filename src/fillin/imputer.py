@@ -183,7 +183,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
             if column.kind == "empty" and column.fill:
                 cells = frame.cells(names[column.name])
                 if cells.form != "other":
-                    changes[names[column.name]] = np.flatnonzero(cells.gaps), cells.placeholders()
+                    constants = column.placeholders(cells)
+                    changes[names[column.name]] = np.flatnonzero(cells.gaps), constants
         filled = frame.with_values(changes)
         marks = {title: frame.cells(names[name]).gaps for title, name in self._marked().items()}
         order = list(names.values())

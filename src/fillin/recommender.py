@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from fillin.arrays import Bools, Floats
+from fillin.arrays import Floats
 from fillin.data.frames import new_frame
 from fillin.data.newcomers import to_newcomers
 from fillin.data.rating_input import to_feedback, to_times
 from fillin.data.rating_layout import Layout
-from fillin.data.vocabulary import Found, Vocabulary
+from fillin.data.vocabulary import Found, Vocabulary, paired
 from fillin.errors import FillinError, FillinWarning, unknown
 from fillin.methods.base import Method
 from fillin.methods.registry import resolve
@@ -101,11 +101,7 @@ class Recommender:
         columns = {"user": user, "item": item, "rating": rating, "time": time, "weight": weight}
         feedback = to_feedback(ratings, Layout(**columns, shape=layout))
         feedback.warn_of_dropped_rows()
-        if feedback.is_full_of_zeros:
-            message = (
-                "Zero is a rating, so nothing is left to list. If it is none, say rating=False."
-            )
-            warnings.warn(message, FillinWarning, stacklevel=2)
+        feedback.warn_of_zeros()
         if feedback.implicit and (self.method.name != "auto" or self.impute_with):
             message = "This data has no ratings for a method to predict, so lists rest on take-up."
             warnings.warn(message, FillinWarning, stacklevel=2)
@@ -159,7 +155,7 @@ class Recommender:
         One user may stand against many items, or the reverse. An unknown id gets a baseline,
         and a warning. `at` gives timestamps, which sharpen predictions if the data had them.
         """
-        users, items = self._pairs(users, items)
+        users, items = paired(self._fitted.users.find(users), self._fitted.items.find(items))
         users.warn_of_strangers("users", "They get a baseline.")
         items.warn_of_strangers("items", "They get a baseline.")
         return self._predict(users, items, at)
@@ -171,7 +167,7 @@ class Recommender:
         is False where an id was not there at fit.
         """
         state = self._fitted
-        users, items = self._pairs(users, items)
+        users, items = paired(state.users.find(users), state.items.find(items))
         with start(state.seed, self.n_jobs) as run:
             deviations = state.engine.deviations(users.positions, items.positions, run)
         estimates = {
@@ -208,8 +204,8 @@ class Recommender:
             include_seen: list items that the user has had already, too.
         """
         state = self._fitted
-        query = Query(n, threshold, rank_by, include_seen, self._allowed(exclude, among))
-        found = _each_once(users, state.users)
+        query = Query(n, threshold, rank_by, include_seen, state.items.allowed(exclude, among))
+        found = state.users.find_each(users)
         found.warn_of_strangers("users", "They get what is popular and liked.")
         with start(state.seed, self.n_jobs) as run:
             lists = self._engine(rank_by == "appeal").lists(found.positions, query, run)
@@ -234,7 +230,7 @@ class Recommender:
         model knows keeps their earlier ratings too. The rest is as in `recommend`.
         """
         state = self._fitted
-        query = Query(n, threshold, rank_by, include_seen, self._allowed(exclude, among))
+        query = Query(n, threshold, rank_by, include_seen, state.items.allowed(exclude, among))
         news = to_newcomers(ratings, state.items, state.columns, self.scale_)
         users = state.users.positions(news.users) if returning else np.full(len(news.users), -1)
         with start(state.seed, self.n_jobs) as run:
@@ -250,10 +246,10 @@ class Recommender:
         most 1. `items` is one id or several, and all by default.
         """
         state = self._fitted
-        found = _each_once(items, state.items)
+        found = state.items.find_each(items)
         if found.strangers:
             raise unknown("item", found.strangers[0], state.items.as_list)
-        query = Query(n, allowed=self._allowed(exclude, among))
+        query = Query(n, allowed=state.items.allowed(exclude, among))
         with start(state.seed, self.n_jobs) as run:
             lists = state.engine.similar(found.positions, query, run)
         columns = {
@@ -290,31 +286,11 @@ class Recommender:
                 self._state = replace(state, engine=state.engine.with_appeal(run))
         return self._fitted.engine
 
-    def _pairs(self, users: Any, items: Any) -> tuple[Found, Found]:
-        users, items = self._fitted.users.find(users), self._fitted.items.find(items)
-        counts = len(users.positions), len(items.positions)
-        if counts[0] != counts[1] and 1 not in counts:
-            raise FillinError(f"{counts[0]} users and {counts[1]} items do not make pairs.")
-        count = counts[1] if counts[0] == 1 else counts[0]
-        return users.repeated(count), items.repeated(count)
-
     def _predict(self, users: Found, items: Found, at: Any) -> Floats:
         times = None if at is None else to_times(at, len(users.positions))
         engine = self._engine(with_appeal=self.scale_ is None)
         with start(self._fitted.seed, self.n_jobs) as run:
             return engine.predict(users.positions, items.positions, run, times)
-
-    def _allowed(self, exclude: Any, among: Any) -> Bools | None:
-        if exclude is None and among is None:
-            return None
-        items = self._fitted.items
-        allowed = np.full(len(items), among is None)
-        for ids, allow in ((among, True), (exclude, False)):
-            if ids is not None:
-                found = items.find(ids)
-                found.warn_of_strangers("items", "They are never listed.", stacklevel=4)
-                allowed[found.positions[found.positions >= 0]] = allow
-        return allowed
 
     def _frame(self, lists: Lists, users: Any) -> Any:
         state = self._fitted
@@ -326,10 +302,3 @@ class Recommender:
             "predicted_rating": lists.predicted,
         }
         return new_frame(columns, state.library)
-
-
-def _each_once(ids: Any, vocabulary: Vocabulary) -> Found:
-    """Look ids up, where None stands for all of them."""
-    if ids is None:
-        return Found(vocabulary, np.arange(len(vocabulary)), np.arange(len(vocabulary)))
-    return vocabulary.find(ids).each_once()

@@ -160,3 +160,22 @@ def test_an_unclear_column_is_asked_about_in_options(ratings, recommend):
 def test_mistakes(arguments, message, ratings, recommend):
     assert recommend(*arguments.split()) == 1
     assert message in recommend.said
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("item,rating\n1,5\n2,1\n", ""),
+        ("what,marks\n1,5\n2,1\n", "--item-column what --rating-column marks"),
+        (
+            "what,marks,who\n1,5,new\n2,1,new\n",
+            "--user-column who --item-column what --rating-column marks",
+        ),
+    ],
+)
+def test_a_file_of_newcomers_has_columns_of_its_own(ratings, recommend, tmp_path, text, options):
+    model = fillin.Recommender("bias").fit(ratings)
+    fillin.save(model, "model.fillin")
+    (tmp_path / "new.csv").write_text(text)
+    found = recommend("--model", "model.fillin", "--new", "new.csv", *options.split())
+    same(found, model.recommend_new({1: 5, 2: 1}))

@@ -142,3 +142,14 @@ def test_intervals_of_integers_are_whole_and_hold_the_fill():
     assert cells.value.tolist() == [filled[cell.column][cell.row] for cell in cells.itertuples()]
     assert cells.value.between(cells.low, cells.high).all()
     assert not (cells[["low", "high"]] % 1).any(axis=None)
+
+
+def test_a_date_may_be_filled_before_1970():
+    frame = pd.DataFrame({"x": [*range(N), -5], "day": pd.to_datetime([*range(N), None], unit="D")})
+    assert fillin.impute(frame, "gaussian").day[N] == pd.Timestamp("1969-12-27")
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_units_whose_squares_no_float_holds(unit):
+    frame = LINE.assign(x=LINE.x * unit, y=holed(LINE.y))
+    assert fillin.impute(frame, "gaussian").y[3] == pytest.approx(6, abs=0.05)

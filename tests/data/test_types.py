@@ -134,3 +134,9 @@ def test_an_enum_gains_the_label_that_it_lacks():
     imputer = Imputer("mean").fit(pl.DataFrame({"c": ["x", "x", "y"]}))
     new = pl.DataFrame({"c": ["z", None]}, {"c": pl.Enum(["z"])})
     assert imputer.transform(new)["c"].to_list() == ["z", "x"]
+
+
+def test_fills_stay_within_a_decimal_type():
+    prices = pl.Series([*range(0, 100, 5), None], dtype=pl.Decimal(4, 2))
+    frame = pl.DataFrame({"x": [*range(20), 25], "price": prices})
+    assert fillin.impute(frame, "gaussian")["price"][20] == Decimal("99.99")

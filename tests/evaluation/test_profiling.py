@@ -174,3 +174,8 @@ def test_ratings_are_recognised_and_counted():
 def test_refusals(data, options, message):
     with pytest.raises(fillin.FillinError, match=message):
         fillin.profile(data, **options)
+
+
+def test_ratings_that_are_all_gaps():
+    with pytest.raises(fillin.FillinError, match="holds no ratings"):
+        fillin.profile(pd.DataFrame({"user": [1], "item": [1], "rating": [NAN]}), ratings=True)

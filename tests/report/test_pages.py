@@ -12,7 +12,7 @@ from fillin.data.schema import Steering
 from fillin.filling import fill_frame
 from fillin.methods.registry import resolve
 from fillin.report.filling import filling_page
-from fillin.report.wording import all_shortened, duration, percent
+from fillin.report.wording import all_shortened, duration, percent, value_of
 from fillin.runtime import Run
 
 
@@ -123,3 +123,7 @@ def test_wording():
     ]
     names = ["temperature_max", "temperature_min", "precipitation"]
     assert all_shortened(names, 8) == ["tem…_max", "tem…_min", "precipi…"]
+
+
+def test_a_date_past_the_year_9999():
+    assert value_of("date", 253_402_300_800) == "10000-01-01"

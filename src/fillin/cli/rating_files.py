@@ -55,13 +55,31 @@ def open_ratings(source: str, reading: Reading, roles: Roles | None = None) -> A
 
     Where a wide file does not name its users or items, they are numbered from 1.
     """
+    return _arranged(source, reading, reading.open(source), (roles or Roles()).keywords())[0]
+
+
+def open_newcomers(source: str, reading: Reading, roles: Roles) -> Any:
+    """Read a file for `recommend_new`, which takes no names: each column is named for its part."""
+    from fillin.data.frames import Frame
+    from fillin.data.rating_layout import Layout
+
+    document, given = reading.open(source), roles.keywords()
+    names = {role: given[role] for role in ("item", "rating", "time", "weight") if given[role]}
+    if not given["user"] and Layout(**names).names_items_alone(Frame(document.frame)):
+        return document.frame.rename(columns={name: role for role, name in names.items()})
+    frame, parts = _arranged(source, reading, document, given)
+    return frame[list(parts.values())].set_axis(list(parts), axis=1) if parts else frame
+
+
+def _arranged(
+    source: str, reading: Reading, document: Any, given: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
+    """Return a document's ratings and, if they are long, the column that plays each part."""
     from fillin.data.frames import Frame
     from fillin.data.rating_layout import Layout
     from fillin.files.reading import open_document
 
-    document = reading.open(source)
     frame = document.frame
-    given = (roles or Roles()).keywords()
     layout = Layout(shape=given.pop("layout"), **given).settled(Frame(frame))
     ids = [name for name in (layout.user, layout.item) if name is not False]
     codes = [code for code in reading.missing or () if "=" not in code and code != "none"]
@@ -72,9 +90,9 @@ def open_ratings(source: str, reading: Reading, roles: Roles | None = None) -> A
         kept = [code for code in reading.missing or () if code not in codes]
         frame = open_document(source, replace(reading, missing=kept + narrowed).settings()).frame
     if layout.shape == "long":
-        parts = ((role, getattr(layout, role)) for role in given)
-        say("; ".join(f"{role}: {name}" for role, name in parts if name is not False), style="dim")
-        return frame
+        parts = {role: name for role in given if (name := getattr(layout, role)) is not False}
+        say("; ".join(f"{role}: {name}" for role, name in parts.items()), style="dim")
+        return frame, parts
     say("Read as a row for each user and a column for each item.", style="dim")
     if layout.tally is not False:
         say(f"Left out {layout.tally}, which counts each row's ratings.", style="dim")
@@ -82,7 +100,7 @@ def open_ratings(source: str, reading: Reading, roles: Roles | None = None) -> A
     if not document.has_header:
         items = [name for name in frame.columns if name != layout.user]
         frame = frame.rename(columns={name: place for place, name in enumerate(items, 1)})
-    return frame.set_axis(range(1, len(frame) + 1))
+    return frame.set_axis(range(1, len(frame) + 1)), {}
 
 
 class Titles:

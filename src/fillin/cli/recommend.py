@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from fillin.cli.console import console, printable, say
+from fillin.cli.console import console, say
 from fillin.cli.options import (
     Jobs,
     MethodName,
@@ -20,8 +20,9 @@ from fillin.cli.options import (
     parse_settings,
     split_names,
 )
-from fillin.cli.rating_files import Roles, Titles, in_options, open_ratings
+from fillin.cli.rating_files import Roles, Titles, in_options, open_newcomers, open_ratings
 from fillin.errors import FillinError
+from fillin.wording import printable
 
 if TYPE_CHECKING:
     from fillin.recommender import Recommender
@@ -191,7 +192,7 @@ def _answer(
     users = split_names(request.user, set(map(str, recommender.users_)))
     if (path := news or request.new) is None:
         return recommender.recommend(users, n, **options)
-    ratings = open_ratings(path, reading, roles)
+    ratings = open_newcomers(path, reading, roles)
     lists = recommender.recommend_new(ratings, n, returning=news is not None, **options)
     return lists if users is None else _only(lists, users)
 

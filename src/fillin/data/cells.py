@@ -58,19 +58,11 @@ class Cells:
         positions = np.nan_to_num(self.numbers, nan=len(self.labels)).astype(np.intp)
         return np.append(numbers, np.nan)[positions]
 
-    def placeholders(self) -> Array:
-        """Return a constant of the column's type for each gap: 0, False or "missing"."""
-        count = np.count_nonzero(self.gaps)
-        if self.form == "text" or self.form == "category":
-            return np.full(count, "missing", object)
-        types = {"boolean": "O", "date": "M8[us]", "duration": "m8[us]"}
-        return np.zeros(count, bool).astype(types.get(self.form, "f8"))
-
 
 def read_array(values: Array) -> Cells:
     """Read a NumPy column of floats or integers."""
     if values.dtype.kind == "f":
-        return Cells("float", values.astype(np.float64))
+        return _floats(values.astype(np.float64), values.dtype.itemsize)
     return _integers(values.astype(np.float64), values.dtype.name, values)
 
 
@@ -84,6 +76,9 @@ def read_narwhals(column: Any) -> Cells:
             numbers = column.cast(nw.Float64).to_numpy()
         else:
             numbers = native.cast("float64", safe=False).to_numpy()
+        if dtype == nw.Decimal:
+            most = (10**dtype.precision - 1) / 10**dtype.scale
+            return Cells("float", numbers, capacity=(-most, most))
         if not dtype.is_integer():
             return Cells("float", numbers)
         return _integers(numbers, str(dtype).lower().replace("128", "64"), column)
@@ -102,7 +97,7 @@ def read_pandas(series: Any) -> Cells:
     if dtype.kind in "fiu":
         numbers = series.to_numpy(np.float64, na_value=np.nan)
         if dtype.kind == "f":
-            return Cells("float", numbers)
+            return _floats(numbers, dtype.itemsize)
         return _integers(numbers, getattr(dtype, "numpy_dtype", dtype).name, series)
     content = pd.api.types.infer_dtype(series, skipna=True)
     if dtype.kind == "M" or content in ("date", "datetime", "datetime64"):
@@ -116,6 +111,11 @@ def read_pandas(series: Any) -> Cells:
     if content == "bytes":
         return _opaque(series.isna())
     return _labels(series, content)
+
+
+def _floats(numbers: Floats, size: int) -> Cells:
+    most = float(np.finfo(f"f{size}").max) if size < 8 else np.inf
+    return Cells("float", numbers, capacity=(-most, most))
 
 
 def _integers(numbers: Floats, type_name: str, values: Any) -> Cells:

@@ -86,6 +86,16 @@ class Column(Record):
         example = max((self.date_example, *cells.labels), key=len)
         return moments.to_iso(values, example) if example else values
 
+    def placeholders(self, cells: Cells) -> Array:
+        """Return a constant for each gap of a column that was empty: 0, False or "missing"."""
+        count = np.count_nonzero(cells.gaps)
+        if cells.form == "text" or cells.form == "category":
+            return np.full(count, "missing", object)
+        if cells.form == "float" or cells.form == "integer":
+            return within(np.zeros(count), self.bounds)
+        types = {"date": "M8[us]", "duration": "m8[us]"}
+        return np.zeros(count, bool).astype(types.get(cells.form, "O"))
+
     def _codes(self, labels: tuple[Any, ...]) -> list[float]:
         """Look labels up. A reader may take for 7 in one batch what was "7" in another."""
         code_of = {label: code for code, label in enumerate(self.labels)}

@@ -40,11 +40,12 @@ class Feedback(Record):
     nameless: int = 0
     library: str = "pandas"
 
-    @property
-    def is_full_of_zeros(self) -> bool:
-        """Whether the matrix has zeros and no gap, as when zeros were meant for gaps."""
+    def warn_of_zeros(self) -> None:
+        """Speak up if the matrix has zeros and no gap, as when zeros were meant for gaps."""
         values = self.ratings.values
-        return len(values) == len(self.users) * len(self.items) and bool((values == 0).any())
+        if len(values) == len(self.users) * len(self.items) and (values == 0).any():
+            note = "Zero is a rating, so nothing is left to list. If it is none, say rating=False."
+            warnings.warn(note, FillinWarning, stacklevel=3)
 
     def warn_of_dropped_rows(self) -> None:
         """Say which rows do not count."""

@@ -63,7 +63,7 @@ class Schema(Record):
         for name, limits in _bounds_by_name(steering.bounds, columns, frame).items():
             columns[name] = _bounded(columns[name], limits)
         if time and columns[time[0]].kind not in ("number", "date", "duration"):
-            raise FillinError(f"time={time[0]!r} must hold dates or numbers.")
+            raise FillinError(f"time={time[0]!r} must hold dates or numbers. Convert it first.")
         with_gaps = tuple(
             position
             for position, name in enumerate(frame.names)

@@ -82,8 +82,15 @@ class Table(Record):
         centred = np.where(self.gaps, 0.0, self.values - origin)
         counts = np.maximum(self.counts, 1)
         shift = centred.sum(axis=0) / counts
-        variance = np.einsum("ij,ij->j", centred, centred) / counts - shift**2
-        return origin + shift, np.sqrt(np.where(variance > 0, variance, 1.0))
+        squares = np.einsum("ij,ij->j", centred, centred)
+        unit = np.ones(self.n_columns)
+        # Beyond these sizes, squares leave the range of a float.
+        if (extreme := (squares < 1e-250) | (squares > 1e250)).any():
+            reach = np.abs(centred[:, extreme]).max(axis=0)
+            unit[extreme] = np.where(reach > 0, reach, 1.0)
+            squares[extreme] = np.square(centred[:, extreme] / unit[extreme]).sum(axis=0)
+        variance = squares / counts - (shift / unit) ** 2
+        return origin + shift, np.where(variance > 0, unit * np.sqrt(np.abs(variance)), 1.0)
 
     @cached_property
     def centres(self) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from fillin.arrays import Array, Ints
+from fillin.arrays import Array, Bools, Ints
 from fillin.data.columns import spelling
 from fillin.errors import FillinError, FillinWarning, listed
 from fillin.records import Record
@@ -56,6 +56,26 @@ class Vocabulary(Record):
         if (positions < 0).any():
             return Found(asked, mentions, positions)
         return Found(self, positions, positions)
+
+    def find_each(self, ids: Any) -> "Found":
+        """Look ids up, keeping the first mention of each. None stands for all of them."""
+        if ids is None:
+            return Found(self, np.arange(len(self)), np.arange(len(self)))
+        found = self.find(ids)
+        first = np.sort(np.unique(found.mentions, return_index=True)[1])
+        return Found(found.asked, found.mentions[first], found.positions[first])
+
+    def allowed(self, exclude: Any, among: Any) -> Bools | None:
+        """Mark the items that may be listed, or return None if all may."""
+        if exclude is None and among is None:
+            return None
+        allowed = np.full(len(self), among is None)
+        for ids, allow in ((among, True), (exclude, False)):
+            if ids is not None:
+                found = self.find(ids)
+                found.warn_of_strangers("items", "They are never listed.", stacklevel=4)
+                allowed[found.positions[found.positions >= 0]] = allow
+        return allowed
 
     def column(self, positions: Ints, library: str) -> Any:
         """Return the ids at `positions`, ready to be a column of a frame of `library`."""
@@ -108,11 +128,6 @@ class Found:
     mentions: Ints
     positions: Ints
 
-    def each_once(self) -> "Found":
-        """Keep the first mention of each id."""
-        first = np.sort(np.unique(self.mentions, return_index=True)[1])
-        return Found(self.asked, self.mentions[first], self.positions[first])
-
     def repeated(self, count: int) -> "Found":
         """Let one id stand for `count` mentions."""
         mentions, positions = (np.resize(part, count) for part in (self.mentions, self.positions))
@@ -132,6 +147,15 @@ class Found:
         if strangers := self.strangers:
             message = f"Unknown {what}: {listed(map(repr, strangers), most=5)}. {consequence}"
             warnings.warn(message, FillinWarning, stacklevel=stacklevel)
+
+
+def paired(users: Found, items: Found) -> tuple[Found, Found]:
+    """Line users up with items. One of either may stand against many of the other."""
+    counts = len(users.positions), len(items.positions)
+    if counts[0] != counts[1] and 1 not in counts:
+        raise FillinError(f"{counts[0]} users and {counts[1]} items do not make pairs.")
+    count = counts[1] if counts[0] == 1 else counts[0]
+    return users.repeated(count), items.repeated(count)
 
 
 def as_ids(ids: Any) -> Any:

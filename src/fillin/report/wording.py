@@ -3,7 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import timedelta
+
+import numpy as np
 
 from fillin.wording import printable
 
@@ -71,6 +73,7 @@ def duration(seconds: float) -> str:
 def value_of(kind: str, value: float) -> str:
     """Write a cell of a number, date or duration column."""
     if kind == "date":
-        moment = datetime(1970, 1, 1) + timedelta(seconds=round(value))
-        return moment.isoformat(" ", "minutes").removesuffix(" 00:00")
+        # NumPy's dates go past the year 9999, which many databases use for "no end".
+        moment = np.datetime_as_string(np.datetime64(round(value), "s"), "m")
+        return str(moment).replace("T", " ").removesuffix(" 00:00")
     return str(timedelta(seconds=round(value))) if kind == "duration" else number(value)

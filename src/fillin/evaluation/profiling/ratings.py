@@ -7,6 +7,7 @@ import numpy as np
 from fillin.arrays import Ints
 from fillin.data.rating_input import Feedback
 from fillin.data.table import Table
+from fillin.errors import FillinError
 from fillin.evaluation.histograms import Histogram, histogram
 from fillin.evaluation.profiling.exploration import Exploration, explore
 from fillin.evaluation.profiling.tables import sample_rows, standardised
@@ -54,6 +55,8 @@ class RatingsProfile(Reportable):
 def profile_ratings(feedback: Feedback, run: Run) -> RatingsProfile:
     """Profile ratings that have been read."""
     ratings = feedback.ratings
+    if not len(ratings.values):
+        raise FillinError("There is nothing to profile: the data holds no ratings.")
     values = histogram("All ratings", "number", [ratings.values])
     top = _most_rated(feedback, run)
     return RatingsProfile(

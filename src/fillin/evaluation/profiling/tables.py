@@ -92,7 +92,7 @@ def profile_table(data: Any, steering: Steering, run: Run) -> TableProfile:
     described = tuple(column for column in schema.columns if column.kind != "ignored")
     if not (frame.n_rows and described):
         raise FillinError("There is nothing to profile: the table has no rows or no columns.")
-    gaps = np.column_stack([np.isnan(frame.cells(column.name).numbers) for column in described])
+    gaps = np.column_stack([frame.cells(column.name).gaps for column in described])
     numbers = table.columns(np.flatnonzero([_varies(column) for column in schema.modelled]))
 
     visits = max(1, int(np.count_nonzero(gaps)) * table.n_columns)
