@@ -305,3 +305,15 @@ def test_ids_in_a_frame_of_one_column_or_of_mixed_types():
     assert model.predict(ratings[["user"]], ratings[["item"]])[1] == 2
     with pytest.warns(fillin.FillinWarning, match="Unknown users: 'zoe'"):
         assert model.recommend([2, "zoe"], n=1)["user"].to_list() == ["2", "zoe"]
+
+
+def test_a_column_of_items_is_a_list_whatever_its_index():
+    bought = fillin.datasets.ratings(40, 20, count=300)[["user", "item"]]
+    model = fillin.Recommender().fit(bought)
+    basket = pd.Series([3, 4], index=[9, 7], name="item")
+    pd.testing.assert_frame_equal(model.recommend_new(basket), model.recommend_new([3, 4]))
+
+
+def test_columns_are_named_at_fit():
+    with pytest.raises(fillin.FillinError, match="give it to fit"):
+        fillin.Recommender(weight="plays")

@@ -21,6 +21,8 @@ from fillin.ranking.lists import Lists, Query
 from fillin.records import Record
 from fillin.runtime import as_seed, start
 
+_FIT_ARGUMENTS = ("user", "item", "rating", "time", "weight", "layout")
+
 
 class FittedRecommender(Record):
     """All that a `Recommender` has learnt.
@@ -67,6 +69,8 @@ class Recommender:
         n_jobs: int | None = None,
         **settings: Any,
     ) -> None:
+        if misplaced := [name for name in settings if name in _FIT_ARGUMENTS]:
+            raise FillinError(f"{misplaced[0]}= describes the data, so give it to fit.")
         self.method = resolve(method, **settings)
         self.impute_with = None if impute_with is None else resolve(impute_with)
         self.random_state = random_state
@@ -101,7 +105,7 @@ class Recommender:
         columns = {"user": user, "item": item, "rating": rating, "time": time, "weight": weight}
         feedback = to_feedback(ratings, Layout(**columns, shape=layout))
         feedback.warn_of_dropped_rows()
-        feedback.warn_of_zeros()
+        feedback.warn_of_gap_codes()
         if feedback.implicit and (self.method.name != "auto" or self.impute_with):
             message = "This data has no ratings for a method to predict, so lists rest on take-up."
             warnings.warn(message, FillinWarning, stacklevel=2)

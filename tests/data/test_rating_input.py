@@ -191,3 +191,20 @@ def test_an_item_may_be_named_like_a_column_of_users():
 def test_purchases_may_carry_ids_and_prices():
     assert to_feedback(LONG[["user", "item"]].assign(order_id=range(6), price=9.5)).implicit
     assert to_feedback(sparse.csr_array(MATRIX > 2)).implicit
+
+
+def test_a_long_frame_of_many_unknown_columns_is_not_taken_for_a_wide_one():
+    users, items = np.divmod(np.arange(40), 5)
+    frame = pd.DataFrame({"a": users, "b": items, "c": 3, "d": 1, "e": 40})
+    with pytest.raises(FillinError, match="Which column holds the users"):
+        dense(frame)
+    assert dense(frame, user="a", item="b", rating="c").shape == (8, 5)
+
+
+def test_a_code_for_gaps_is_pointed_out():
+    with pytest.warns(FillinWarning, match="99 is a rating"):
+        to_feedback(np.where(np.eye(8), 4, 99)).warn_of_gap_codes()
+
+
+def test_someone_with_no_ratings_is_kept():
+    np.testing.assert_array_equal(dense({"ann": {"x": 5}, "bob": {}}), [[5], [GAP]])

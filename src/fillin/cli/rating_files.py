@@ -13,6 +13,7 @@ from fillin.errors import FillinError
 # The library's messages name keywords; these are the options that stand for them.
 _OPTIONS = (
     (r"\brating=False\b", "--implicit"),
+    (r"\blayout='wide'", "--layout wide"),
     (r"\b(user|item|rating|time|weight)=(?=')", r"--\1-column "),
     (r"\b(user|item|rating|time|weight)=", r"--\1-column"),
 )

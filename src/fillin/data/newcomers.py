@@ -29,8 +29,7 @@ def to_newcomers(
         columns: the names that were given at fit.
         scale: the model's least and greatest rating, or None for implicit feedback.
     """
-    if scale is not None and _is_pairs(data):
-        data = dict(data)
+    data = _plain(data, columns, scale is None)
     own = _many(data, items, columns, scale is None) if _is_table(data) else _one(data)
     if own.implicit and scale is not None and len(own.ratings.items):
         raise FillinError("This model learnt from ratings, so give some: {item: rating, ...}.")
@@ -53,6 +52,22 @@ def to_newcomers(
         ratings.users, positions[ratings.items], values, shape, ratings.times
     )
     return replace(own, ratings=aligned, items=items)
+
+
+def _plain(data: Any, columns: Mapping[str, Any], implicit: bool) -> Any:
+    """Bring the forms that look like something else into ones that do not."""
+    import pandas as pd
+
+    if not implicit and _is_pairs(data):
+        return dict(data)
+    if isinstance(data, Mapping) and data and all(np.ndim(cells) == 1 for cells in data.values()):
+        return pd.DataFrame(data)
+    if isinstance(data, pd.Series) and data.name is not None:
+        # A column of items, cut from a long frame, has an index that means nothing.
+        given = data.name == columns.get("item")
+        if given or Layout().names_items_alone(Frame(data.to_frame())):
+            return data.tolist()
+    return data
 
 
 def _is_pairs(data: Any) -> bool:

@@ -40,12 +40,20 @@ class Feedback(Record):
     nameless: int = 0
     library: str = "pandas"
 
-    def warn_of_zeros(self) -> None:
-        """Speak up if the matrix has zeros and no gap, as when zeros were meant for gaps."""
+    def warn_of_gap_codes(self) -> None:
+        """Speak up if the matrix has no gap, and 0 or another number may stand for its gaps."""
         values = self.ratings.values
-        if len(values) == len(self.users) * len(self.items) and (values == 0).any():
+        if not len(values) or len(values) < len(self.users) * len(self.items):
+            return
+        low, high = self.ratings.scale
+        code = max((low, high), key=lambda end: np.count_nonzero(values == end))
+        if low == 0:
             note = "Zero is a rating, so nothing is left to list. If it is none, say rating=False."
-            warnings.warn(note, FillinWarning, stacklevel=3)
+        elif low < high and np.count_nonzero(values == code) > max(20, len(values) / 3):
+            note = f"{code:g} is a rating, so nothing is left to list. If it is none, make it NaN."
+        else:
+            return
+        warnings.warn(note, FillinWarning, stacklevel=3)
 
     def warn_of_dropped_rows(self) -> None:
         """Say which rows do not count."""
@@ -105,7 +113,9 @@ def _as_table(data: Any, layout: Layout) -> Any:
 
     data = list(data) if isinstance(data, Iterator) else data
     if isinstance(data, Mapping) and all(isinstance(own, Mapping) for own in data.values()):
-        rows = [(user, *pair) for user, own in data.items() for pair in own.items()]
+        # Someone with no ratings is kept by a row without one.
+        blank = next(({item: np.nan} for own in data.values() for item in own), {})
+        rows = [(user, *pair) for user, own in data.items() for pair in (own or blank).items()]
         return pd.DataFrame(rows, columns=["user", "item", "rating"])
     if isinstance(data, Mapping) and all(np.ndim(cells) == 1 for cells in data.values()):
         return _of_columns(data)

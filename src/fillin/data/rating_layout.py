@@ -16,7 +16,7 @@ _WORDS = {
     "buyer player student person account profile session uid u",
     "item": "item movie film product book isbn asin sku stock song track joke article game anime "
     "business recipe video show course restaurant hotel place content album artist title iid i",
-    "rating": "rating rate score star overall grade vote like liked value r",
+    "rating": "rating rate score star overall grade vote liked value r",
     "time": "timestamp time datetime date ts ratedat createdat unixreviewtime",
     "weight": "weight count play playcount listen listencount view click purchase quantity qty",
 }
@@ -81,8 +81,8 @@ class Layout:
             if roles[role] is False:
                 if not named.spare(frame) or len(frame.names) - numbered > signs.FEW:
                     raise FillinError(
-                        f"Which column holds the {role}s? Name it with {role}=. "
-                        f"The columns are: {listed(frame.names)}."
+                        f"Which column holds the {role}s? Name it with {role}=, or say "
+                        f"layout='wide' if each is an item. The columns are: {listed(frame.names)}."
                     )
                 roles[role] = named.spare(frame)[0]
                 named = Layout(**roles, shape="long")
@@ -132,16 +132,15 @@ class Layout:
             return True
         if self._column("rating", frame) is not False:
             return False
-        if len(frame.names) > signs.FEW:
-            return True
         # A long frame has a row for each rating, so few gaps; a wide one, a row for each user.
-        if not any(frame.cells(name).gaps.any() for name in frame.names):
-            return False
+        narrow = len(frame.names) <= signs.FEW
+        complete = not any(frame.cells(name).gaps.any() for name in frame.names)
+        if narrow == complete:
+            return not narrow
         user = self._column("user", frame)
         named = frame.cells(first).form == "text" or (is_column(user) and user == first)
-        return not (
-            (named and signs.repeats(frame, first)) or signs.holds_pairs(frame, first, second)
-        )
+        users_recur = named and signs.repeats(frame, first)
+        return not (users_recur or signs.holds_pairs(frame, first, second))
 
     def _wide(self, frame: Frame) -> "Layout":
         user = self._column("user", frame)
@@ -163,6 +162,7 @@ class Layout:
         spare = {name: frame.cells(name) for name in named.spare(frame)}
         numbers = [name for name, cells in spare.items() if cells.form in ("float", "integer")]
         moments = [name for name in numbers if (spare[name].numbers > _EARLIEST).all()]
+        moments += [name for name, cells in spare.items() if cells.form == "date"]
         if by_order and moments and self.time is None and named.time is False:
             named = replace(named, time=moments[0])
         if self.rating is False or named.rating is not False or named.weight is not False:
