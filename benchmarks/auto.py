@@ -1,5 +1,6 @@
 """auto's other promises: any share of gaps, time order, new rows, intervals and size."""
 
+import pickle
 import tempfile
 from pathlib import Path
 
@@ -89,8 +90,9 @@ def adult(data, tasks):
     new = imputer.transform(holed[35_000:])
     print(f"new rows: {tasks.table_error(truth[35_000:], holed[35_000:], new):.4f}")
     imputer.fit(holed)
-    times = [fastest(lambda r=row: imputer.transform(holed[r : r + 1]), 1)[1] for row in range(100)]
+    times = [fastest(lambda r=row: imputer.transform(holed[r : r + 1]))[1] for row in range(100)]
     print(f"one row: median {1000 * np.median(times):.1f} ms, slowest {1000 * max(times):.1f} ms")
+    print(f"model in memory: {len(pickle.dumps(imputer)) / 1e6:.1f} MB")
     with tempfile.TemporaryDirectory() as folder:
         fillin.save(imputer, path := Path(folder, "model"))
         print(f"saved model: {path.stat().st_size / 1e6:.1f} MB")

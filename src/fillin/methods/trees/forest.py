@@ -12,8 +12,8 @@ from fillin.runtime import Run, blocks
 
 # A fixed table, from which each split reads at a random place.
 _UNIFORMS = np.random.default_rng(0).random(2048, np.float32)
-_BATCH = 5
-_MOST_BATCHES = 10
+_BATCH_ROWS = 2500  # Trees times rows: less work is not worth handing to a thread.
+_MOST_BATCHES = 16
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,6 @@ class Rule:
         tries: for binned (uint8) features, how many are searched in full at each node.
             Float32 features each get one random threshold instead.
         least_leaf: the fewest rows in a leaf.
-        least_split: the fewest rows in a node that is split.
         sample: the share of rows that a tree sees; 0 for a bootstrap, with binned features.
         least_gain: the sum of squares that a split must explain.
     """
@@ -33,7 +32,6 @@ class Rule:
     trees: int
     tries: int = 0
     least_leaf: int = 1
-    least_split: int = 2
     sample: float = 0.0
     least_gain: float = 0.0
 
@@ -109,7 +107,8 @@ class Learner:
     def grow(self, rule: Rule, run: Run, *, keep: bool = False, out_of_bag: bool = False) -> Grown:
         """Grow a forest. Its predictions do not depend on `keep` or `out_of_bag`."""
         states = run.states(rule.trees)
-        batches = blocks(rule.trees, max(_BATCH, -(-rule.trees // _MOST_BATCHES)))
+        size = max(-(-_BATCH_ROWS // len(self.training)), -(-rule.trees // _MOST_BATCHES))
+        batches = blocks(rule.trees, size)
         parts = run.map(lambda batch: self._grow(rule, states[batch], keep, out_of_bag), batches)
         sums, votes, _ = parts[0]
         for more_sums, more_votes, _ in parts[1:]:
@@ -132,14 +131,7 @@ class Learner:
         room = 2 * len(self.training) * len(states) if keep else 0
         roots = np.empty(len(states) if keep else 0, np.uint32)
         nodes = np.empty(room, np.int16), np.empty(room, np.float32), np.empty(room, np.uint32)
-        numbers = (
-            rule.sample,
-            rule.tries,
-            rule.least_leaf,
-            rule.least_gain,
-            out_of_bag,
-            rule.least_split,
-        )
+        numbers = (rule.sample, rule.tries, rule.least_leaf, rule.least_gain, out_of_bag)
         stored = grow_trees(
             self.features,
             np.array([self.usable, self.usable], np.uint32),

@@ -54,7 +54,6 @@ def grow_trees(
     from `mass` on are scratch; which of `histogram` and `uniforms` is given selects the splitter.
     """
     sample, tries, least_leaf, least_gain, out_of_bag = rule[0], rule[1], rule[2], rule[3], rule[4]
-    least_split = max(2 * least_leaf, rule[5])
     keep = len(roots) > 0
     stored = 0
     for tree in range(len(states)):
@@ -89,7 +88,7 @@ def grow_trees(
             weight, n_present, pure = _tally(members, slots, values, mass, totals, present)
             seen = present[:n_present]
             feature, threshold = -1, 0.0
-            if weight >= least_split and not pure and depth < DEEPEST:
+            if weight >= 2 * least_leaf and not pure and depth < DEEPEST:
                 limits = (np.float32(weight), np.float32(least_leaf), np.float32(least_gain))
                 node = (members, slots, mass, totals, seen, lefts)
                 if histogram is not None:
@@ -201,7 +200,8 @@ def _best_split(
     """Try every threshold of `tries` random features, which are binned."""
     members, slots, mass, totals, seen, lefts = node
     weight, least_leaf, best_gain = limits
-    best_feature, best_threshold = -1, 0.0
+    # The feature and twice the threshold share one integer, which is updated without a branch.
+    best_cut = -256
     order, swaps = usable[0], usable[1]
     n_tries = min(int(tries), len(order))
     counts = np.uint64(len(totals))
@@ -244,13 +244,13 @@ def _best_split(
                     excess += surplus * surplus
             right_weight = weight - left_weight
             allowed = min(left_weight, right_weight) >= least_leaf
-            gain = excess * weight / (left_weight * right_weight) if allowed else np.float32(0)
-            if gain > best_gain:
-                best_gain, best_feature = gain, np.int64(feature)  # type: ignore[assignment]
-                best_threshold = (at + trailing_zeros(occupied)) / 2 - 0.25
+            gain = excess * weight / (left_weight * right_weight)
+            better = allowed & (gain > best_gain)
+            cut = np.int64((feature << np.uint64(8)) + at + trailing_zeros(occupied))
+            best_gain, best_cut = gain if better else best_gain, cut if better else best_cut
     for attempt in range(n_tries - 1, -1, -1):
         order[attempt], order[swaps[attempt]] = order[swaps[attempt]], order[attempt]
-    return best_feature, best_threshold
+    return best_cut >> 8, (best_cut & 255) / 2 - 0.25
 
 
 @inner_kernel
