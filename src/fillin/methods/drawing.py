@@ -15,7 +15,7 @@ from fillin.data.table import Table
 from fillin.errors import FillinError, unknown
 from fillin.methods.base import Method, Model
 from fillin.methods.chained.method import ChainedMethod, Draw, Sampler
-from fillin.methods.emb import EMB, Bootstraps
+from fillin.methods.emb import EMB, MOST_COLUMNS, Bootstraps
 from fillin.methods.registry import resolve, settings_of
 from fillin.methods.resampling import bootstrap_rows
 from fillin.runtime import Run
@@ -91,11 +91,13 @@ class Plan:
             methods = chained * (table.n_columns // len(chained))
             return Sampler(table, methods, sweeps, self.uses).draw
         (method,) = self.methods
-        if isinstance(method, EMB):
-            bootstraps = Bootstraps(method, table)
-            fit = partial(bootstraps.fit, start=bootstraps.fit_whole(run))
-            return partial(_fit_and_draw, fit, table)
-        return partial(_fit_and_draw, partial(_fit_to_resample, method, table), table)
+        if not isinstance(method, EMB):
+            return partial(_fit_and_draw, partial(_fit_to_resample, method, table), table)
+        if table.n_columns > MOST_COLUMNS:
+            return lambda run: Draw.of(method.fill(table, run).values, table)
+        bootstraps = Bootstraps(method, table)
+        fit = partial(bootstraps.fit, start=bootstraps.fit_whole(run))
+        return partial(_fit_and_draw, fit, table)
 
 
 def by_column(draws: list[Draw], table: Table) -> list[Floats]:
@@ -110,8 +112,7 @@ def _fit_to_resample(method: Method, table: Table, run: Run) -> Model:
 
 
 def _fit_and_draw(fit: Callable[[Run], Model], table: Table, run: Run) -> Draw:
-    values = fit(run.child(0)).fill(table, run.child(1))
-    return Draw(values.T[table.gaps.T])
+    return Draw.of(fit(run.child(0)).fill(table, run.child(1)), table)
 
 
 def _drawing(method: Any, settings: dict[str, Any]) -> Method:

@@ -72,14 +72,14 @@ def test_few_rows_keep_the_predictors_that_matter():
     values[:, 0] = values[:, 41] + values[:, 59]
     values[:6, 0] = np.nan
     terms = design_of(values).layout.terms[0]
-    assert len(terms) == 1 + 11 + 1
+    assert len(terms) == 1 + 23 // 5 + 1
     assert {42, 60} <= set(terms)
 
 
 @pytest.mark.parametrize("ordered", [False, True])
 def test_logit_reaches_the_optimum(ordered):
     rng = np.random.default_rng(0)
-    design = np.vstack([np.ones(400), rng.normal(size=(3, 400))])
+    design = np.vstack([np.ones(400), rng.normal(size=(3, 400))]).astype(np.float32)
     classes = np.digitize(2 * design[1] - design[2] + rng.logistic(size=400), [-2, 0, 3])
     weights, ranks = rng.exponential(size=400), (np.arange(4) - classes.mean()) / classes.std()
 
@@ -100,14 +100,16 @@ def test_logit_reaches_the_optimum(ordered):
     assert best - 1e-6 < loss(fitted) < best + 0.2
 
 
-@pytest.mark.parametrize("count", [1, 3, 64, 1000])
+@pytest.mark.parametrize("count", [1, 3, 64, 1000, 40_000])
 def test_matches_are_uniform_over_the_five_closest(count):
     rng = np.random.default_rng(0)
     donors, scores = rng.normal(size=count), 2 * rng.normal(size=5000)
     found = match(ranked(donors.copy()), scores, 5, rng)
 
-    distances = abs(donors - scores[:, None])
-    places = (distances < distances[np.arange(5000), found][:, None]).sum(axis=1)
+    places = [
+        np.count_nonzero(abs(donors - score) < abs(donors[donor] - score))
+        for score, donor in zip(scores, found, strict=True)
+    ]
     np.testing.assert_allclose(np.bincount(places) / 5000, 1 / min(count, 5), atol=0.03)
 
 

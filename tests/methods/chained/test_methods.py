@@ -103,12 +103,14 @@ def test_any_share_of_gaps_is_filled_with_sane_values(method, rate):
     assert filled[list("abc")].abs().max(axis=None) < 15
 
 
-def test_rare_labels_beyond_the_modelled_ones_are_drawn_too():
+@pytest.mark.parametrize("method", ["pmm", "emb"])
+def test_rare_labels_beyond_the_modelled_ones_are_drawn_too(method):
     rng = np.random.default_rng(0)
     values = np.column_stack([rng.normal(size=3000), np.arange(3000) % 150])
     values[2100:, 1] = np.nan
-    fills = fillin.impute(values, "pmm", categorical=[1])[2100:, 1]
+    fills = fillin.impute(values, method, categorical=[1])[2100:, 1]
     assert len(set(fills)) > 130
+    assert np.bincount(fills.astype(int)).max() < 45  # Each label's share is 6.
 
 
 def test_emb_redraws_what_falls_out_of_bounds():
@@ -139,3 +141,37 @@ def test_tiny_sparse_tables_do_not_run_away(method):
         values[2:, 0] = np.nan
         values[2:][rng.random((38, 10)) < 0.75] = np.nan
         assert fillin.impute(values, method, random_state=seed).std() < 10
+
+
+def one_cause(rows, columns, rate, seed=0):
+    """Return columns of a shared and an own standard normal part, complete and with gaps."""
+    rng = np.random.default_rng(seed)
+    truth = rng.normal(size=(rows, 1)) + rng.normal(size=(rows, columns))
+    return truth, np.where(rng.random(truth.shape) < rate, np.nan, truth)
+
+
+@pytest.mark.parametrize("method", ["pmm", "emb"])
+def test_wide_tables_get_draws_that_follow_the_shared_part(method):
+    truth, holed = one_cause(150, 300, 0.1)
+    new_truth, new = one_cause(150, 300, 0.1, seed=1)
+    imputer = fillin.Imputer(method)
+    copies = [imputer.fit_transform(holed), *fillin.impute_many(holed, 2, method)]
+    # A perfect draw misses by 1.41, and one that ignores the other columns by 2.
+    for filled in copies:
+        assert 1.3 < (filled - truth)[np.isnan(holed)].std() < 1.7
+    assert 1.3 < (imputer.transform(new) - new_truth)[np.isnan(new)].std() < 1.7
+    assert not np.array_equal(*copies[1:])
+
+
+def test_draws_for_a_nearly_empty_table_keep_its_spread():
+    imputer = fillin.Imputer("norm")
+    filled = imputer.fit_transform(one_cause(2000, 40, 0.95)[1])
+    assert filled.std() == pytest.approx(np.sqrt(2), rel=0.1)
+    new = imputer.transform(one_cause(2000, 40, 0.95, seed=1)[1])
+    assert new.std() == pytest.approx(np.sqrt(2), rel=0.1)
+
+
+def test_the_groups_of_a_wide_table_draw_independently():
+    values = np.random.default_rng(0).normal(size=(400, 288))
+    drawn = fillin.Imputer("emb").fit(values).transform(np.full((400, 288), np.nan))
+    assert abs(np.corrcoef(drawn.T) - np.eye(288)).max() < 0.5

@@ -10,7 +10,8 @@ from fillin.arrays import Floats, Ints
 from fillin.data.indicators import Indicators
 from fillin.kernels import kernel, lean_kernel
 from fillin.methods.chained.driver import Chain
-from fillin.methods.chained.predictors import affordable, evidence, strongest
+from fillin.methods.chained.predictors import affordable, estimable, evidence, strongest
+from fillin.methods.chained.prefetch import look_ahead
 from fillin.records import Record
 
 # A feature is dropped from a fit if earlier ones explain all but this share of it.
@@ -46,8 +47,7 @@ class Layout:
         self.indicators = indicators = Indicators.fit(table, drop_first=True)
         self.firsts: list[int] = (indicators.starts + 1).tolist()
         candidates = chain.uses[:, indicators.column]
-        # Each predictor needs rows to estimate it.
-        room = np.minimum((table.counts - 1).clip(0) // 2, affordable(len(indicators.column)))
+        room = np.minimum(estimable(table), affordable(len(indicators.column)))
         if (candidates.sum(axis=1) > room).any():
             candidates = strongest(candidates, evidence(table, indicators), room)
         # A number is its own last term, so that one factor holds the whole regression.
@@ -98,7 +98,13 @@ class Design:
         gaps, seen = self.chain.gap_rows[column], self.chain.seen_rows[column]
         subtract = len(gaps) < len(seen)
         terms = self.layout.terms[column]
-        return _factor(self.features, self.gram, terms, gaps if subtract else seen, subtract)
+        size = len(terms)
+        # Padded, so that the kernel can take four features at a time.
+        tile, sums = np.zeros((size + 3, _TILE)), np.zeros((size, size + 3))
+        _sum_products(self.features, terms, gaps if subtract else seen, tile, sums)
+        factor = np.zeros((size, size))
+        _cholesky(self.gram, terms, sums, subtract, factor)
+        return factor
 
 
 @lean_kernel
@@ -130,6 +136,7 @@ def _rewrite(
         label, origin, unit = code[f - 1], centre[f - 1], scale[f - 1]
         products, square = gram[f], gram[f, f]
         for i in range(len(rows)):
+            look_ahead(features, rows, i)
             value, cells = values[np.uint64(rows[i])], features[np.uint64(rows[i])]
             old, new = cells[f], (value - origin) / unit if label < 0 else 1.0 * (value == label)
             if new != old:
@@ -142,14 +149,14 @@ def _rewrite(
             gram[other, f] = products[other]
 
 
-@kernel
-def _factor(features: Floats, gram: Floats, terms: Ints, rows: Ints, subtract: bool) -> Floats:
+@lean_kernel
+def _sum_products(features: Floats, terms: Ints, rows: Ints, tile: Floats, sums: Floats) -> None:
+    """Add the products of each pair of terms over `rows` to the lower triangle of `sums`."""
     size = len(terms)
-    # Padded, so that the loop below can take four features at a time.
-    tile, sums = np.zeros((size + 3, _TILE)), np.zeros((size, size + 3))
     for first in range(0, len(rows), _TILE):
         chosen = rows[first : first + _TILE]
         for k in range(len(chosen)):
+            look_ahead(features, rows, first + k)
             row = np.uint64(chosen[k])
             for i in range(size):
                 tile[i, k] = features[row, np.uint64(terms[i])]
@@ -166,18 +173,19 @@ def _factor(features: Floats, gram: Floats, terms: Ints, rows: Ints, subtract: b
                 sums[i, j + 2] += c
                 sums[i, j + 3] += d
 
-    factor = np.empty((size, size))
-    for i in range(size):
+
+@lean_kernel
+def _cholesky(gram: Floats, terms: Ints, sums: Floats, subtract: bool, factor: Floats) -> None:
+    """Factor `sums` or, with `subtract`, what they leave of the terms' part of `gram`."""
+    for i in range(len(terms)):
         for j in range(i + 1):
             rest = gram[terms[i], terms[j]] - sums[i, j] if subtract else sums[i, j]
             for k in range(j):
                 rest -= factor[i, k] * factor[j, k]
-            factor[j, i] = 0.0
             if j < i:
                 factor[i, j] = rest / factor[j, j] if factor[j, j] > 0 else 0.0
             elif rest > _ALIASED * (gram[terms[i], terms[i]] if subtract else sums[i, i]):
                 factor[i, i] = np.sqrt(rest)
-    return factor
 
 
 @kernel
@@ -208,6 +216,7 @@ def predict(features: Floats, terms: Ints, weights: Floats, rows: Ints) -> Float
     for term in range(len(weights)):
         spread[terms[term]] = weights[term]
     for i in range(len(rows)):
+        look_ahead(features, rows, i)
         row, total = np.uint64(rows[i]), 0.0
         for f in range(width):
             total += spread[f] * features[row, f]

@@ -18,9 +18,10 @@ from fillin.data.table import Table
 from fillin.methods.base import Model
 from fillin.methods.resampling import pick
 from fillin.records import Record
-from fillin.runtime import Run
+from fillin.runtime import Run, blocks
 
 _SWEEP, _KEEP = 1, 2  # Keys of the random streams.
+_TRANSPOSED_ROWS = 4000  # At a time, so that they stay in the cache.
 
 
 class Chain:
@@ -103,10 +104,12 @@ def fewest_gaps_first(table: Table) -> Ints:
     return columns[np.argsort(-table.counts[columns], kind="stable")]
 
 
-def start_at_centres(table: Table, centres: Floats | None = None) -> Floats:
+def start_at_centres(table: Table) -> Floats:
     """Return (p, n) values with each gap at its column's mean or commonest label."""
-    centres = table.centres if centres is None else centres
-    return np.ascontiguousarray(np.where(table.gaps, centres, table.values).T)
+    completed = np.empty((table.n_columns, table.n_rows))
+    for rows in blocks(table.n_rows, _TRANSPOSED_ROWS):
+        completed[:, rows] = np.where(table.gaps[rows], table.centres, table.values[rows]).T
+    return completed
 
 
 def run_sweeps(
@@ -140,8 +143,10 @@ def run_sweeps(
 
 def keep_models(steps: Sequence[Step], run: Run) -> tuple[ColumnModel, ...]:
     """Learn a model of every column, since new rows may have gaps in any."""
-    columns = run.track(range(len(steps)), "Models for new rows")
-    return tuple(steps[column].model(column, run.child(_KEEP, column)) for column in columns)
+    helpers = steps[0].chain.table.helpers  # These never have gaps.
+    columns = run.track(range(len(steps) - helpers), "Models for new rows")
+    models = [steps[column].model(column, run.child(_KEEP, column)) for column in columns]
+    return (*models, *[ConstantColumn(0.0)] * helpers)
 
 
 class SweepingModel(Model):

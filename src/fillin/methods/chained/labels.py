@@ -100,7 +100,7 @@ class LabelDraws:
         target, rows = self._target, self._design.chain.seen_rows[self._column]
         factor = self._design.factor(self._column) * len(rows) ** -0.5
         if len(self._weights) > 1:
-            white = whiten(self._design.features, self._terms, factor, rows)
+            white = whiten(self._design.features, self._terms, factor, rows).astype(np.float32)
             row_weights = rng.standard_exponential(len(rows))
             # As weak as mice's pseudo-observations: just enough to keep separated classes finite.
             penalty = 0.25 / len(self._weights)

@@ -18,7 +18,7 @@ def fit_logit(
     """Improve (k, q) coefficients in place, by L-BFGS.
 
     Args:
-        design: (q, n) uncorrelated features with a mean square of 1; the first is constant.
+        design: (q, n) uncorrelated float32 features of mean square 1; the first is constant.
         classes: (n,), from 0 to k - 1, each of which occurs.
         weights: (n,), positive.
         ranks: empty, or (k,) standardised ranks. Each class's slopes are then its rank times
@@ -32,7 +32,7 @@ def fit_logit(
         totals[classes[row]] += weights[row]
     moves, turns = np.zeros((_MEMORY + 1, size)), np.zeros((_MEMORY + 1, size))
     curvatures, shares = np.zeros(_MEMORY + 1), np.zeros(_MEMORY + 1)
-    gradient, scores = np.zeros(size), np.zeros((len(fitted), len(classes)))
+    gradient, scores = np.zeros(size), np.empty((len(fitted), len(classes)), np.float32)
     slope = gradient.reshape(fitted.shape)
 
     best, promise, stretch, kept = np.inf, 0.0, 1.0, -1
@@ -86,26 +86,55 @@ def _loss(
     gradient: Floats,
 ) -> float:
     """Return the negative log posterior, and write its gradient."""
-    np.dot(fitted, design, scores)
-    loss = 0.0
-    for row in range(len(classes)):
-        top, total = scores[0, row], 0.0
-        for label in range(len(scores)):
-            top = scores[label, row] if scores[label, row] > top else top
-        own = scores[classes[row], row] - top
-        for label in range(len(scores)):
-            scores[label, row] = np.exp(scores[label, row] - top)
-            total += scores[label, row]
-        for label in range(len(scores)):
-            scores[label, row] *= weights[row] / total
-        scores[classes[row], row] -= weights[row]
-        loss += weights[row] * (np.log(total) - own)
-    np.dot(scores, design.T, gradient)
+    single = np.empty(fitted.shape, np.float32)
     for label in range(len(fitted)):
-        for term in range(1, fitted.shape[1]):
-            gradient[label, term] += penalty * fitted[label, term]
-            loss += penalty * fitted[label, term] * fitted[label, term] / 2
+        for term in range(fitted.shape[1]):
+            single[label, term] = fitted[label, term]
+    np.dot(single, design, scores)
+    loss = _to_residuals(scores, classes, weights)
+    np.dot(scores, design.T, single)
+    for label in range(len(fitted)):
+        for term in range(fitted.shape[1]):
+            pull = penalty * fitted[label, term] * (term > 0)
+            gradient[label, term] = single[label, term] + pull
+            loss += pull * fitted[label, term] / 2
     return loss
+
+
+@inner_kernel
+def _to_residuals(scores: Floats, classes: Ints, weights: Floats) -> float:
+    """Overwrite (k, n) log odds with weighted chances less outcomes; return the log loss.
+
+    Every inner loop runs along the rows, so that it vectorises.
+    """
+    count, loss = len(classes), 0.0
+    tops, totals = np.empty(count, np.float32), np.empty(count, np.float32)
+    for row in range(count):
+        tops[row], totals[row] = scores[classes[row], row], 0
+        loss -= weights[row] * tops[row]
+    for label in range(len(scores)):
+        for row in range(count):
+            tops[row] = scores[label, row] if scores[label, row] > tops[row] else tops[row]
+    for label in range(len(scores)):
+        for row in range(count):
+            scores[label, row] = _exp(scores[label, row] - tops[row])
+            totals[row] += scores[label, row]
+    for row in range(count):
+        loss += weights[row] * (np.float64(np.log(totals[row])) + tops[row])
+        totals[row] = weights[row] / totals[row]
+    for label in range(len(scores)):
+        for row in range(count):
+            scores[label, row] *= totals[row]
+    for row in range(count):
+        scores[classes[row], row] -= weights[row]
+    return loss
+
+
+@inner_kernel
+def _exp(x: float) -> float:
+    """Return exp(x) for x <= 0, to 1e-7, as exp(x / 64) ** 64. `np.exp` does not vectorise."""
+    x = (x if x > -30.0 else -30.0) / 64
+    return (1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x / 120))))) ** 64
 
 
 @inner_kernel

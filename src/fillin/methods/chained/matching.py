@@ -3,74 +3,94 @@
 import numpy as np
 
 from fillin.arrays import Array, Floats, Ints
-from fillin.kernels import kernel, random_below
+from fillin.kernels import lean_kernel, random_below
+
+# Up to this many donors stay in the cache, in whatever order the recipients come.
+_CACHED_DONORS = 30_000
 
 
 def ranked(scores: Floats) -> Floats:
-    """Sort donors' scores in place, with each one's position hidden in its lowest bits.
+    """Sort scores in place, with each one's position hidden in its lowest bits.
 
     Sorting plain numbers is three times as fast as `argsort`, and breaks ties alike everywhere.
     """
-    _hide_positions(scores.view(np.int64))
+    _hide_positions(scores.view(np.int64), _position_mask(scores))
     scores.sort()
     return scores
 
 
 def match(donors: Floats, scores: Floats, closest: int, rng: np.random.Generator) -> Ints:
     """Return the position of a random one of the `closest` of the `ranked` donors to each score."""
-    return _match(donors, scores, min(closest, len(donors)), rng.random(len(scores) + 1))
+    closest, chances = min(closest, len(donors)), rng.random(len(scores) + 1)
+    found, order = np.zeros(len(scores), np.int64), None
+    if len(donors) > _CACHED_DONORS:
+        scores = ranked(scores.copy())
+        order = scores.view(np.int64) & _position_mask(scores)
+    _search(donors, scores, found)
+    _choose(donors, scores, closest, chances, found)
+    state = np.empty(1, np.uint64)
+    _break_ties(donors.view(np.int64), _position_mask(donors), closest, chances, state, found)
+    if order is not None:
+        found[order] = found.copy()
+    return found
 
 
-@kernel
-def _hide_positions(bits: Ints) -> None:
-    mask = 1
-    while mask < len(bits):
-        mask += mask + 1
+def _position_mask(scores: Floats) -> int:
+    return (1 << max(len(scores) - 1, 1).bit_length()) - 1
+
+
+@lean_kernel
+def _hide_positions(bits: Ints, mask: int) -> None:
     for position in range(len(bits)):
         bits[position] = bits[position] & ~mask | position
 
 
-@kernel
-def _match(donors: Floats, scores: Floats, closest: int, chances: Floats) -> Ints:
-    count, bits, mask = len(donors), donors.view(np.int64), 1
-    while mask < count:
-        mask += mask + 1
+@lean_kernel
+def _search(donors: Floats, scores: Floats, found: Ints) -> None:
+    """Move `found` from 0 to the last donor at or below each score.
 
-    # All binary searches advance together, so that none waits for its own last step.
-    found: Array = np.empty(len(scores), np.int64)
-    for i in range(len(scores)):
-        found[i] = 0
-    span = count
+    All binary searches advance together, so that none waits for its own last step.
+    """
+    span = len(donors)
     while span > 1:
         half = span // 2
         for i in range(len(scores)):
             found[i] += half * (donors[np.uint64(found[i] + half)] <= scores[i])
         span -= half
 
-    state = np.empty(1, np.uint64)
+
+@lean_kernel
+def _choose(donors: Floats, scores: Floats, closest: int, chances: Floats, found: Ints) -> None:
+    """Move `found` outwards, to one of the `closest` donors."""
     for i in range(len(scores)):
         score, rank = scores[i], chances[i] * closest
         below, above, chosen = found[i], found[i] + 1, found[i]
         for step in range(closest):
             lower = score - donors[np.uint64(below)] if below >= 0 else np.inf
-            upper = donors[np.uint64(above)] - score if above < count else np.inf
+            upper = donors[np.uint64(above)] - score if above < len(donors) else np.inf
             down = lower <= upper
             chosen = (below if down else above) if step <= rank else chosen
             below, above = below - down, above + 1 - down
+        found[i] = chosen
 
-        # Donors with equal scores stand in order of position, and must be equally likely.
-        tie, first, last = bits[chosen] | mask, chosen, chosen
-        stride = 1
+
+@lean_kernel
+def _break_ties(
+    bits: Ints, mask: int, closest: int, chances: Floats, state: Array, found: Ints
+) -> None:
+    """Turn `found` from ranks into positions, making donors with equal scores equally likely."""
+    for i in range(len(found)):
+        chosen = first = last = found[i]
+        tie, stride = bits[chosen] | mask, 1
         while stride:
             back = first - stride >= 0 and bits[first - stride] | mask == tie
-            ahead = last + stride < count and bits[last + stride] | mask == tie
+            ahead = last + stride < len(bits) and bits[last + stride] | mask == tie
             first, last = first - stride * back, last + stride * ahead
             stride = stride * 2 if back or ahead else stride // 2
         if last > first:
             # All recipients draw from one resample of the tie, which carries its uncertainty.
-            size = last - first + 1
+            size, rank = last - first + 1, chances[i] * closest
             slot = first + np.int64((rank - np.int64(rank)) * size)
             state[0] = np.uint64(chances[-1] * 2.0**53) + np.uint64(slot)
             chosen = first + random_below(state, size)
         found[i] = bits[chosen] & mask
-    return found

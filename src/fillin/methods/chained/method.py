@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from fillin.arrays import Bools, Floats, Ints
-from fillin.data.indicators import Indicators
 from fillin.data.table import Table
 from fillin.kernels import lean_kernel
 from fillin.methods.base import Fill, Method, Model
@@ -19,9 +19,15 @@ from fillin.methods.chained.driver import (
     run_sweeps,
     start_at_centres,
 )
-from fillin.methods.emb import NormalDraws
 from fillin.methods.normal import fit_normal, usual_shrinkage
+from fillin.methods.normal_draws import NormalDraws, affordable_indicators, pooled_labels
+from fillin.methods.wide import fill_in_groups
 from fillin.runtime import Run
+
+# Column models for new rows cost the square of the columns, so a wider table is filled in groups.
+_MOST_COLUMNS = 256
+# New rows start close to where they belong. Each further sweep only compounds the models' errors.
+_SWEEPS_OF_NEW_ROWS = 2
 
 # Opens a step on a fresh chain, whose own generator it is given.
 Opener = Callable[[Chain, np.random.Generator], Step]
@@ -49,6 +55,8 @@ class ChainedMethod(Method):
         raise NotImplementedError
 
     def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
+        if table.n_columns > _MOST_COLUMNS:
+            return fill_in_groups(table, partial(self.fill, keep_model=keep_model), run)
         sampler = Sampler(table, [self] * table.n_columns, self.sweeps)
         if self.average == 1:
             return sampler.fill(run, keep_model)
@@ -73,6 +81,11 @@ class Draw:
     fills: Floats
     trace: Floats | None = None
 
+    @classmethod
+    def of(cls, values: Floats, table: Table) -> "Draw":
+        """Keep what (n, p) values hold at the table's gaps."""
+        return cls(values.T[table.gaps.T])
+
 
 class Sampler:
     """Runs any number of independent chains on one table, with a method for each column."""
@@ -86,7 +99,6 @@ class Sampler:
         distinct = list(dict.fromkeys(methods))
         self._openers = [method.prepare(self._origin) for method in distinct]
         self._opener_of = [distinct.index(method) for method in methods]
-        self._gap_cells = np.flatnonzero(table.gaps.T)
         self._gap_counts = (table.n_rows - table.counts)[table.counts < table.n_rows]
 
     def fill(self, run: Run, keep_model: bool) -> Fill:
@@ -97,7 +109,8 @@ class Sampler:
         if not keep_model:
             return Fill(values)
         order = np.arange(self.table.n_columns)
-        sweeping = SweepingModel(self.table.centres, order, keep_models(steps, run), self.sweeps)
+        sweeps = min(self.sweeps, _SWEEPS_OF_NEW_ROWS)
+        sweeping = SweepingModel(self.table.centres, order, keep_models(steps, run), sweeps)
         return Fill(values, ChainedDraws(_normal_like(self.table, values, run), sweeping))
 
     def draw(self, run: Run) -> Draw:
@@ -111,6 +124,10 @@ class Sampler:
 
         run_sweeps(chain, steps, self._order, self.sweeps, run, record)
         return Draw(fills, trace.swapaxes(0, 1))
+
+    @cached_property
+    def _gap_cells(self) -> Ints:
+        return np.flatnonzero(self.table.gaps.T)
 
     def _open(self, run: Run) -> tuple[Chain, list[Step]]:
         rng = run.rng()
@@ -153,10 +170,10 @@ def _average(draws: list[Floats], table: Table) -> Floats:
 
 
 def _normal_like(table: Table, completed: Floats, run: Run) -> NormalDraws:
-    indicators = Indicators.fit(table, drop_first=True)
+    indicators = affordable_indicators(table)
     features = indicators.expand(completed)
     normal = fit_normal(features, run, shrinkage=usual_shrinkage(features), iterations=10)
-    return NormalDraws(indicators, normal)
+    return NormalDraws(indicators, normal, pooled=pooled_labels(table, indicators))
 
 
 @lean_kernel

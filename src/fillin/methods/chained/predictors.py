@@ -6,10 +6,23 @@ from fillin.arrays import Bools, Floats, Ints
 from fillin.data.indicators import Indicators
 from fillin.data.table import Table
 
+_FEW_COLUMNS = 50
+
 
 def affordable(width: int) -> int:
     """Return how many of `width` predictors a fit may use: up to 300 all, and then ever fewer."""
     return max(40, 90_000 // width)
+
+
+def estimable(table: Table) -> Ints:
+    """Return (p,): how many predictors each column's rows can bear.
+
+    Each needs two rows with the target, and one in which the predictor is not itself a fill. In
+    a wide table or a group of one, whose columns say much the same, fewer predictors do better.
+    """
+    shared_rows = table.counts * table.counts.mean() / table.n_rows
+    rows_each = 5 if table.helpers or table.n_columns > max(table.n_rows, _FEW_COLUMNS) else 2
+    return np.minimum((table.counts - 1).clip(0) // rows_each, np.ceil(shared_rows).astype(np.intp))
 
 
 def evidence(table: Table, indicators: Indicators) -> Floats:

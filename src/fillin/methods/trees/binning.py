@@ -4,6 +4,7 @@ import numpy as np
 
 from fillin.arrays import Array, Floats, Ints
 from fillin.data.table import Table
+from fillin.kernels import lean_kernel
 from fillin.methods.chained.driver import Chain
 from fillin.methods.trees.forest import Learner
 from fillin.methods.trees.grower import BINS
@@ -28,13 +29,10 @@ class Binning(Record):
     def apply(self, rows: Floats) -> Array:
         """Turn (r, p) completed rows into (r, p) uint8."""
         bins = np.empty(rows.shape, np.uint8)
-        for column, values in enumerate(rows.T):
-            ranks = self.ranks.get(column)
-            bins[:, column] = (
-                self.edges[column].searchsorted(values)
-                if ranks is None
-                else ranks[values.astype(np.intp)]
-            )
+        counts = np.fromiter(map(len, self.edges), np.int64)
+        _count_edges_below(np.ascontiguousarray(rows), np.concatenate(self.edges), counts, bins)
+        for column, ranks in self.ranks.items():
+            bins[:, column] = ranks[rows[:, column].astype(np.intp)]
         return bins
 
 
@@ -45,7 +43,12 @@ class BinnedChain:
         self.chain = chain
         table = chain.table
         self.edges = find_edges(table) if edges is None else edges
-        self._unordered: list[int] = np.flatnonzero(_is_unordered(table)).tolist()
+        unordered = _is_unordered(table)
+        # Columns with equally many labels are ranked together, which saves calls on wide tables.
+        self._unordered = [
+            np.flatnonzero(unordered & (table.levels == levels))
+            for levels in np.unique(table.levels[unordered])
+        ]
         self.bins = Binning(self.edges, {}).apply(chain.completed.T)
 
     def refresh(self, column: int) -> None:
@@ -66,14 +69,16 @@ class BinnedChain:
         else:
             mean, deviation = table.moments
             labels, target = np.zeros(0, np.intp), (values - mean[column]) / deviation[column]
-        ranks = {}
-        for other in self._unordered:
-            if chain.uses[column, other]:
-                codes = chain.completed[other].astype(np.intp)
-                ranks[other] = _rank(
-                    codes[training], table.levels[other], target[training], len(labels)
-                )
-                self.bins[:, other] = ranks[other][codes]
+        ranks: dict[int, Array] = {}
+        for alike in self._unordered:
+            if len(others := alike[chain.uses[column, alike]]):
+                levels = table.levels[others[0]]
+                # Each column's labels get numbers of their own.
+                codes = chain.completed[others].astype(np.intp)
+                codes += levels * np.arange(len(others))[:, None]
+                found = _rank(codes.take(training, axis=1), levels, target[training], len(labels))
+                self.bins[:, others] = found.take(codes).T
+                ranks.update(zip(others.tolist(), found, strict=True))
         usable = np.flatnonzero(chain.uses[column])
         n_slots = len(labels) + (table.levels[column] > MOST_LABELS)
         learner = Learner(self.bins, target, n_slots, training, asked, usable)
@@ -101,6 +106,20 @@ def find_edges(table: Table) -> tuple[Floats, ...]:
     return tuple(edges)
 
 
+@lean_kernel
+def _count_edges_below(rows: Floats, edges: Floats, counts: Ints, bins: Array) -> None:
+    """Do `searchsorted` in each column's run of `counts[column]` edges, with no branches."""
+    first = 0
+    for column in range(len(counts)):
+        own = edges[first : first + counts[column]]
+        first += len(own)
+        for row in range(len(rows)):
+            value, below = rows[row, column], 0
+            for edge in range(len(own)):
+                below += own[edge] < value
+            bins[row, column] = below
+
+
 def _is_unordered(table: Table) -> Array:
     return (table.levels > 2) & ~table.ordered
 
@@ -113,14 +132,20 @@ def _slots(table: Table, column: int, codes: Ints) -> tuple[Ints, Ints]:
 
 
 def _rank(codes: Ints, levels: int, target: Array, n_labels: int) -> Array:
-    """Sort labels by the target's mean, or along the main axis of its label shares."""
-    counts = np.bincount(codes, minlength=levels) + 1e-9
+    """Sort labels by the target's mean, or along the main axis of its label shares.
+
+    `codes` is (columns, n), and column c's count from `c * levels`. Returns (columns, levels) bins.
+    """
+    size = len(codes) * levels
+    counts = np.bincount(codes.ravel(), minlength=size).reshape(-1, levels, 1) + 1e-9
     if n_labels:
         width = int(target.max()) + 1
-        joint = np.bincount(codes * width + target, minlength=levels * width).reshape(levels, width)
-        excess = (joint - np.outer(counts, joint.sum(axis=0) / len(codes))) / counts[:, None]
-        scores = excess @ np.linalg.eigh(excess.T * counts @ excess)[1][:, -1]
+        joint = np.bincount((codes * width + target).ravel(), minlength=size * width)
+        joint = joint.reshape(-1, levels, width)
+        excess = joint / counts - np.bincount(target) / len(target)
+        scores = excess @ np.linalg.eigh((excess * counts).mT @ excess)[1][..., -1:]
     else:
-        scores = np.bincount(codes, target, levels) / counts
-    ranks = np.argsort(np.argsort(scores.round(9), kind="stable"))
+        sums = np.bincount(codes.ravel(), np.tile(target, len(codes)), size)
+        scores = sums.reshape(counts.shape) / counts
+    ranks = scores[..., 0].round(9).argsort(kind="stable").argsort()
     return (ranks * BINS // max(levels, BINS)).astype(np.uint8)
