@@ -106,3 +106,11 @@ def test_sparse_ratings_are_predicted_for_old_and_new_users(settings):
 
     newcomers = model.fold_in(Ratings.from_dense(holed[:100]), run)
     assert error(newcomers.rows(users, run), truth[:100], holed[:100]) < 2 * NOISE
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_new_rows_of_a_nearly_empty_table_beat_the_mean(method):
+    truth, holed = low_rank(4000, 40, rate=0.95)
+    imputer = fillin.Imputer(method).fit(holed[:2000])
+    truth, holed = truth[2000:], holed[2000:]
+    assert error(imputer.transform(holed), truth, holed) < error(0, truth, holed)

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from fillin.arrays import Floats
+from fillin.arrays import Floats, Ints
 from fillin.data.indicators import Indicators
 from fillin.data.table import Table
 from fillin.methods.base import Fill, Method, Model
@@ -41,12 +41,13 @@ class _IterativePCA(Method):
         indicators = Indicators.fit(table)
         features = indicators.expand(table.values)
         start = label_shares(table, indicators)
-        factors = [indicators.of(column) for column in np.flatnonzero(table.levels)]
+        factors = _factors_by_size(table, indicators)
         units = None if self.scale else indicators.scale
         solver = partial(_Analysis, factors=factors, units=units, ridge=ridge)
         problem = Problem(features, start, indicators.column, solver, exact=True)
         if self.rank is None:
-            ranks = [rank for rank in _RANKS if rank < features.shape[1] - len(factors) or not rank]
+            dimensions = features.shape[1] - np.count_nonzero(table.levels)
+            ranks = [rank for rank in _RANKS if rank < dimensions or not rank]
             completed, refiller = problem.solve_along(ranks, run)
         else:
             completed, refiller = problem.solve(self.rank, self.tolerance, self.iterations, run)
@@ -84,6 +85,12 @@ class FAMDEM(_IterativePCA):
         return self._fill(table, run, 0.0)
 
 
+def _factors_by_size(table: Table, indicators: Indicators) -> list[Ints]:
+    """For each size k, list the (m, k) features of the label columns that have so many."""
+    firsts, sizes = indicators.starts[:-1], np.diff(indicators.starts) * (table.levels > 0)
+    return [firsts[sizes == size, None] + np.arange(size) for size in np.unique(sizes[sizes > 0])]
+
+
 class _Analysis(Solver):
     """Each step standardises the completed table afresh, and refills it from its components."""
 
@@ -91,7 +98,7 @@ class _Analysis(Solver):
         self,
         completion: Completion,
         spectrum: Spectrum,
-        factors: list[slice],
+        factors: list[Ints],
         units: Floats | None,
         ridge: float,
     ) -> None:
@@ -104,7 +111,8 @@ class _Analysis(Solver):
         means, variances = self.spectrum.moments()
         weights = self._weights(means, variances)
         total = variances @ weights**2
-        dimensions = np.count_nonzero(weights) - sum(weights[f].any() for f in self._factors)
+        varying_factors = sum(weights[sets].any(axis=1).sum() for sets in self._factors)
+        dimensions = np.count_nonzero(weights) - varying_factors
         rank = max(0, min(int(setting), count - 2, int(dimensions) - 1))
         squares, directions = self.spectrum.leading(rank + 1, means, weights)
         squares, following = squares[:rank] / count, squares[rank] / count
@@ -138,12 +146,12 @@ class _Analysis(Solver):
         varies = variances > 1e-12
         weights = np.maximum(variances, 1e-12) ** -0.5 if self._units is None else self._units
         weights = weights * varies
-        for block in self._factors:
+        for sets in self._factors:
+            shares = means[sets]
             # Unclipped indicators can take a rare label's share below zero.
-            shares = np.maximum(means[block], 0.5 / self.completion.count)
-            weights[block] = varies[block] / np.sqrt(shares)
-            spread = self.spectrum.gram_of(block) / self.completion.count
-            spread -= means[block, None] * means[block]
-            greatest = np.linalg.eigvalsh(spread * weights[block] * weights[block, None])[-1]
-            weights[block] /= np.sqrt(max(greatest, 1e-12))
+            own = varies[sets] / np.sqrt(np.maximum(shares, 0.5 / self.completion.count))
+            spread = self.spectrum.grams_of(sets) / self.completion.count
+            spread -= shares[:, :, None] * shares[:, None]
+            greatest = np.linalg.eigvalsh(spread * own[:, :, None] * own[:, None])[:, -1:]
+            weights[sets] = own / np.sqrt(np.maximum(greatest, 1e-12))
         return weights

@@ -104,7 +104,9 @@ class Problem:
         solver = self._begin(self.features, trial.complete(self.features, run), run)
         for _ in range(_STEPS_A_STOP):
             projection = solver.step(setting)
-        steps = max(trial.steps, _FEWEST_STEPS)
+        # Rows with more gaps than these need more steps, but in a sparse table more would overfit.
+        observed = 1 - len(solver.completion.gaps) / self.features.size
+        steps = max(trial.steps, round(_FEWEST_STEPS * observed))
         return solver.result(), Refiller(projection, self.start, steps, True)
 
     def _begin(self, features: Floats, start: Floats, run: Run, exact: bool = False) -> Solver:

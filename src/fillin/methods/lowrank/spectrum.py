@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg.lapack import dsyevr
 
-from fillin.arrays import Floats
+from fillin.arrays import Floats, Ints
 from fillin.methods.lowrank.completion import Completion
 from fillin.runtime import Run
 
@@ -37,12 +37,12 @@ class Spectrum:
             return means, self._completion.gram.diagonal() / count - means**2
         return means, np.einsum("ij,ij->j", values, values) / count - means**2
 
-    def gram_of(self, columns: slice) -> Floats:
-        """Return the Gram matrix of some columns."""
+    def grams_of(self, sets: Ints) -> Floats:
+        """Return (m, k, k), the Gram matrix of each of (m, k) sets of columns."""
         if self._holds_gram:
-            return self._completion.gram[columns, columns]
-        values = self._completion.values[:, columns]
-        return values.T @ values
+            return self._completion.gram[sets[:, :, None], sets[:, None]]
+        values = self._completion.values.take(sets, axis=1).swapaxes(0, 1)
+        return values.mT @ values
 
     def leading(
         self, rank: int, centre: Floats | None = None, weights: Floats | None = None
