@@ -61,6 +61,11 @@ class Pools(Model):
 
     pools: tuple[Floats, ...]
 
+    @classmethod
+    def of(cls, table: Table) -> "Pools":
+        """Gather a table's observed values."""
+        return cls(tuple(table.observed(column) for column in range(table.n_columns)))
+
     def fill(self, table: Table, run: Run) -> Floats:
         values, rng = np.zeros(table.values.shape), run.rng()
         for column, pool in enumerate(self.pools):
@@ -81,4 +86,4 @@ class Sample(Method):
         return True
 
     def fit(self, table: Table, run: Run) -> Model:
-        return Pools(tuple(table.observed(column) for column in range(table.n_columns)))
+        return Pools.of(table)

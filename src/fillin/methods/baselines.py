@@ -7,8 +7,9 @@ import numpy as np
 from fillin.arrays import Floats, Ints
 from fillin.data.ratings import Ratings
 from fillin.data.table import Table
-from fillin.methods.base import Fill, Method, Model
-from fillin.methods.rating_model import RatingModel, rows_of
+from fillin.methods.base import Fill, Method
+from fillin.methods.rating_model import RatingModel
+from fillin.methods.rows_as_users import RowsAsUsers
 from fillin.runtime import Run
 
 _SWEEPS = 8
@@ -81,82 +82,27 @@ def constant(ratings: Ratings, value: float) -> Offsets:
     return Offsets(value, np.zeros(ratings.n_users), np.zeros(ratings.n_items), np.inf)
 
 
-class RowsAsUsers(Model):
-    """A rating model that fills tables: rows are its users, and numeric columns its items.
-
-    Attributes:
-        model: None if the table has no numbers.
-        numeric: the positions of the columns that are its items.
-        origin, unit: what each of them is measured from, and in.
-        centres: (p,), each column's mean or commonest label. The other columns get these.
-    """
-
-    model: RatingModel | None
-    numeric: Ints
-    origin: Floats
-    unit: Floats
-    centres: Floats
-
-    @classmethod
-    def fill_own(cls, method: Method, table: Table, run: Run, standardise: bool) -> Fill:
-        """Learn from a table, and fill it."""
-        usable = (table.levels == 0) & (table.counts > 0)
-        raw = np.zeros(table.n_columns), np.ones(table.n_columns)
-        origin, unit = table.moments if standardise else raw
-        if standardise:
-            usable &= (np.abs(table.values - origin) > 0).any(axis=0)  # A constant has no unit.
-        bare = cls(None, np.flatnonzero(usable), origin[usable], unit[usable], table.centres)
-        if not usable.any():
-            return Fill(bare.fill(table, run), bare)
-        ratings = bare._as_ratings(table)
-        model = method.fit_ratings(ratings, run)
-        rows = bare._rows_to_fill(table)
-        values = bare._values(table, rows, rows_of(model, rows, ratings.n_items, run))
-        return Fill(values, replace(bare, model=model.fold_in(ratings.of_users(rows[:0]), run)))
-
-    def fill(self, table: Table, run: Run) -> Floats:
-        rows = self._rows_to_fill(table)
-        if self.model is None:
-            return np.tile(self.centres, (table.n_rows, 1))
-        newcomers = self.model.fold_in(self._as_ratings(table.rows(rows)), run)
-        guesses = rows_of(newcomers, np.arange(len(rows)), len(self.numeric), run)
-        return self._values(table, rows, guesses)
-
-    def _rows_to_fill(self, table: Table) -> Ints:
-        return np.flatnonzero(table.wanted[:, self.numeric].any(axis=1))
-
-    def _values(self, table: Table, rows: Ints, guesses: Floats) -> Floats:
-        values = np.tile(self.centres, (table.n_rows, 1))
-        values[np.ix_(rows, self.numeric)] = guesses * self.unit + self.origin
-        return values
-
-    def _as_ratings(self, table: Table) -> Ratings:
-        return Ratings.from_dense((table.values[:, self.numeric] - self.origin) / self.unit)
-
-
-class GlobalMean(Method):
-    """The mean of every number in the table."""
-
-    name = "global-mean"
+class _MeanAcrossColumns(Method):
     family = "Averages"
     mixes_columns = True
 
     def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
         return RowsAsUsers.fill_own(self, table, run, standardise=False)
+
+
+class GlobalMean(_MeanAcrossColumns):
+    """The mean of every number in the table."""
+
+    name = "global-mean"
 
     def fit_ratings(self, ratings: Ratings, run: Run) -> RatingModel:
         return constant(ratings, _exact_mean(ratings.values))
 
 
-class UserMean(Method):
+class UserMean(_MeanAcrossColumns):
     """The mean of the row's numbers, or of all numbers where the row has none."""
 
     name = "user-mean"
-    family = "Averages"
-    mixes_columns = True
-
-    def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
-        return RowsAsUsers.fill_own(self, table, run, standardise=False)
 
     def fit_ratings(self, ratings: Ratings, run: Run) -> Offsets:
         overall = constant(ratings, _exact_mean(ratings.values))

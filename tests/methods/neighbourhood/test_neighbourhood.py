@@ -72,6 +72,17 @@ def test_top_columns_agree_with_a_stable_sort(scores, n):
         assert best[found >= 0].tolist() == row[expected].tolist()
 
 
+@pytest.mark.parametrize("decimals", [0, 6])
+def test_long_lists_agree_with_a_stable_sort(decimals):
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(6, 1013)).round(decimals)
+    scores[rng.random(scores.shape) < 0.5] = np.nan
+    scores[0, 40:] = np.nan
+    for row, found in zip(scores, top_columns(scores, 30)[0], strict=True):
+        expected = [j for j in np.argsort(-row, kind="stable") if row[j] > -np.inf][:30]
+        assert found[found >= 0].tolist() == expected
+
+
 @pytest.mark.parametrize("whole", [False, True])
 @pytest.mark.parametrize("hidden", [0.3, 0.85])  # By matrix products, and by walking the entries.
 def test_user_knn_is_the_thesis_recommender(hidden, whole):

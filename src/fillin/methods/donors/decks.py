@@ -4,13 +4,11 @@ import numpy as np
 
 from fillin.arrays import Floats, Ints
 from fillin.data.table import Table
-from fillin.methods.averages import Constants
-from fillin.methods.base import Model
-from fillin.methods.donors.neighbours import Donor
+from fillin.records import Record
 from fillin.runtime import Run
 
 
-class Decks(Model):
+class Decks(Record):
     """Observed values to draw from, by column and then by group.
 
     Attributes:
@@ -32,23 +30,12 @@ class Decks(Model):
         before = np.append(0, observed.cumsum())
         return cls(values[observed], before[np.arange(len(values))[:, None] * len(order) + edges])
 
-    def fill(self, table: Table, run: Run, groups: Ints | None = None) -> Floats:
+    def fill(self, table: Table, run: Run, groups: Ints) -> Floats:
         """Draw each gap from its row's group, or from all groups if that has nothing."""
         rows, columns = np.nonzero(table.wanted)
-        low, high = self.starts[columns, 0], self.starts[columns, -1]
-        if groups is not None:
-            first, last = self.starts[columns, groups[rows]], self.starts[columns, groups[rows] + 1]
-            low, high = np.where(first < last, first, low), np.where(first < last, last, high)
+        first, last = self.starts[columns, groups[rows]], self.starts[columns, groups[rows] + 1]
+        low = np.where(first < last, first, self.starts[columns, 0])
+        high = np.where(first < last, last, self.starts[columns, -1])
         filled = table.values.copy()
         filled[rows, columns] = self.cards[run.rng().integers(low, high)]
         return filled
-
-
-def last_resort(table: Table, donor: Donor) -> Model:
-    """Fill from the whole column, with observed values only where donors are copied."""
-    if donor == "random":
-        return Decks.deal(table, np.zeros(table.n_rows, np.intp), 1)
-    if donor == "mean":
-        return Constants(table.centres)
-    closest = np.where(table.gaps, np.inf, abs(table.values - table.centres)).argmin(axis=0)
-    return Constants(np.nan_to_num(table.values[closest, np.arange(table.n_columns)]))

@@ -9,9 +9,8 @@ import numpy as np
 from fillin.arrays import Ints
 from fillin.data.table import Table
 from fillin.errors import FillinError
-from fillin.methods.donors.decks import last_resort
 from fillin.methods.donors.metric import Metric
-from fillin.methods.donors.neighbours import NeighbourMethod, Neighbours, donor_pool
+from fillin.methods.donors.neighbours import NeighbourMethod, Neighbours, donor_pool, last_resort
 from fillin.methods.donors.search import Search
 from fillin.runtime import Run
 

@@ -7,6 +7,7 @@ import numpy as np
 from fillin.arrays import Bools, Floats, Ints
 from fillin.data.table import Table
 from fillin.kernels import lean_kernel
+from fillin.methods.averages import Constants, Pools
 from fillin.methods.base import Fill, Method, Model
 from fillin.methods.donors.search import Search
 from fillin.runtime import Run, blocks
@@ -119,6 +120,16 @@ def _mean_or_vote(
                     votes += gifts[other] == gifts[rank]
                 if votes > most:  # A tie goes to the label of the nearer donor.
                     most, answers[cell] = votes, gifts[rank]
+
+
+def last_resort(table: Table, donor: Donor) -> Model:
+    """Fill from the whole column, with observed values only where donors are copied."""
+    if donor == "random":
+        return Pools.of(table)
+    if donor == "mean":
+        return Constants(table.centres)
+    closest = np.where(table.gaps, np.inf, abs(table.values - table.centres)).argmin(axis=0)
+    return Constants(np.nan_to_num(table.values[closest, np.arange(table.n_columns)]))
 
 
 def donor_pool(gaps: Bools, most: int | None, run: Run) -> Ints:

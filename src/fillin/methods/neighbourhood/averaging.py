@@ -11,8 +11,9 @@ from fillin.data.table import Table
 from fillin.errors import FillinError
 from fillin.kernels import kernel
 from fillin.methods.base import Fill, Method
-from fillin.methods.baselines import Offsets, RowsAsUsers, constant, item_means
+from fillin.methods.baselines import Offsets, constant, item_means
 from fillin.methods.rating_model import RatingModel, pairs_from_rows
+from fillin.methods.rows_as_users import RowsAsUsers
 from fillin.runtime import Run
 
 _SIZES = (5, 12, 30, 75, 200, 400)

@@ -14,7 +14,7 @@ from fillin.methods.neighbourhood.averaging import (
     trust_by_overlap,
     weighted_sums,
 )
-from fillin.methods.neighbourhood.similarity import Search
+from fillin.methods.neighbourhood.similarity import SimilaritySearch
 from fillin.runtime import Run
 
 
@@ -72,9 +72,9 @@ class ItemKNN(NeighbourhoodMethod):
         columns, pearson = compared.transposed(), self.similarity == "pearson"
         if mean.damping is None:
             steps = np.maximum(np.arange(ratings.n_users + 1) // self.overlap_step, 1.0)
-            search = Search(columns, pearson, steps, floor=-np.inf)
+            search = SimilaritySearch(columns, pearson, steps, floor=-np.inf)
         else:
-            search = Search(columns, pearson, trust_by_overlap(ratings.n_users))
+            search = SimilaritySearch(columns, pearson, trust_by_overlap(ratings.n_users))
         neighbours = search.nearest(columns, k, run, selves=np.arange(ratings.n_items))
         weights = neighbours.as_matrix(slice(None), ratings.n_items)
         places = replace(weights, values=np.nonzero(neighbours.positions >= 0)[1].astype(np.int32))

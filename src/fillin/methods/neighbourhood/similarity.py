@@ -38,7 +38,7 @@ class SimilarRows(Record):
 
 
 @dataclass(frozen=True)
-class Search:
+class SimilaritySearch:
     """A pool of rows, ready to be searched.
 
     Attributes:

@@ -7,6 +7,8 @@ import numpy as np
 from fillin.arrays import Floats, Ints
 from fillin.kernels import inner_kernel, kernel
 
+_LONG_LIST = 25
+
 
 def top_columns(scores: Floats, n: int, floor: float = -np.inf) -> tuple[Ints, Floats]:
     """Return the columns and values of each row's n greatest scores above `floor`.
@@ -17,19 +19,34 @@ def top_columns(scores: Floats, n: int, floor: float = -np.inf) -> tuple[Ints, F
     shape = (len(scores), min(n, scores.shape[1]))
     columns, values = np.full(shape, -1, np.int32), np.full(shape, floor, np.float64)
     if columns.size:
-        _select(np.ascontiguousarray(scores, np.float64), columns, values)
+        scores = np.ascontiguousarray(scores, np.float64)
+        _select(scores, _bars(scores, shape[1]), columns, values)
     return columns, values
 
 
+def _bars(scores: Floats, n: int) -> Floats:
+    """Return for each row a score that n of its own reach, which spares the heap most others.
+
+    The row is dealt into buckets, and the bar is the n-th greatest of their maxima.
+    """
+    buckets = 4 * n
+    depth = scores.shape[1] // buckets
+    if n < _LONG_LIST or depth < 2:
+        return np.full(len(scores), -np.inf)
+    dealt = scores[:, : depth * buckets].reshape(-1, depth, buckets)
+    maxima = np.fmax.reduce(dealt, axis=1, initial=-np.inf)
+    return np.partition(maxima, -n)[:, -n].copy()
+
+
 @kernel
-def _select(scores: Floats, columns: Ints, values: Floats) -> None:
+def _select(scores: Floats, bars: Floats, columns: Ints, values: Floats) -> None:
     """Keep each row's best in a heap whose root is the worst of them, and then sort the heap."""
     size = columns.shape[1]
     for row in range(len(scores)):
         kept, best, line = columns[row], values[row], scores[row]
-        worst = best[0]
+        worst, bar = best[0], bars[row]
         for column in range(len(line)):
-            if line[column] > worst:
+            if line[column] >= bar and line[column] > worst:
                 _replace_root(kept, best, size, column, line[column])
                 worst = best[0]
         for end in range(size - 1, 0, -1):

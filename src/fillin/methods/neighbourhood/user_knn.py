@@ -14,7 +14,7 @@ from fillin.methods.neighbourhood.averaging import (
     trust_by_overlap,
     weighted_sums,
 )
-from fillin.methods.neighbourhood.similarity import Search, SimilarRows
+from fillin.methods.neighbourhood.similarity import SimilaritySearch, SimilarRows
 from fillin.runtime import Run
 
 
@@ -38,12 +38,14 @@ class SimilarUsers(NeighbourMean):
         return replace(folded, neighbours=neighbours)
 
     @cached_property
-    def search(self) -> Search:
+    def search(self) -> SimilaritySearch:
         """The pool, prepared once for all newcomers."""
         if self.damping is None:
             two_or_more = (np.arange(self.pool.n_items + 1) >= 2).astype(np.float64)
-            return Search(self.pool, pearson=True, by_overlap=two_or_more)
-        return Search(self.pool, pearson=False, by_overlap=trust_by_overlap(self.pool.n_items))
+            return SimilaritySearch(self.pool, pearson=True, by_overlap=two_or_more)
+        return SimilaritySearch(
+            self.pool, pearson=False, by_overlap=trust_by_overlap(self.pool.n_items)
+        )
 
 
 class UserKNN(NeighbourhoodMethod):
