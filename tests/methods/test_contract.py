@@ -149,6 +149,7 @@ def awkward_tables():
     yield "nearly empty", base.assign(rare=once, label=once.map({3.25: "only"}), empty=np.nan)
     yield "wide", pd.DataFrame(rng.normal(size=(6, 20))).mask(rng.random((6, 20)) < 0.2)
     yield "one column", base[["level"]]
+    yield "one label", pd.DataFrame({"b": ["x", None]})
     yield "two rows", pd.DataFrame({"a": [1.0, np.nan], "b": [None, "x"]})
     yield "labels only", HOLED[["colour", "word", "flag"]]
     yield (

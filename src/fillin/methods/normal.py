@@ -130,8 +130,8 @@ def fit_normal(
 
 def usual_shrinkage(features: Floats) -> float:
     """Return one row a feature, but never so much that the prior would outweigh the data."""
-    rows, width = features.shape
-    return min(width, 0.4 * rows * (1 - np.count_nonzero(np.isnan(features)) / features.size))
+    width = features.shape[1]
+    return min(width, 0.4 * np.count_nonzero(~np.isnan(features)) / width)
 
 
 def _positive_definite(mean: Floats, covariance: Floats) -> Normal:

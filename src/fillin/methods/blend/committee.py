@@ -146,7 +146,7 @@ def _fit_normals(
     features: Floats, indicators: Indicators, scale: Scale, plan: Plan, run: Run
 ) -> Rehearsal:
     shares = np.nansum(features, axis=0)
-    label_columns = np.unique(indicators.column[indicators.code >= 0])
+    label_columns = np.flatnonzero(np.diff(indicators.starts) > 1)
     dropped = np.array(
         [indicators.starts[c] + shares[indicators.of(c)].argmax() for c in label_columns], np.intp
     )
