@@ -62,11 +62,13 @@ class SimilaritySearch:
         pool = self._prepared
 
         def search(tile: slice) -> None:
-            some = queries.of_users(np.arange(tile.start, tile.stop))
+            rows = np.arange(tile.start, tile.stop)
             if isinstance(pool, Ratings):
-                scores = self._by_entries(some, pool)
+                scores = self._by_entries(queries.of_users(rows), pool)
+            elif queries is self.pool:
+                scores = self._by_products(pool[:, tile], pool)
             else:
-                scores = self._by_products(_powers(some, self._level), pool)
+                scores = self._by_products(_powers(queries.of_users(rows), self._level), pool)
             if selves is not None:
                 members = np.flatnonzero(selves[tile] >= 0)
                 scores[members, selves[tile][members]] = -np.inf
