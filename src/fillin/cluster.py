@@ -17,7 +17,7 @@ def connected(address: str | None) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError:
-        raise FillinError("--scheduler needs Dask: pip install 'fillin[dask]'.") from None
+        raise FillinError("--scheduler needs Dask: pip install 'dask[distributed]'.") from None
     from joblib import parallel_config
 
     try:

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from fillin.data.schema import Schema, Steering
+from fillin.errors import listed
 from fillin.files.document import Document, Edits
-from fillin.files.rules import FileRules, find_absences, find_clock, find_time
+from fillin.files.rules import FileRules, find_absences, find_clock, find_group_names, find_time
 from fillin.files.settings import ReadSettings
+from fillin.files.spellings import with_one_spelling
 from fillin.filling import Filler, Outcome, fill_frame, unfilled
 from fillin.methods.base import Method
 from fillin.runtime import Run
@@ -38,9 +40,22 @@ class Plan:
         guess_time: bool = True,
     ) -> "Plan":
         """Find the column that orders the rows, and the gaps that mean "has none"."""
-        frame, notes = document.frame, []
-        if document.unfillable:
-            steering = replace(steering, ignore=[*(steering.ignore or ()), *document.unfillable])
+        frame, notes = with_one_spelling(document.frame), []
+        passed = [*document.unfillable]
+        if steering.columns is None and (
+            groups := [
+                name
+                for name in find_group_names(frame)
+                if name not in (steering.time, steering.group)
+            ]
+        ):
+            passed += groups
+            notes.append(
+                f'Took the gaps in {listed(map(repr, groups))} to mean "as above", and left them '
+                "(--columns overrides)."
+            )
+        if passed:
+            steering = replace(steering, ignore=[*(steering.ignore or ()), *passed])
         used = [name for name in frame.columns if name not in (steering.ignore or ())]
         time = steering.time
         if time is None and guess_time and method.name in _USE_TIME:
@@ -58,7 +73,7 @@ class Plan:
         self, document: Document, method: Method, run: Run, clip: bool, keep_model: bool
     ) -> Outcome:
         """Learn from a table and fill it."""
-        frame = _with_clock(document.frame, self.steering.time, self.rules)
+        frame = _with_clock(with_one_spelling(document.frame), self.steering.time, self.rules)
         outcome = fill_frame(frame, method, self.steering, run, clip=clip, keep_model=keep_model)
         return _without_absences(outcome, self.rules)
 
@@ -71,7 +86,9 @@ class Plan:
 
 def fill_again(saved: SavedImputer, document: Document, run: Run) -> Outcome:
     """Fill further rows with what was learnt before."""
-    frame = _with_clock(document.frame, saved.filler.schema.time, saved.rules)
+    schema = saved.filler.schema
+    frame = with_one_spelling(document.frame, {it.name: it.labels for it in schema.columns})
+    frame = _with_clock(frame, schema.time, saved.rules)
     return _without_absences(saved.filler.fill(frame, run), saved.rules)
 
 

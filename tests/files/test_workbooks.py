@@ -8,6 +8,7 @@ import pytest
 from openpyxl.chart import BarChart, Reference
 
 import fillin
+from fillin.cli.app import run
 from fillin.files.document import Edits
 from fillin.files.reading import open_document
 from fillin.files.settings import ReadSettings
@@ -79,3 +80,37 @@ def test_a_stray_cell_in_the_far_corner_is_refused(workbook):
     book.save(workbook)
     with pytest.raises(fillin.FillinError, match="stray cell"):
         fillin.read(workbook)
+
+
+def book_of(*rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    return book
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
+    book = book_of(["region", "x"], ["North", 1], [None, 2], ["South", 3], [None, 4])
+    book.active.merge_cells("A2:A3")
+    book.save(tmp_path / "in.xlsx")
+    regions = fillin.read(tmp_path / "in.xlsx")["region"]
+    assert regions.fillna("gap").tolist() == ["North", "North", "South", "gap"]
+
+
+def test_hidden_sheets_and_notes_are_passed_over(tmp_path):
+    book = book_of(["a", "b"], [1, 2], [3, 4])
+    notes, lookup = book.create_sheet("Notes", 0), book.create_sheet("Lookup", 0)
+    lookup.sheet_state, book.active = "hidden", 2
+    for number in range(9):
+        notes.append(["A remark."])
+        lookup.append([number, number])
+    book.save(tmp_path / "in.xlsx")
+    assert fillin.read(tmp_path / "in.xlsx")["b"].tolist() == [2, 4]
+
+
+def test_a_formula_with_no_result_yet_is_not_overwritten(tmp_path, capsys):
+    path = str(tmp_path / "in.xlsx")
+    book_of(["a", "b"], [1, 2], [3, "=A3*2"], [5, 10]).save(path)
+    assert run(["impute", path, "-o", path, "--method", "mean"]) == 1
+    assert "B3 was never worked out" in capsys.readouterr().err
+    assert openpyxl.load_workbook(path).active["B3"].value == "=A3*2"

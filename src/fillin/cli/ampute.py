@@ -5,12 +5,14 @@ from typing import Annotated
 from typer import Option
 
 from fillin.cli.console import say
-from fillin.cli.options import Output, Reading, Seed, Source, split_names
+from fillin.cli.options import Output, Reading, Seed, Source, parse_share, split_names
 
 
 def ampute(
     source: Source,
-    rate: Annotated[float, Option(metavar="SHARE", help="The share of known cells to hide.")] = 0.2,
+    rate: Annotated[
+        float, Option(parser=parse_share, metavar="SHARE", help="The share of known cells to hide.")
+    ] = 0.2,
     output: Output = None,
     mechanism: Annotated[
         str,

@@ -98,7 +98,9 @@ def _explain(error: Exception) -> str:
         return str(error)
     if hasattr(error, "format_message"):  # Typer does not export the class of its usage errors.
         context = getattr(error, "ctx", None)
-        return f"{error.format_message()} See `{context.command_path if context else 'fillin'} -h`."
+        message = error.format_message().rstrip()
+        message += "" if message.endswith((".", "?")) else "."
+        return f"{message} See `{context.command_path if context else 'fillin'} -h`."
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
     if isinstance(error, MemoryError):

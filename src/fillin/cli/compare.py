@@ -9,7 +9,16 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from fillin.cli.console import console, say
-from fillin.cli.options import Jobs, Reading, Scheduler, Seed, Steer, parse_settings, split_names
+from fillin.cli.options import (
+    Jobs,
+    Reading,
+    Scheduler,
+    Seed,
+    Steer,
+    parse_settings,
+    parse_share,
+    split_names,
+)
 from fillin.cli.rating_files import Roles, in_options
 from fillin.cli.spelling import as_words
 from fillin.errors import FillinError
@@ -44,7 +53,7 @@ class Masks:
     def keywords(self) -> dict[str, Any]:
         """Return these as `fillin.compare` takes them."""
         return asdict(self) | {
-            "rates": _each("--rates", self.rates, _share),
+            "rates": _each("--rates", self.rates, parse_share),
             "sizes": _each(
                 "--sizes", self.sizes, lambda text: text if text == "all" else int(text)
             ),
@@ -198,10 +207,6 @@ def _methods(given: list[str] | None) -> Any:
         return texts and "all"
     parts = [text.split(":") for text in texts]
     return [resolve(name, **parse_settings(settings)) for name, *settings in parts]
-
-
-def _share(text: str) -> float:
-    return float(text.removesuffix("%")) / 100 if text.endswith("%") else float(text)
 
 
 def _each(option: str, given: list[str] | None, parse: Callable[[str], Any]) -> list[Any] | None:

@@ -65,7 +65,13 @@ class Reading:
         None
     )
     separator: Annotated[
-        str | None, Option(metavar="TEXT", help="What parts the cells; also `tab` or `space`.")
+        str | None,
+        Option(
+            "--separator",
+            "--sep",
+            metavar="TEXT",
+            help="What parts the cells; also `tab` or `space`.",
+        ),
     ] = None
     decimal: Annotated[str | None, Option(metavar=". OR ,", help="The decimal mark.")] = None
     encoding: Annotated[
@@ -80,6 +86,9 @@ class Reading:
     skip_footer: Annotated[
         int | None, Option(min=0, metavar="N", help="The number of rows below the table.")
     ] = None
+    all_rows: Annotated[
+        bool, Option("--all-rows", help="Take headings, totals and empty rows as records too.")
+    ] = False
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
     ] = None
@@ -136,6 +145,11 @@ class Steer:
             "time": self.time,
             "group": self.group,
         }
+
+
+def parse_share(text: str) -> float:
+    """Read 0.2 or 20%."""
+    return float(text[:-1]) / 100 if str(text).endswith("%") else float(text)
 
 
 def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:

@@ -15,12 +15,11 @@ from fillin.files.dates import Dates
 from fillin.files.gaps import Codes, codes_by_column
 from fillin.files.grid import Texts
 from fillin.files.labels import Labels
-from fillin.files.numbers import Numbers
+from fillin.files.numbers import Numbers, find_decimal
 from fillin.files.parsing import (
     Parsed,
     Parser,
     as_labels,
-    find_decimal,
     settle_dates,
     stray_cell,
     without_gaps,

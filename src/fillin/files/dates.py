@@ -18,7 +18,9 @@ from fillin.files.grid import Texts
 
 _CLOCK = r"\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d{1,9})?)?(?P<noon> ?[AaPp][Mm])?"
 _ZONE = r"(?P<zone> ?(Z|[-+]\d\d:?\d\d))?(?P<utc> UTC)?"
-_STAMP = re.compile(rf"(?P<day>.*?)((?P<joint>T|,? |^)(?P<clock>{_CLOCK}){_ZONE})?")
+_STAMP = re.compile(
+    rf"(?P<day>.*?)((?P<joint>T|,? |^|(?<=[A-Za-z]\d{{4}}):)(?P<clock>{_CLOCK}){_ZONE})?"
+)
 _DOTTED_CLOCK = re.compile(r"\d\d\.\d\d\.\d\d")
 _DAYS = {
     r"\d{4}([-/.])\d\d?\1\d\d?": ["%Y_%m_%d"],
@@ -29,9 +31,15 @@ _DAYS = {
     r"\d\d?([- /])[A-Za-z]{3}\1\d\d": ["%d_%b_%y"],
     r"[A-Za-z]{3,9}( )\d\d?,? \d{4}": ["%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"],
     r"[A-Za-z]{3,9}([- ])\d{4}": ["%b_%Y", "%B_%Y"],
+    r"[A-Z][a-z]{2}(-)\d\d": ["%b_%y"],
     r"[12]\d{3}(-)\d\d": ["%Y_%m"],
+    r"\d\d?(/)(19|20)\d\d": ["%m_%Y"],
+    r"\d\d?(\. )\d\d?\. \d{4}": ["%d_%m_%Y"],
+    r"\d{4}(年)\d\d?月\d\d?日": ["%Y_%m月%d日"],
 }
+_MONTH_NAME = re.compile(r"(?i)month|period|date|yy?yy?mm|monat|mois")
 _PADDED_FIELDS = {"%d": "{day}", "%m": "{month}", "%H": "{hour}", "%I": "{hour12}"}
+_CENTURY = pd.DateOffset(years=100)
 _MIDNIGHT = np.datetime64("1900-01-01", "us")  # The day that strptime gives to a bare time.
 
 
@@ -66,6 +74,10 @@ class Dates:
         moments = pd.to_datetime(
             distinct, format="ISO8601" if iso else self.format, errors="coerce", utc=True
         )
+        if "%y" in self.format:
+            late = moments.dt.year > self._last_year
+            moments = moments.mask(late, moments - _CENTURY)
+            moments = moments.mask(moments.dt.year <= self._last_year - 100, moments + _CENTURY)
         values = moments.dt.tz_localize(None).to_numpy("M8[us]")
         if self.is_clock:
             return pa.array(values - _MIDNIGHT, from_pandas=True).take(coded.indices)
@@ -79,6 +91,16 @@ class Dates:
         distinct, positions = np.unique(values.astype("M8[us]"), return_inverse=True)
         texts = [self._write(moment, self._pattern) for moment in distinct.tolist()]
         return pa.array(texts, pa.large_string()).take(positions)
+
+    @cached_property
+    def _last_year(self) -> int:
+        """The latest year that two digits stand for. 68 and 69 are neighbours, as are 99 and 00."""
+        texts = self.examples.to_pandas()
+        moments = pd.to_datetime(texts, format=self.format, errors="coerce", utc=True).dropna()
+        years = np.unique(moments.dt.year % 100) if len(moments) else np.array([0])
+        pauses = np.diff(years, append=years[0] + 100)
+        last = years[pauses.argmax()]
+        return int((2000 if last < 50 else 1900) + last + pauses.max() // 2)
 
     @cached_property
     def _pattern(self) -> str:
@@ -133,6 +155,21 @@ def date_styles(examples: Texts) -> Iterator[Dates]:
                 yield Dates(examples, day.replace("_", found[1]) + (stamp["joint"] or "") + clock)
     if _DOTTED_CLOCK.fullmatch(first):
         yield Dates(examples, "%H.%M.%S")
+
+
+def digit_styles(name: str, examples: Texts) -> Iterator[Dates]:
+    """Yield the style of dates that would also pass for numbers, such as 20240131 and 01.2024."""
+
+    def all_match(pattern: str) -> bool:
+        return all(re.fullmatch(pattern, text.as_py()) for text in examples)
+
+    year, month = r"(19|20)\d\d", "(0[1-9]|1[0-2])"
+    if len(examples) >= 3 and all_match(rf"{year}{month}[0-3]\d"):
+        yield Dates(examples, "%Y%m%d")
+    elif _MONTH_NAME.search(name) and all_match(year + month):
+        yield Dates(examples, "%Y%m")
+    elif all_match(rf"{month}\.{year}") and not all_match("1.*"):
+        yield Dates(examples, "%m.%Y")
 
 
 def _clock_format(stamp: re.Match[str]) -> str:

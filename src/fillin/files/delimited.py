@@ -19,6 +19,7 @@ from fillin.files.parsing import Parsed
 from fillin.files.settings import ReadSettings
 from fillin.files.splitting import TextGrid
 from fillin.files.tabular import Region
+from fillin.files.whole_cells import check_is_one_column, with_whole_cells
 from fillin.files.writing import in_quotes, joined, needs_quotes, raw_bytes
 
 # Byte ranges of the text, and what takes the place of each.
@@ -26,7 +27,14 @@ Patch = tuple[Ints, Texts]
 
 
 class Delimited(StyledDocument):
-    """A text file, or a piece of one."""
+    """A text file, or a piece of one.
+
+    Attributes:
+        original: its bytes, if encoding the text again would not give them. Shift JIS has two
+            codes for some characters.
+    """
+
+    original: bytes | None = None
 
     def __init__(
         self,
@@ -49,17 +57,28 @@ class Delimited(StyledDocument):
         texts = pa.concat_arrays([_repeated("", 0), *(texts for _, texts in patches)])
         order = np.argsort(spans[:, 0], kind="stable")
         edges = np.concatenate([[0], spans.take(order, axis=0).ravel(), [self.grid.end]])
-        kept = self.grid.pieces(edges.reshape(-1, 2))
-        content = raw_bytes(joined([kept, pa.concat_arrays([texts.take(order), _repeated("", 1)])]))
+        texts = pa.concat_arrays([texts.take(order), _repeated("", 1)])
         try:
-            stream.write(
-                content if self.encoding == "utf-8" else str(content, "utf-8").encode(self.encoding)
-            )
+            stream.write(self._spliced(edges, texts))
         except UnicodeEncodeError as error:
             raise FillinError(
                 f"A fill holds {error.object[error.start]!r}, which {self.encoding} lacks. "
                 "Save the file as UTF-8."
             ) from None
+
+    def _spliced(self, edges: Ints, texts: Texts) -> bytes | memoryview:
+        """Join the stretches between each pair of edges, each followed by its new text."""
+        if self.original is None:
+            content = raw_bytes(joined([self.grid.pieces(edges.reshape(-1, 2)), texts]))
+            return (
+                content if self.encoding == "utf-8" else str(content, "utf-8").encode(self.encoding)
+            )
+        stretches = self.grid.pieces(np.c_[edges[:-1], edges[1:]]).to_pylist()
+        places = np.cumsum([0, *(len(text.encode(self.encoding)) for text in stretches)])
+        return b"".join(
+            self.original[start:end] + text.encode(self.encoding)
+            for (start, end), text in zip(places.reshape(-1, 2), texts.to_pylist(), strict=True)
+        )
 
     def _patches(self, edits: Edits) -> Iterator[Patch]:
         """Yield the changes. Those at one place come in the order in which they are to stand."""
@@ -92,10 +111,16 @@ class Delimited(StyledDocument):
             yield from self._mark_patches(edits, last)
 
     def _cell_patch(self, name: str, rows: Ints, texts: Texts) -> Patch:
-        spans, quoted = self._outer_spans(self.region.positions[name], self.region.rows[rows])
-        habit = self._usually_quoted(name)
-        wanted = quoted if habit is None else np.full(len(rows), habit)
-        return spans, self._quote(texts, wanted)
+        position = self.region.positions[name]
+        spans, quoted = self._outer_spans(position, self.region.rows[rows])
+        observed = np.flatnonzero(np.asarray(self.columns[name][:5000].is_valid()))[:200]
+        if len(observed):
+            others, others_quoted = self._outer_spans(position, self.region.rows[observed])
+            quoted = np.full(len(rows), others_quoted.all())
+            if self.grid.dialect.separator != " " and not self.grid.padded(others).any():
+                # SPSS writes a gap as one space.
+                spans[:, 0] -= self.grid.padded(spans) & (spans[:, 0] == spans[:, 1])
+        return spans, self._quote(texts, quoted)
 
     def _blank_patch(self, name: str, rows: Ints) -> Patch:
         spans, _ = self._outer_spans(self.region.positions[name], self.region.rows[rows])
@@ -123,15 +148,6 @@ class Delimited(StyledDocument):
         quoted = self.grid.quoted(spans)
         return spans + np.outer(quoted, [-1, 1]), quoted
 
-    def _usually_quoted(self, name: str) -> bool | None:
-        """Tell whether all of a column's values stand in quotes; None if it has no value."""
-        observed = np.flatnonzero(np.asarray(self.columns[name][:5000].is_valid()))[:200]
-        if not len(observed):
-            return None
-        return bool(
-            self._outer_spans(self.region.positions[name], self.region.rows[observed])[1].all()
-        )
-
     def _quote(self, texts: Texts, wanted: Bools) -> Texts:
         dialect = self.grid.dialect
         wanted = wanted | needs_quotes(texts, dialect.separator, dialect.quote)
@@ -143,11 +159,16 @@ class Delimited(StyledDocument):
 def read_delimited(content: bytes, settings: ReadSettings) -> Delimited:
     """Read a whole text file."""
     encoding = find_encoding(content, settings.encoding)
-    content = to_utf8(content, encoding)
-    if not content[:4096].strip(b"\xef\xbb\xbf \t\r\n") and len(content) <= 4096:
-        raise FillinError("The file holds no table: it is empty.")
-    grid = TextGrid(content, find_dialect(content, settings.separator))
-    return understand(grid, find_layout(grid, settings), encoding, settings)
+    text = to_utf8(content, encoding)
+    grid = TextGrid(text, find_dialect(text, settings.separator))
+    if not settings.separator and (whole := with_whole_cells(grid)):
+        grid = TextGrid(text, whole)
+    document = understand(grid, find_layout(grid, settings), encoding, settings)
+    if len(document.parsed) == 1 and document.has_header and not settings.separator:
+        check_is_one_column(grid, document.region)
+    if encoding != "utf-8" and text.decode().encode(encoding) != content:
+        document.original = content
+    return document
 
 
 def understand(grid: TextGrid, layout: Layout, encoding: str, settings: ReadSettings) -> Delimited:
@@ -160,7 +181,7 @@ def understand(grid: TextGrid, layout: Layout, encoding: str, settings: ReadSett
     notes = []
     if encoding != "utf-8" and not settings.encoding:
         notes.append(f"Read the text as {encoding} (--encoding overrides).")
-    if separator != "," and not settings.separator:
+    if separator != "," and len(parsed) > 1 and not settings.separator:
         name = {"\t": "tabs", " ": "spaces"}.get(separator, repr(separator))
         notes.append(f"Split the cells at {name} (--separator overrides).")
     return Delimited(grid, region, parsed, encoding, notes + layout.notes + remarks + assumptions)

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 
 from fillin.errors import FillinError
 
-# What spreadsheets and databases write. Rarer encodings would win on short files by chance.
+# What Windows and databases write. Rarer encodings would win on short files by chance.
 _ENCODINGS = [
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1251", "cp932", "gb18030"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp932", "cp949", "gb18030"),
 ]
 _ENCODING_BYTES = 10_000_000
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-# The detector knows only single characters, so this one stands for MovieLens's "::".
+# The detector knows only single characters. So this one stands for MovieLens's "::", and one
+# space for any run of them.
 _DOUBLE_COLON = "\u00a6"
+_SEPARATORS = [",", ";", "\t", "|", " ", _DOUBLE_COLON]
 _SAMPLE_LINES = 60
 _SAMPLE_BYTES = 100_000
 
@@ -71,9 +73,7 @@ def find_dialect(content: bytes, separator: str | None) -> Dialect:
     lines = content[:_SAMPLE_BYTES].splitlines()[:_SAMPLE_LINES]
     sample = b"\n".join(line.strip(b" ") for line in lines).decode("utf-8-sig", "ignore")
     sample = re.sub("[ \0]+", " ", sample).replace("::", _DOUBLE_COLON)
-    sample = re.sub(r"(?<=\d) (?=\d\d?:\d\d)", "T", sample)  # A date and its time are one cell.
-    choices = [separator[0]] if separator else [",", ";", "\t", "|", " ", _DOUBLE_COLON]
-    found = Detector().detect(sample, delimiters=choices)
+    found = Detector().detect(sample, delimiters=[separator[0]] if separator else _SEPARATORS)
     if found is None:
         if separator:
             return Dialect(separator)

@@ -3,13 +3,29 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
 
 from fillin.errors import unknown
 
-_SHEET_ERRORS = ("#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
+_SHEET_ERRORS = (
+    *("#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
+    # The commonest, as Excel saves them in other languages.
+    *(
+        "#NV",
+        "#N/D",
+        "#N/B",
+        "#\u041d/\u0414",
+        "#SAKNAS!",
+        "#WERT!",
+        "#BEZUG!",
+        "#ZAHL!",
+        "#VALEUR!",
+    ),
+    *("#¡VALOR!", "#VALOR!", "#VALORE!", "#WAARDE!", "#¡DIV/0!", "#DEEL/0!", "#ДЕЛ/0!"),
+)
 # These are gaps in any column.
 SURE_MARKS = frozenset(
     [
@@ -20,10 +36,17 @@ SURE_MARKS = frozenset(
 # These could be labels, so they are gaps among numbers and dates, and then in the whole file.
 MARKS = SURE_MARKS | {
     *("na", "Na", "NAN", "Nan", "-nan", "n.a", "??", "???", "*", "**", "****"),
-    *("-", "--", "---", "\u2013", "\u2014", ".", "..", "...", ":"),
+    *("-", "--", "---", "\u2013", "\u2014", ".", "..", "...", ":", "\u2026"),
+    *(f".{letter}" for letter in ascii_lowercase),  # Stata's reasons for a gap.
 }
 # These are gaps only among measurements: beside a few small numbers they are labels.
-WORDS = frozenset(["none", "nil", "missing", "unknown", "undefined", "not available", "no data"])
+WORDS = frozenset(
+    [
+        *("none", "nil", "missing", "unknown", "undefined", "not available", "no data"),
+        *("0000-00-00", "0000-00-00 00:00:00"),
+        *("k.a.", "k. a.", "n.v.", "n.b.", "n/d", "s/d", "n.r.", "(na)", "[x]", "н/д"),
+    ]
+)
 
 _PLACE_NAME = re.compile(r"(?i)countr|nation|continent|region|market|iso|land\b|pays|pa[ií]s")
 

@@ -12,11 +12,12 @@ import pyarrow as pa
 
 from fillin.arrays import Ints
 from fillin.errors import FillinError
+from fillin.files.body import find_rows
 from fillin.files.columns import parse_like
 from fillin.files.delimited import Delimited, check_rows_are_whole, understand
 from fillin.files.dialect import find_dialect, find_encoding, wrong_encoding
 from fillin.files.document import Document, Edits
-from fillin.files.layout import Layout, find_layout, find_rows
+from fillin.files.layout import Layout, find_layout
 from fillin.files.limits import sample_size
 from fillin.files.output import Target, is_standard, packing
 from fillin.files.parquet import Parquet, open_dataset, parquet_errors
@@ -24,6 +25,7 @@ from fillin.files.settings import ReadSettings
 from fillin.files.splitting import TextGrid
 from fillin.files.tabular import Region
 from fillin.files.unpacking import format_of, is_packed, unpacked
+from fillin.files.whole_cells import with_whole_cells
 from fillin.files.writing import format_for, raw_bytes, table_writer
 
 # Fixed sizes, rather than the machine's memory, so that one seed gives one result anywhere.
@@ -150,7 +152,10 @@ class _LargeText:
             # Wide encodings put zero bytes after the line feed's own.
             start += stream.read(-len(start) % 4) if b"\0" in start else b""
         self._encoding = find_encoding(start, settings.encoding)
-        self._dialect = find_dialect(next(self._texts())[0], settings.separator)
+        text, more = next(self._texts())
+        self._dialect = find_dialect(text, settings.separator)
+        if not settings.separator:
+            self._dialect = with_whole_cells(TextGrid(text, self._dialect, more)) or self._dialect
         self.n_rows = self.n_batches = 0
         self._sample = self._draw(asked, rng)
         self.sample: Document = self._sample

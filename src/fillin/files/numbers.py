@@ -17,16 +17,19 @@ from fillin.files.grid import Texts
 from fillin.files.writing import joined
 
 _SPACES = " \u00a0\u202f\u2009'\u2019"
-_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽] ?|(?:USD|EUR|GBP|CHF) )"
+# A short British file can pass for Central European, in which £ reads Ł.
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£Ł¥₹₩₽] ?|(?:USD|EUR|GBP|CHF|R|Rs\.?|Rp|kr\.?) )"
 _AFFIXES = re.compile(
     rf"[-+(]?(?P<prefix>{_CURRENCY})?[-+(]?[.,]?\d(?:[\d.,{_SPACES}]*\d)?\)?"
     r"(?P<suffix> ?[%‰$€£°][CF]?| ?[a-zµ]{1,2}| [^\W\d][\w/°]{0,9})?\)?"
 )
 _PARTS = re.compile(r"(\d*)(?:\.(\d*))?(?:([eE])([-+]?)(\d+))?$")
 _DEFAULT_DIGITS = 6
+# Unlike a unit, these change a number's size, so a cell without one is of another scale.
+_MULTIPLIERS = ("%", "‰", "k", "K", "m", "M", "mn", "bn", "million", "billion")
 
 
-def number_pattern(decimal: str) -> str:
+def _number_pattern(decimal: str) -> str:
     """Return a regular expression for a bare number with this decimal mark."""
     group = re.escape(",.".replace(decimal, "")) + _SPACES
     whole = rf"(\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}})"
@@ -60,7 +63,7 @@ class Numbers:
 
     def parse(self, texts: Texts) -> Any:
         """Return an Arrow array of the values, null wherever a cell is no such number."""
-        plain = cast_plainly(texts) if self.decimal == "." else None
+        plain = cast_plainly(texts) if self.decimal == "." and not self.suffix else None
         if plain is not None:
             return plain
         coded = texts.dictionary_encode()
@@ -83,9 +86,13 @@ class Numbers:
 
     def _bare(self, texts: Texts) -> Texts:
         """Rewrite cells as a program would have written them; null if they are not numbers."""
+        if (suffix := self.suffix.strip()) in _MULTIPLIERS:
+            texts = pc.if_else(pc.match_substring_regex(texts, f"{suffix}|^0$"), texts, None)
         texts = _tidy(texts, self.prefix, self.suffix)
+        if self.prefix or self.suffix:  # Accountants write no money as "$ -".
+            texts = pc.replace_substring_regex(texts, "^-$", "0")
         texts = pc.if_else(
-            pc.match_substring_regex(texts, number_pattern(self.decimal)), texts, None
+            pc.match_substring_regex(texts, _number_pattern(self.decimal)), texts, None
         )
         group = ",.".replace(self.decimal, "")
         texts = pc.replace_substring_regex(texts, rf"^\+|[{group}{_SPACES}]", "")
@@ -117,6 +124,15 @@ class Numbers:
             whole = f"{int(whole):,}".replace(",", thousands)
         text = f"{self.prefix}{whole}{point and self.decimal}{rest}{self.suffix}"
         return negative.format(text) if bare.startswith("-") else text
+
+
+def find_decimal(cells: Texts) -> str | None:
+    """Return the decimal mark that some of the cells show beyond doubt, if any do."""
+    cells = pc.utf8_trim(cells, "$€£%() ")
+    point, comma = (pc.match_substring_regex(cells, _number_pattern(mark)) for mark in ".,")
+    points = pc.sum(pc.and_not(point, comma), min_count=0).as_py()
+    commas = pc.sum(pc.and_not(comma, point), min_count=0).as_py()
+    return None if points == commas == 0 else "." if points >= commas else ","
 
 
 def cast_plainly(texts: Texts) -> Any:

@@ -11,18 +11,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fillin.errors import FillinError
-from fillin.files.dates import Dates, date_styles
+from fillin.files.dates import Dates, date_styles, digit_styles
 from fillin.files.gaps import MARKS, SURE_MARKS, WORDS, Codes, na_is_a_code
 from fillin.files.grid import Texts
 from fillin.files.labels import Booleans, Labels
-from fillin.files.numbers import Numbers, cast_plainly, number_pattern
+from fillin.files.numbers import Numbers, cast_plainly
+from fillin.files.sentinels import ID_NAME, check_dates
 
 Style: TypeAlias = Numbers | Dates | Booleans | Labels
 
 _EXAMPLES = 500
 # With no more distinct numbers than this, a column that also holds words is one of labels.
 _FEW_NUMBERS = 6
-_DECIMAL, _ANY_NUMBER = re.compile(r"-?\d+[.,]\d+"), re.compile(r"-?[\d.,]+")
+_MEASUREMENT = re.compile(r"\W*\d+[.,]\d+\W*[a-z]{0,3}")
+_BARE_NUMBER = re.compile(r"-?[\d.,]+")
+_ID, _LETTERED_CODE = re.compile(r"[\w/-]*\d[\w/-]*"), re.compile(r"[A-Z]\d+(\.\d+)?")
+_LETTER = re.compile(r"[^\W\d]")
 _CODE = r"^(0\d+|0[xX][0-9a-fA-F]+|\d{19,}|\+\d{9,})$"
 
 
@@ -74,20 +78,24 @@ class Parser:
         examples = spread if len(spread) >= _EXAMPLES / 10 else cells.drop_null()
         examples = examples[:: 1 + len(examples) // _EXAMPLES]
         nearest = None
-        for style in self._styles(examples):
+        for style in self._styles(name, examples):
             if 2 * style.parse(examples[:20]).null_count > len(examples[:20]):
                 continue
             parsed = Parsed(style.parse(cells), style, gaps, marks)
             if parsed.values.null_count == cells.null_count:
+                if isinstance(style, Dates) and not style.is_clock and strict and codes.checked:
+                    check_dates(name, parsed.values, cells)
                 return self._settled(name, parsed, cells)
             if nearest is None or parsed.values.null_count < nearest.values.null_count:
                 nearest = parsed
         return nearest and self._with_strays(name, nearest, cells, codes, strict)
 
-    def _styles(self, examples: Texts) -> Iterable[Style]:
+    def _styles(self, name: str, examples: Texts) -> Iterable[Style]:
         if examples[0].as_py().lower() in ("true", "false"):
             yield Booleans(examples)
             return
+        if not ID_NAME.search(name):
+            yield from digit_styles(name, examples)
         if self.decimal == "." and cast_plainly(examples) is not None:
             yield Numbers(examples)
         for start in range(min(2, len(examples))):  # The first cell may be the odd one out.
@@ -113,25 +121,25 @@ class Parser:
         if style.suffix[-1:].isalpha() and whole and _few(parsed.values):
             return None  # "36 months" and "60 months" are labels.
         if not self.sure:
-            self._check_decimal(name, style)
+            parsed.notes += self._decimal_doubts(name, style)
         # pandas writes whole numbers as 3.0 once their column has a gap.
         plenty = len(style.examples) >= 8 and "e" not in style.examples[0].as_py().lower()
         if whole and plenty and pc.max(pc.abs(parsed.values)).as_py() < 2**53:
             parsed.values = parsed.values.cast(pa.int64())
         return parsed
 
-    def _check_decimal(self, name: str, style: Numbers) -> None:
-        """Stop where 950 and 1.234 share a column, and nothing says what the point means."""
-        marked = pc.match_substring_regex(style.examples, "[.,]")
-        if pc.all(marked).as_py() or not pc.any(marked).as_py():
-            return
+    def _decimal_doubts(self, name: str, style: Numbers) -> list[str]:
+        """Speak up where nothing says what the point in 1.234 means, and stop if 950 is by it."""
+        marked = style.examples.filter(pc.match_substring_regex(style.examples, "[.,]"))
         other = replace(style, decimal=",.".replace(style.decimal, ""))
-        if not other.parse(style.examples).null_count:
-            raise FillinError(
-                f"In column {name!r}, {style.examples.filter(marked)[0].as_py()} could have a "
-                "decimal mark or a thousands mark. Add --decimal . or --decimal , to say which "
-                "is the decimal mark."
-            )
+        if not len(marked) or other.parse(style.examples).null_count:
+            return []
+        if len(marked) == len(style.examples):  # Either reading gives the same fills.
+            return [f"Took {marked[0]} in {name!r} for a fraction (--decimal overrides)."]
+        raise FillinError(
+            f"In column {name!r}, {marked[0]} could have a decimal mark or a thousands mark. "
+            "Add --decimal . or --decimal , to say which is the decimal mark."
+        )
 
     def _with_strays(
         self, name: str, parsed: Parsed, cells: Texts, codes: Codes, strict: bool
@@ -151,13 +159,18 @@ class Parser:
             return self._settled(name, parsed, pc.if_else(stray, None, cells))
         if isinstance(parsed.style, Dates) and parsed.style.is_clock:
             return None  # 25:10 is no time of day, so these are lengths of time or scores.
-        like_ids = whole and all(re.fullmatch(r"[\w/-]*\d[\w/-]*", text) for text in distinct)
-        rare = len(strays) <= max(1, (len(cells) - cells.null_count) // 10)
-        if not (strict and rare) or like_ids or distinct <= codes.values:
+        like_ids = all(map((_ID if whole else _LETTERED_CODE).fullmatch, distinct))
+        if not strict or like_ids or distinct <= codes.values:
             return None
         if whole and _holds_codes(cells, parsed.values):
             return None
-        raise stray_cell(name, parsed.style, cells, stray, self.place)
+        rare = len(strays) <= max(1, (len(cells) - cells.null_count) // 10)
+        # A few marks, however often they occur, do not make labels of measurements.
+        marks = len(distinct) <= _FEW_NUMBERS or not any(map(_LETTER.search, distinct))
+        measured = pc.count_distinct(parsed.values).as_py() > (2 if whole else 1) * _FEW_NUMBERS
+        if rare or (marks and measured and not ID_NAME.search(name)):
+            raise stray_cell(name, parsed.style, cells, stray, self.place)
+        return None
 
 
 def stray_cell(
@@ -166,10 +179,11 @@ def stray_cell(
     """Build the error for the first cell that is not of its column's kind."""
     position = pc.index(stray, True).as_py()
     text = cells[position].as_py()[:60]
+    everywhere = "" if re.search(r"\d", text) else f" (in every column: --missing {quote(text)})"
     return FillinError(
         f"Column {name!r} holds {type(style).__name__.lower()}, but {place(position)} has "
-        f"{text!r}. Mend it, or add --missing {quote(f'{name}={text}')} if it is a gap, or "
-        f"--text {quote(name)} to read the column as labels."
+        f"{text!r}. Mend it, or add --missing {quote(f'{name}={text}')} if it is a gap"
+        f"{everywhere}, or --text {quote(name)} to read the column as labels."
     )
 
 
@@ -187,10 +201,10 @@ def as_labels(name: str, texts: Texts, codes: Codes, marks_in_use: set[str]) -> 
         option = quote(f"{name}=NA")
         notes.append(f"Took NA in {name!r} as a code, not a gap (--missing {option} overrides).")
     gaps = codes.among(marks)
-    decimals = sum(bool(_DECIMAL.fullmatch(label)) for label in labels)
-    words = sorted(label for label in labels - gaps if not _ANY_NUMBER.fullmatch(label))
+    decimals = sum(bool(_MEASUREMENT.fullmatch(label)) for label in labels)
+    words = sorted(label for label in labels - gaps if not _BARE_NUMBER.fullmatch(label))
     if words and decimals > max(_FEW_NUMBERS, len(labels) / 2):
-        notes.append(f"Read {name!r} as labels: it has {words[0]!r} among numbers (see --missing).")
+        notes.append(f"Read {name!r} as labels, since {words[0]!r} is unlike its other numbers.")
     cells, used = without_gaps(texts, gaps)
     return Parsed(cells, Labels(), gaps, used, notes=notes)
 
@@ -211,15 +225,6 @@ def settle_dates(columns: Mapping[str, Parsed]) -> dict[str, Parsed]:
             )
         settled[name] = parsed if orders == {True} else parsed.rival
     return settled
-
-
-def find_decimal(cells: Texts) -> str | None:
-    """Return the decimal mark that some of the cells show beyond doubt, if any do."""
-    cells = pc.utf8_trim(cells, "$€£%() ")
-    point, comma = (pc.match_substring_regex(cells, number_pattern(mark)) for mark in ".,")
-    points = pc.sum(pc.and_not(point, comma), min_count=0).as_py()
-    commas = pc.sum(pc.and_not(comma, point), min_count=0).as_py()
-    return None if points == commas == 0 else "." if points >= commas else ","
 
 
 def without_gaps(texts: Texts, gaps: frozenset[str]) -> tuple[Texts, set[str]]:

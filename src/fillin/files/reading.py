@@ -23,6 +23,7 @@ def read(
     header: bool | None = None,
     skip_rows: int | None = None,
     skip_footer: int | None = None,
+    all_rows: bool = False,
     day_first: bool | None = None,
     sheet: str | int | None = None,
 ) -> Any:
@@ -44,6 +45,7 @@ def read(
         header: whether the first row names the columns. If not, they are column1, column2, ...
         skip_rows: the number of rows above the table.
         skip_footer: the number of rows below it.
+        all_rows: take headings, totals, comments and empty rows below the header as records.
         day_first: whether 01/02/2024 is in February.
         sheet: a workbook's sheet, by name or by number from 1, or a zip's member.
     """
@@ -57,6 +59,7 @@ def read(
         header=header,
         skip_rows=skip_rows,
         skip_footer=skip_footer,
+        all_rows=all_rows,
         day_first=day_first,
         sheet=sheet,
     )

@@ -9,6 +9,7 @@ import numpy as np
 from fillin.arrays import Bools
 from fillin.records import Record
 
+_MOST_LEVELS = 4
 _NOTHING = ("no", "none", "false", "n")
 
 
@@ -69,6 +70,25 @@ def find_absences(frame: Any, names: Collection[str]) -> dict[str, Absence]:
         if _log_chance(*counts) + math.log(both.size) < math.log(0.01):
             absences[name] = witnesses[best]
     return absences
+
+
+def find_group_names(frame: Any) -> list[str]:
+    """Find the first columns if they name each group of rows once, as a pivot table's do.
+
+    Their gaps mean "as above". The next column then names the rows, and has no gaps.
+    """
+    names: list[str] = []
+    for name, series in frame.iloc[:, :_MOST_LEVELS].items():
+        known = series.notna().to_numpy()
+        if known.all():
+            return names if series.dtype.kind != "f" else []
+        values = series[known]
+        labels = series.dtype.kind == "O" and (names or values.is_unique)
+        years = series.dtype.kind in "iM" and values.is_unique and values.is_monotonic_increasing
+        if not (known[0] and 1 < len(values) <= len(series) / 2 and (labels or years)):
+            break
+        names.append(name)
+    return []
 
 
 def find_time(frame: Any, names: Collection[str]) -> str | None:

@@ -5,15 +5,34 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from shlex import quote
+from typing import Any
 
 import numpy as np
 
 from fillin.arrays import Array
 from fillin.errors import FillinError, listed
+from fillin.files.grid import Texts
+from fillin.wording import counted
 
 _NINES = re.compile(r"-?(9+[5-9](\.9+)?|7{2,}|8{2,}|3276[78]|65535)|-?9|-[78]")
 _ROUND_AND_NEGATIVE = re.compile(r"-[1-9]0+|-1")
-_ID_NAME = re.compile(r"(?i:^(user|item|movie|product)s?$|(^|[\W_])id$|^(user|item|movie)id$)|Id$")
+ID_NAME = re.compile(r"(?i:^(user|item|movie|product)s?$|(^|[\W_])id$|^(user|item|movie)id$)|Id$")
+_USUAL_DATES = np.array(
+    [
+        "0001-01-01",
+        "1753-01-01",
+        "1899-12-30",
+        "1899-12-31",
+        "1900-01-01",
+        "1970-01-01",
+        "2099-12-31",
+        "2999-12-31",
+        "9999-01-01",
+        "9999-09-09",
+        "9999-12-31",
+    ],
+    "M8[D]",
+)
 # Surveys use a few codes side by side, such as 97, 98 and 99.
 _MOST_CODES = 3
 
@@ -29,7 +48,7 @@ class Suspect:
 
 def find_suspects(name: str, values: Array) -> list[Suspect]:
     """Look at both ends of a column of numbers, with NaN for a gap."""
-    if _ID_NAME.search(name) or not len(values):
+    if ID_NAME.search(name) or not len(values):
         return []
     return [suspect for end in (np.fmin, np.fmax) for suspect in _at_end(values, end)]
 
@@ -43,7 +62,7 @@ def judge(suspects: Mapping[str, list[Suspect]]) -> list[str]:
     notes, stops, options = [], [], []
     for code, columns in by_code.items():
         text, count = _spell(code), sum(suspect.count for suspect in columns.values())
-        where = f"{count:,} cell{'s' * (count > 1)} of {listed(map(repr, columns), 3)}"
+        where = f"{counted(count, 'cell')} of {listed(map(repr, columns), 3)}"
         shared = len(columns) > 1 and abs(code) >= 99
         if shared or any(suspect.strong for suspect in columns.values()):
             stops.append(f"{text} stands in {where}")
@@ -59,6 +78,24 @@ def judge(suspects: Mapping[str, list[Suspect]]) -> list[str]:
             "if it is a value, add --missing none."
         )
     return notes
+
+
+def check_dates(name: str, dates: Any, cells: Texts) -> None:
+    """Stop at a date that databases use for "none" or "never", far from the column's others."""
+    days = dates.to_numpy(zero_copy_only=False).astype("M8[D]")
+    coded = np.isin(days, _USUAL_DATES)
+    others = days[~coded & ~np.isnat(days)]
+    if not coded.any() or not len(others):
+        return
+    low, high = others.min(), others.max()
+    reach = max(high - low, np.timedelta64(3650, "D")) // 2
+    if len(rows := np.flatnonzero(coded & ((days < low - reach) | (days > high + reach)))):
+        text = cells[rows[0]].as_py()
+        raise FillinError(
+            f"{text} stands in {counted(np.sum(days == days[rows[0]]), 'cell')} of {name!r}, far "
+            f"from all other dates. If that marks a gap, add --missing {quote(text)}; if it is a "
+            "value, add --missing none."
+        )
 
 
 def _at_end(values: Array, end: np.ufunc) -> list[Suspect]:
@@ -100,8 +137,9 @@ def _stands_apart(code: float, count: int, others: Array) -> bool | None:
     if only_negative and abs(code) < 9:
         # Beside 0 and 1, -1 is one more level. Below a run of ages, it is no age.
         return (count > 1 and distance > 0.2) if varied or low > 0 else None
-    far = only_negative or distance > (20 if long_tail else 2)
-    return far and count > 1
+    if only_negative:
+        return count > 1 or distance > 5
+    return count > 1 and distance > (20 if long_tail else 2)
 
 
 def _is_usual(code: float) -> bool:

@@ -11,12 +11,13 @@ from fillin.errors import FillinError
 _FLAGS = {
     "day-first": "day_first=True",
     "month-first": "day_first=False",
+    "all-rows": "all_rows=True",
     "header": "header=True",
     "no-header": "header=False",
 }
 _CODES = re.compile(r"--missing=\S+( --missing=\S+)*")
 _WITH_VALUE = re.compile(
-    r"--(missing|text|decimal) (?!overrides)((?:'[^']*'|\"'\")+|[.,]|[^\s)]*[^\s).])"
+    r"--(missing|text|decimal) (?!overrides)((?:'[^']*'|\"'\")+|[.,]|[^\s)]*[^\s).;])"
 )
 _OPTION = re.compile(
     rf"--({'|'.join(_FLAGS)}|(not-)?missing|separator|decimal|encoding|skip-\w+|sheet)( (?=NAME))?"
@@ -41,6 +42,7 @@ class ReadSettings:
     header: bool | None = None
     skip_rows: int | None = None
     skip_footer: int | None = None
+    all_rows: bool = False
     day_first: bool | None = None
     sheet: str | int | None = None
     unchecked: Collection[str] = ()

@@ -89,6 +89,10 @@ class TextGrid:
         opened = self._bytes.take(starts - 1, mode="clip") == quote
         return inside & opened & (self._bytes.take(ends, mode="clip") == quote)
 
+    def padded(self, spans: Ints) -> Bools:
+        """Tell which cells have a space before them."""
+        return (spans[:, 0] > 0) & (self._bytes.take(spans[:, 0] - 1, mode="clip") == _SPACE)
+
     def pieces(self, spans: Ints) -> Texts:
         """Copy out ascending byte ranges."""
         edges = np.ascontiguousarray(spans).ravel()

@@ -52,8 +52,8 @@ class Region:
         widths = grid.widths[layout.rows]
         if len(short := layout.rows[(widths <= used[-1]) & (widths > 0)]):
             notes.append(
-                f"Took the cells that {counted(len(short), 'short row')} lack (first: "
-                f"{grid.place(short[0])}) as gaps in the last columns."
+                f"Gave {counted(len(short), 'short row')} gaps in the last columns, from "
+                f"{grid.place(short[0])}."
             )
         return cls(dict(zip(names, used, strict=True)), layout.rows, layout.header), notes
 

@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, Literal
 
@@ -24,6 +25,16 @@ _COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ":
 _ZIP = b"PK\x03\x04"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_FOREIGN = {
+    rb"<stata_dta>|[qrs][\x01\x02]\x01\x00": "a Stata file",
+    rb"\$FL[23]@": "an SPSS file",
+    rb"\x00{12}\xc2\xea\x81|HEADER RECORD\*{7}": "a SAS file",
+    rb"(RDX\d\n)?X\n\x00\x00": "an R data file",
+    rb"ARROW1\x00": "a Feather file",
+    rb"SQLite format 3\x00": "a database",
+    rb"%PDF-": "a PDF",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)": "a web page or XML",
+}
 _JSON = re.compile(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*[\"}]")
 
 
@@ -64,6 +75,9 @@ def format_of(stream: IO[bytes]) -> Format:
         return "parquet"
     if start.startswith((_ZIP, _OLD_EXCEL)):
         return "workbook"
+    for magic, what in _FOREIGN.items():
+        if re.match(magic, start):
+            raise FillinError(f"The file is {what}. Save its table as CSV, Parquet or .xlsx.")
     named_json = str(getattr(stream, "name", "")).lower().endswith((".json", ".jsonl", ".ndjson"))
     return "json" if _JSON.match(start) or named_json else "text"
 
@@ -96,7 +110,7 @@ def _open(source: Any) -> IO[bytes]:
     if is_standard(source):
         if sys.stdin.isatty():
             raise FillinError("Nothing is piped to standard input. Name a file.")
-        return io.BytesIO(sys.stdin.buffer.read())
+        return io.BytesIO(_piped(sys.stdin.buffer))
     if hasattr(source, "read"):
         content = source.read()
         return io.BytesIO(content.encode() if isinstance(content, str) else content)
@@ -107,6 +121,12 @@ def _open(source: Any) -> IO[bytes]:
         raise FillinError(f"There is no file {source}.") from None
     except OSError as error:
         raise FillinError(f"Cannot read {source}: {error.strerror}.") from None
+
+
+@lru_cache(1)
+def _piped(stream: IO[bytes]) -> bytes:
+    """Keep what was piped in, so that it can be read again as a file can."""
+    return stream.read()
 
 
 def _peek(stream: IO[bytes]) -> bytes:

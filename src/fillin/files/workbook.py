@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from fillin.arrays import Ints
 from fillin.errors import FillinError, listed, unknown
@@ -53,7 +53,8 @@ class Workbook(StyledDocument):
         with _workbook_errors():
             self._parts = _parts(content)
             self._book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-            self._sheet, values = self._choose(settings.sheet)
+            self._sheet = self._choose(settings.sheet)
+            values = self._values(self._sheet, spread_merged=True)
         self._grid = SheetGrid(values)
         layout = find_layout(self._grid, settings)
         self._region, remarks = Region.of(self._grid, layout)
@@ -104,27 +105,39 @@ class Workbook(StyledDocument):
             return [(datetime.min + value).time() for value in values]
         return values
 
-    def _choose(self, wanted: str | int | None) -> tuple[str, list[list[Any]]]:
+    def _choose(self, wanted: str | int | None) -> str:
         names = self._book.sheet_names
         if wanted is None:
-            # A cover or a page of notes often comes first.
-            sheets = {name: self._open(name) for name in names}
-            cells = {name: sheet.height * sheet.width for name, sheet in sheets.items()}
-            wanted = next(name for name in names if 10 * cells[name] >= max(cells.values()))
+            shown = [
+                it.name
+                for it in self._book.sheets_metadata
+                if it.visible == SheetVisibleEnum.Visible
+            ]
+            if len(shown) == 1:
+                return str(shown[0])
+            # A cover or a column of notes often comes first.
+            sheets = {name: self._open(name) for name in shown or names}
+            cells = {name: it.height * max(it.width - 1, 0.01) for name, it in sheets.items()}
+            wanted = next(name for name in cells if 10 * cells[name] >= max(cells.values()))
         elif wanted not in names:
             if str(wanted) not in map(str, range(1, len(names) + 1)):
                 raise unknown("sheet", wanted, names)
             wanted = names[int(wanted) - 1]
-        return str(wanted), self._values(str(wanted))
+        return str(wanted)
 
-    def _open(self, name: str) -> Any:
-        return self._book.get_sheet_by_name(name, load_merged_cells=False)
+    def _open(self, name: str, merged: bool = False) -> Any:
+        return self._book.get_sheet_by_name(name, load_merged_cells=merged)
 
-    def _values(self, name: str) -> list[list[Any]]:
-        sheet = self._open(name)
+    def _values(self, name: str, spread_merged: bool = False) -> list[list[Any]]:
+        sheet = self._open(name, spread_merged)
         last_row, last_column = sheet.end or (0, 0)
         _check_cells((last_row + 1) * (last_column + 1))
-        return sheet.to_python(skip_empty_area=False)
+        values = sheet.to_python(skip_empty_area=False)
+        # A cell that is merged downwards holds its value for every row that it spans.
+        for (top, left), (bottom, _) in (sheet.merged_cell_ranges or ()) if spread_merged else ():
+            for row in values[top + 1 : bottom + 1] if left <= last_column else ():
+                row[left] = values[top][left]
+        return values
 
 
 def _parts(content: bytes) -> list[str]:

@@ -28,17 +28,8 @@ _FORMATS = {
     ".json": "json",
 }
 _UNWRITABLE = (
-    ".xls",
-    ".xlsm",
-    ".xlsb",
-    ".ods",
-    ".bz2",
-    ".xz",
-    ".feather",
-    ".html",
-    ".dta",
-    ".sav",
-    ".pkl",
+    *(".xls", ".xlsm", ".xlsb", ".ods", ".html", ".bz2", ".xz"),
+    *(".feather", ".dta", ".sav", ".sas7bdat", ".rds", ".rdata", ".pkl"),
 )
 _BLOCK_CELLS = 2_000_000
 

@@ -142,10 +142,8 @@ class _Sheet:
 
     def _cell(self, row: int, column: int, change: Change, old: re.Match[str] | None) -> str:
         name, value, x = f"{get_column_letter(column + 1)}{row + 1}", change.value, self._prefix
-        if old and re.search(rf"<{x}f\b[^>]*\bref=", old[3] or ""):
-            raise FillinError(
-                f"Other cells share the formula in {name}, a gap. Write .csv instead."
-            )
+        if old:
+            _check_formula(name, old)
         style = _attribute(old[2], "s") if old else ""
         is_moment = isinstance(value, date | time | timedelta)
         if change.like is not None and (is_moment or style in ("", "0")):
@@ -198,6 +196,19 @@ class _Highlights:
         start = f'<{found[1]}{tag} count="{before + len(entries)}">'
         longer = f"{start}{found[3]}{''.join(entries)}</{found[1]}{tag}>"
         self._text = self._text[: found.start()] + longer + self._text[found.end() :]
+
+
+def _check_formula(name: str, cell: re.Match[str]) -> None:
+    """Refuse to replace a formula, unless it is this cell's own and has a result."""
+    x, content = cell[1], cell[3] or ""
+    if re.search(rf"<{x}f\b[^>]*\bref=", content):
+        raise FillinError(f"Other cells share the formula in {name}, a gap. Write .csv instead.")
+    has_result = _attribute(cell[2], "t") == "str" or re.search(rf"<{x}v>[^<]", content)
+    if f"<{x}f" in content and not has_result:
+        raise FillinError(
+            f"The formula in {name} was never worked out, so it looks like a gap. Open and save "
+            "the workbook in a spreadsheet, or --ignore that column."
+        )
 
 
 def _attribute(attributes: str, name: str) -> str:
