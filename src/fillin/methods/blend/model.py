@@ -1,11 +1,12 @@
 """A fitted blend, and how it fills new rows."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from fillin.arrays import Bools, Floats, Ints
+from fillin.arrays import Floats, Ints
 from fillin.data.table import Table
 from fillin.methods.base import Fill, Model
 from fillin.methods.blend.column import ColumnBlend, Verdict
@@ -16,6 +17,9 @@ from fillin.methods.interpolate import Timeline
 from fillin.runtime import Run, blocks
 
 _BLOCK_ROWS = 4096
+
+# A column, some of its wanted rows, and the blend's verdict on those cells.
+_Finding = tuple[int, Ints, Verdict]
 
 
 class Blend(Model):
@@ -35,55 +39,66 @@ class Blend(Model):
     def fill(self, table: Table, run: Run) -> Floats:
         values = np.tile(self.centres, (table.n_rows, 1))
 
-        def fill_rows(rows: Ints) -> None:
-            batch = _Batch(self, table.rows(rows))
+        def write(findings: Iterator[_Finding]) -> None:
+            for column, rows, verdict in findings:
+                values[rows, column] = self.panel.decide(column, verdict.guess)
 
-            def fill_column(column: int) -> None:
-                if verdict := batch.verdict(column):
-                    wanted = rows[batch.table.wanted[:, column]]
-                    values[wanted, column] = self.panel.decide(column, verdict.guess)
-
-            (run if len(rows) > 100 else Run()).map(fill_column, range(table.n_columns))
-
-        run.map(fill_rows, self.batches(table, table.wanted.any(axis=1)), "Rows")
+        run.map(write, self.jobs(table, range(table.n_columns)), "Filling")
         return values
 
     def assess(self, table: Table, run: Run) -> Fill:
         return Fill(self.fill(table, run), doubt=BlendDoubt(self, table))
 
-    def batches(self, table: Table, wanted: Bools) -> list[Ints]:
-        """Cut the wanted rows into batches. A series stays whole, since rows need neighbours."""
-        if self.rhythm:
-            return [np.arange(table.n_rows)]
-        rows = np.flatnonzero(wanted)
-        return [rows[block] for block in blocks(len(rows), _BLOCK_ROWS)]
+    def jobs(self, table: Table, columns: Sequence[int]) -> list[Iterator[_Finding]]:
+        """Cut the work on some columns' wanted cells into lazy, independent pieces."""
+        blends = {
+            column: blend
+            for column in columns
+            if (blend := self.columns[column]) and table.wanted[:, column].any()
+        }
+        jobs = []
+        if rhythm := self.rhythm:
+            table = rhythm.with_phases(table)
+            screened, timeline = self.screen.apply(table), Timeline(table)
+            for column in [column for column in blends if rhythm.follows[column]]:
+                jobs.append(
+                    self._along_time(screened, timeline, rhythm, column, blends.pop(column))
+                )
+        rows = np.flatnonzero(table.wanted[:, list(blends)].any(axis=1))
+        batches = [rows[block] for block in blocks(len(rows), _BLOCK_ROWS)]
+        return jobs + [self._row_by_row(table, batch, blends) for batch in batches]
 
+    def _row_by_row(
+        self, table: Table, rows: Ints, blends: dict[int, ColumnBlend]
+    ) -> Iterator[_Finding]:
+        """Complete each row once, for all of its gaps."""
+        batch = self.screen.apply(table.rows(rows))
+        features = self.panel.indicators.expand(batch.values)
+        completed, gaps = self.panel.complete(features), np.isnan(features)
+        for column, blend in blends.items():
+            if len(wanted := np.flatnonzero(batch.wanted[:, column])):
+                known = batch.values[wanted], completed[:, wanted], gaps[wanted]
+                yield column, rows[wanted], blend.apply(self.panel.evidence(column, *known))
 
-class _Batch:
-    """Some new rows, and the joint models' guesses for them."""
-
-    def __init__(self, blend: Blend, table: Table) -> None:
-        self.blend = blend
-        self.table = blend.screen.apply(blend.rhythm.with_phases(table) if blend.rhythm else table)
-        self.features = blend.panel.indicators.expand(self.table.values)
-        self.completed = blend.panel.complete(self.features)
-        self.timeline = Timeline(self.table) if blend.rhythm else None
-
-    def verdict(self, column: int) -> Verdict | None:
-        """Guess a column's wanted cells; None if it has none, or no blend."""
-        blend, panel, rhythm = self.blend.columns[column], self.blend.panel, self.blend.rhythm
-        wanted = np.flatnonzero(self.table.wanted[:, column])
-        if blend is None or not len(wanted):
-            return None
-        if not (rhythm and self.timeline and rhythm.follows[column]):
-            completed, gaps = self.completed[:, wanted], np.isnan(self.features[wanted])
-            return blend.apply(panel.evidence(column, self.table.values[wanted], completed, gaps))
-        hidden = np.where(panel.indicators.column == column, np.nan, self.features)
-        evidence = panel.evidence(
-            column, self.table.values, panel.complete(hidden), np.isnan(hidden)
-        )
-        neighbours = find_neighbours(self.timeline, ~self.table.gaps[:, column])
-        return blend.apply(replace(evidence, neighbours=neighbours, step=rhythm.step)).rows(wanted)
+    def _along_time(
+        self, table: Table, timeline: Timeline, rhythm: Rhythm, column: int, blend: ColumnBlend
+    ) -> Iterator[_Finding]:
+        """Guess a column's gaps, and their neighbours too, to see how far off the guesses run."""
+        near, far = find_neighbours(timeline, ~table.gaps[:, column])
+        wanted = np.flatnonzero(table.wanted[:, column])
+        for block in blocks(len(wanted), _BLOCK_ROWS):
+            rows = wanted[block]
+            involved = np.unique([rows, *near.rows[:, rows], *far.rows[:, rows]])
+            values = table.values[involved]
+            features = self.panel.indicators.expand(values)
+            features[:, self.panel.indicators.of(column)] = np.nan
+            completed = self.panel.complete(features)
+            evidence = replace(
+                self.panel.evidence(column, values, completed, np.isnan(features)),
+                neighbours=(near.among(involved), far.among(involved)),
+                step=rhythm.step,
+            )
+            yield column, rows, blend.apply(evidence).rows(involved.searchsorted(rows))
 
 
 @dataclass(frozen=True)
@@ -108,6 +123,4 @@ class BlendDoubt:
         return np.concatenate(chances) if chances else np.ones(len(rows))
 
     def _verdicts(self, column: int) -> list[Verdict]:
-        batches = self.blend.batches(self.table, self.table.wanted[:, column])
-        verdicts = (_Batch(self.blend, self.table.rows(rows)).verdict(column) for rows in batches)
-        return [verdict for verdict in verdicts if verdict]
+        return [verdict for job in self.blend.jobs(self.table, [column]) for *_, verdict in job]
