@@ -125,6 +125,15 @@ def test_a_group_that_is_named_once_is_left(filled):
     assert filled(text.format("")) == text.format(3)
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [["yes,5", "no,", "No,"], ["dead,2020-03-01", "alive,"], ["F,yes", "M,"], ["a,x", "b,", "a,"]],
+)
+def test_skipped_questions_and_boxes_without_a_tick_are_left(filled, rows):
+    text = lines("first,second", *rows * 20)
+    assert filled(text) == text
+
+
 def test_the_space_that_spss_writes_for_a_gap_goes(filled):
     assert filled("a,b\n1,2\n2, \n3,4\n") == "a,b\n1,2\n2,3\n3,4\n"
 

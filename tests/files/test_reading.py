@@ -131,6 +131,7 @@ def test_utf8_is_never_taken_for_another_encoding(file, label):
         ("a,a,b\n1,2,3\n4,5,6\n", ["a", "a.1", "b"], 2),
         ("Report,Sales\nMade,2024\n\nname,age\nAl,30\nBo,41\nCy,25\n", ["name", "age"], 3),
         ("name,age\nAl,unknown\n" + "".join(f"P{n},{n}\n" for n in range(9)), ["name", "age"], 10),
+        ("Site,Oslo\nHeight,94\nday,x\n" + "2024-01-31,1.5\n" * 6, ["day", "x"], 6),
         ("name,x,y\nAl,1,2\nBo,3,4\nCy,,\n", ["name", "x", "y"], 3),
         ("name,city,x\nAl,Rome,1\nBo,Oslo,2\nCy,Bern\n", ["name", "city", "x"], 3),
         ("k,2019,2020,2021\nx,1.5,2.5,3\ny,2,,4\n", ["k", "2019", "2020", "2021"], 2),

@@ -52,6 +52,8 @@ def moment(text):
         (["0.1"] * 20 + ["0.30000000000000004"], 0.2345, "0.2"),
         (["0.123456", "1234.56", "12.3456"], 123.456789, "123.457"),
         (["3", "12"], 7.0, "7"),
+        ([".25", "1.5", "-.75"], -0.5, "-.5"),
+        (["+1.5", "-2.5"], 0.5, "+0.5"),
         (["3", "12"], 1.5e17, "150000000000000000"),
         (["TRUE", "TRUE"], False, "FALSE"),
         (["true", "false"], True, "true"),
@@ -79,7 +81,7 @@ def test_rounding_keeps_the_bounds(file):
 def test_all_else_stays(file, encoding):
     text = 'Títle\r\n\r\nname ; "x" ;y;;\r\n"Zoë";+1,0; {} ;;\nBo; {};2,50;;\r\n;;;;\r\nSource: us'
     path = file(text.format("n/a", '""').encode(encoding))
-    assert rewritten(path, x=4.0, y=5.0).read_bytes() == text.format("5,00", "4,0").encode(encoding)
+    assert rewritten(path, x=4.0, y=5.0).read_bytes() == text.format("5,00", "+4,0").encode(encoding)
 
 
 def test_short_rows_and_marks(file):

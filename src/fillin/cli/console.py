@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from fillin.wording import printable as printable
+from fillin.wording import printable
 
 if TYPE_CHECKING:
     from rich.console import Console

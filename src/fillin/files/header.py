@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Literal
 
 import numpy as np
@@ -65,6 +65,8 @@ class Head:
             is_new = self.cells[row] != self.cells[rows[0]]
             if row > above + 1 and is_new and self._is_full(row) and self._is_words(row):
                 return row
+        if (header := self._header_below_facts(rows)) is not None:
+            return header
         full = next((row for row in rows if self._is_full(row)), None)
         if full is not None and self.is_header(full):
             return full
@@ -97,6 +99,16 @@ class Head:
             return [""] * self.width
         names = [name.strip() for name in self._aligned(header)]
         return names + [""] * (self.width - len(names))
+
+    def _header_below_facts(self, rows: list[int]) -> int | None:
+        """Find the header of a narrow table right below lines such as "Height,94"."""
+        above = list(takewhile(lambda row: not self._is_data(row), rows))
+        if self.width > 3 or not 1 < len(above) < len(rows):
+            return None
+        facts = any(0 < self._words_among_values(row) < len(self._shapes(row)) for row in above)
+        all_words = self._words_among_values(above[-1]) == len(self.typed) > 1
+        in_brackets = any(cell.startswith(("(", "[")) for cell in self.cells[above[-1]])
+        return above[-1] if facts and all_words and not in_brackets else None
 
     def _aligned(self, row: int) -> list[str]:
         """R leaves out the header's cell above its row names."""

@@ -188,6 +188,8 @@ class _LargeText:
                 worst = np.partition(keys, size)[size]
                 kept = keys < worst
                 keys, lines, texts = keys[kept], lines[kept], texts.filter(kept)
+        if not layouts:
+            raise FillinError("The file holds no table: it is empty.")
         grid = _SampleGrid(bytes(raw_bytes(texts)), self._dialect)
         grid.lines = lines
         notes = list(dict.fromkeys(layouts[0].notes + layouts[-1].notes))

@@ -75,7 +75,7 @@ class Numbers:
             bare = self._precision.in_full(pa.array(values.tolist()))
         else:
             bare = self._precision.write(self._precision.round(values, bounds))
-        if not (self.prefix or self.suffix) and self._habits == ("", "-{}"):
+        if not (self.prefix or self.suffix) and self._habits == _Habits():
             return bare if self.decimal == "." else pc.replace_substring(bare, ".", self.decimal)
         return _each_distinct(bare, self._dress)
 
@@ -108,22 +108,18 @@ class Numbers:
         return replace(seen, most=self.known_decimals, digits=max(seen.digits, _DEFAULT_DIGITS))
 
     @cached_property
-    def _habits(self) -> tuple[str, str]:
-        """The mark between thousands, and the pattern of a negative number."""
-        sample = "\n".join(self.examples.to_pylist())
-        group = ",.".replace(self.decimal, "")
-        thousands = re.search(rf"\d([{group}{_SPACES}])\d{{3}}", sample)
-        patterns = {r"\(": "({})", r"(?m)\d-$": "{}-", "\u2212": "\u2212{}"}
-        negative = next((form for sign, form in patterns.items() if re.search(sign, sample)), "-{}")
-        return thousands[1] if thousands else "", negative
+    def _habits(self) -> "_Habits":
+        return _Habits.of("\n".join(self.examples.to_pylist()), self.decimal)
 
     def _dress(self, bare: str) -> str:
-        thousands, negative = self._habits
+        habits = self._habits
         whole, point, rest = bare.removeprefix("-").partition(".")
-        if thousands and whole.isdigit():
-            whole = f"{int(whole):,}".replace(",", thousands)
+        if habits.thousands and whole.isdigit():
+            whole = f"{int(whole):,}".replace(",", habits.thousands)
+        if whole == "0" and point and not habits.leading_zero:
+            whole = ""
         text = f"{self.prefix}{whole}{point and self.decimal}{rest}{self.suffix}"
-        return negative.format(text) if bare.startswith("-") else text
+        return (habits.negative if bare.startswith("-") else habits.positive).format(text)
 
 
 def find_decimal(cells: Texts) -> str | None:
@@ -160,6 +156,31 @@ def _tidy(texts: Texts, prefix: str, suffix: str) -> Texts:
     texts = pc.utf8_trim_whitespace(texts)
     texts = pc.replace_substring_regex(texts, r"^\( ?(.*?) ?\)$", r"-\1")
     return pc.replace_substring_regex(texts, r"^(.*\d)-$", r"-\1")
+
+
+@dataclass(frozen=True)
+class _Habits:
+    """How a column writes thousands and signs. Stata leaves out the zero of 0.5."""
+
+    thousands: str = ""
+    negative: str = "-{}"
+    positive: str = "{}"
+    leading_zero: bool = True
+
+    @classmethod
+    def of(cls, lines: str, decimal: str) -> "_Habits":
+        def has(pattern: str) -> bool:
+            return bool(re.search(pattern, lines, re.MULTILINE))
+
+        group = ",.".replace(decimal, "")
+        thousands = re.search(rf"\d([{group}{_SPACES}])\d{{3}}", lines)
+        negatives = {r"\(": "({})", r"\d-$": "{}-", "\u2212": "\u2212{}"}
+        return cls(
+            thousands[1] if thousands else "",
+            next((form for sign, form in negatives.items() if has(sign)), "-{}"),
+            "+{}" if has(r"^\+") and not has(r"^[\d.,]*[1-9]") else "{}",
+            has(rf"^-?0[{decimal}]") or not has(rf"^-?[{decimal}]\d"),
+        )
 
 
 @dataclass(frozen=True)

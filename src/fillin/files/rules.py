@@ -10,21 +10,31 @@ from fillin.arrays import Bools
 from fillin.records import Record
 
 _MOST_LEVELS = 4
-_NOTHING = ("no", "none", "false", "n")
+# Answers after which a form skips questions.
+_SKIPPING = (
+    *("no", "none", "false", "n", "never", "nein", "non", "nee", "nej", "nie", "não", "нет"),
+    *("alive", "male", "female", "m", "f"),
+)
+_TICKS = ("x", "y", "yes", "true", "1", "1.0", "✓", "✔")
 
 
 class Absence(Record):
-    """A column's gaps mean "has none" in the rows where `witness` has this `value`."""
+    """A column's gaps mean "has none" in the rows where `witness` has this `value`.
+
+    A column that is its own witness holds ticks, and all its gaps mean "no".
+    """
 
     witness: str
     value: Any
 
     def rows(self, frame: Any) -> Bools:
         """Tell which rows have none."""
-        return (frame[self.witness] == self.value).to_numpy(bool, na_value=False)
+        cells = frame[self.witness]
+        found = cells.isna() if self.value is None else cells == self.value
+        return found.to_numpy(bool, na_value=False)
 
     def __str__(self) -> str:
-        return f"none where {self.witness} is {self.value}"
+        return f"none where {self.witness} is {'not ticked' if self.value is None else self.value}"
 
 
 class FileRules(Record):
@@ -51,8 +61,9 @@ def find_absences(frame: Any, names: Collection[str]) -> dict[str, Absence]:
     frame = frame.iloc[:: 1 + frame.size // 4_000_000]
     gaps = frame[list(names)].isna()
     gaps = gaps.loc[:, gaps.sum() >= 3]
+    absences = {name: Absence(name, None) for name in gaps if _holds_ticks(frame[name])}
     if gaps.empty or not (witnesses := _witnesses(frame)):
-        return {}
+        return absences
     zeros = np.array([witness.rows(frame) for witness in witnesses], np.float32)
     both = gaps.to_numpy(np.float32).T @ zeros.T
     n_gaps, n_zeros, n_rows = gaps.sum().to_numpy()[:, None], zeros.sum(axis=1), len(frame)
@@ -60,7 +71,6 @@ def find_absences(frame: Any, names: Collection[str]) -> dict[str, Absence]:
     stray_values, stray_gaps = n_zeros - both, n_gaps - both
     fits = (stray_values <= 0.02 * n_zeros) & (stray_values <= 0.1 * (n_rows - n_gaps))
     fits &= (stray_gaps <= 0.25 * (n_rows - n_zeros)) & (stray_gaps <= 0.5 * n_gaps)
-    absences = {}
     for position in np.flatnonzero(fits.any(axis=1)):
         name = gaps.columns[position]
         strays = np.where(fits[position], stray_values[position] + stray_gaps[position], np.inf)
@@ -68,7 +78,7 @@ def find_absences(frame: Any, names: Collection[str]) -> dict[str, Absence]:
         best = max(tied, key=lambda at: _shared_start(name, witnesses[at].witness))
         counts = n_rows, int(n_gaps[position, 0]), int(n_zeros[best]), int(both[position, best])
         if _log_chance(*counts) + math.log(both.size) < math.log(0.01):
-            absences[name] = witnesses[best]
+            absences.setdefault(name, witnesses[best])
     return absences
 
 
@@ -125,6 +135,13 @@ def _holds_days(series: Any) -> bool:
     return series.dtype == object and pd.api.types.infer_dtype(series) == "date"
 
 
+def _holds_ticks(series: Any) -> bool:
+    """Tell whether a column has an x in some rows and nothing in most."""
+    if series.dtype == object or not 1 < series.count() <= len(series) / 2:
+        return False
+    return bool(series.nunique() == 1 and str(series.dropna().iloc[0]).lower() in _TICKS)
+
+
 def _witnesses(frame: Any) -> list[Absence]:
     witnesses = []
     for name, series in frame.items():
@@ -134,7 +151,7 @@ def _witnesses(frame: Any) -> list[Absence]:
             witnesses += [Absence(name, 0)] if _starts_at_0(series) else []
         elif series.dtype != object:
             labels = series.iloc[:5000].dropna().unique()
-            witnesses += [Absence(name, it) for it in labels if str(it).lower() in _NOTHING]
+            witnesses += [Absence(name, it) for it in labels if str(it).lower() in _SKIPPING]
     return witnesses
 
 

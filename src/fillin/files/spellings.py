@@ -9,6 +9,7 @@ import pandas as pd
 
 # Letter case tells short codes apart, such as the genotypes Aa and aa, unless it is a rare slip.
 _SHORT = 2
+_INITIALS = set("mfwynt")
 _RARE = 0.1
 _MOST_LABELS = 10_000
 
@@ -35,11 +36,12 @@ def _usual(counts: Mapping[str, int], known: Collection[Any]) -> dict[str, str]:
     for label in dict.fromkeys([*map(str, known), *counts]):
         groups[_trimmed(label).lower()].append(label)
     usual, kept = {}, set(known)
-    for key, (first, *others) in groups.items():
+    are_codes = all(len(key) <= _SHORT for key in groups) and not set(groups) <= _INITIALS
+    for first, *others in groups.values():
         for label in others:
             only_padded = _trimmed(label) == _trimmed(first)
             rare = counts.get(label, 0) < _RARE * counts.get(first, 0)
-            if label not in kept and (only_padded or rare or len(key) > _SHORT):
+            if label not in kept and (only_padded or rare or not are_codes):
                 usual[label] = first
     return usual
 
