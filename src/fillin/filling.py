@@ -15,6 +15,7 @@ from fillin.data.frames import Frame
 from fillin.data.schema import Schema, Steering, to_table
 from fillin.data.table import Table
 from fillin.errors import FillinWarning, listed
+from fillin.files.limits import check_room
 from fillin.interval_frame import check_level, interval_frame
 from fillin.methods.base import Fill, Method, Model
 from fillin.methods.registry import resolve
@@ -182,6 +183,7 @@ def fill_frame(
 ) -> Outcome:
     """Learn from a frame and fill it."""
     frame, schema, table = to_table(data, steering)
+    check_room(method.name, table.n_rows, table.n_columns)
     needed = table.n_columns and (keep_model or table.wanted.any())
     fill = method.fill(table, run, keep_model) if needed else Fill(table.values)
     return Outcome(frame, table, Filler(schema, method, fill.model, clip, fill.errors), fill)

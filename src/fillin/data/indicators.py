@@ -29,8 +29,15 @@ class Indicators(Record):
     scale: Floats
 
     @classmethod
-    def fit(cls, table: Table, *, drop_first: bool = False, most: int = 48) -> "Indicators":
-        """Choose the features. `drop_first` leaves out each column's commonest label."""
+    def fit(
+        cls, table: Table, *, drop_first: bool = False, most: int = 48, in_all: float = np.inf
+    ) -> "Indicators":
+        """Choose the features. `drop_first` leaves out each column's commonest label.
+
+        A column gets at most `most` indicators, and fewer if the table's would exceed `in_all`.
+        """
+        while most > 2 and np.minimum(table.levels, most).sum() > in_all:
+            most -= 1
         codes = [np.array([-1])] * table.n_columns
         baseline = np.full(table.n_columns, -1)
         for position in np.flatnonzero(table.levels):

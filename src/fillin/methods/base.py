@@ -76,7 +76,7 @@ class Method(Record):
     at_least: ClassVar[dict[str, float]] = {}
 
     def __post_init__(self) -> None:
-        for setting in fields(self):  # type: ignore[arg-type]
+        for setting in fields(self):
             value, least = getattr(self, setting.name), self.at_least.get(setting.name)
             if not _accepts(setting.type, value, least):
                 raise FillinError(

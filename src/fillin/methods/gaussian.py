@@ -4,12 +4,9 @@ from fillin.arrays import Floats
 from fillin.data.indicators import Indicators
 from fillin.data.table import Table
 from fillin.methods.base import Fill, Method, Model
-from fillin.methods.normal import Normal, fit_normal, usual_shrinkage
-from fillin.methods.wide import fill_in_groups
+from fillin.methods.normal import MOST_INDICATORS, Normal, fit_normal, usual_shrinkage
+from fillin.methods.wide import MOST_COLUMNS, fill_in_groups
 from fillin.runtime import Run
-
-# EM is cubic in the columns, so a wider table is filled in groups.
-_MOST_COLUMNS = 256
 
 
 class GaussianModel(Model):
@@ -41,15 +38,15 @@ class Gaussian(Method):
     iterations: int = 100
 
     def fit(self, table: Table, run: Run) -> Model:
-        return super().fit(table, run) if table.n_columns > _MOST_COLUMNS else self._fit(table, run)
+        return super().fit(table, run) if table.n_columns > MOST_COLUMNS else self._fit(table, run)
 
     def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
-        if table.n_columns > _MOST_COLUMNS:
+        if table.n_columns > MOST_COLUMNS:
             return fill_in_groups(table, self.fill, run)
         return super().fill(table, run)
 
     def _fit(self, table: Table, run: Run) -> GaussianModel:
-        indicators = Indicators.fit(table, drop_first=True)
+        indicators = Indicators.fit(table, drop_first=True, in_all=MOST_INDICATORS)
         features = indicators.expand(table.values)
         normal = fit_normal(
             features,

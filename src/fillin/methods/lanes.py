@@ -142,13 +142,14 @@ def logarithm(_: Any, builder: Any, __: Any, lanes: Any) -> Any:
 
 
 def _define(symbol: Any, instruction: str) -> None:
-    @type_callable(symbol)
     def typing(_: Any) -> Any:
         return lambda left, right: _LANES if left == right == _LANES else None
 
-    @lower_builtin(symbol, _LanesType, _LanesType)
     def lowering(_: Any, builder: Any, __: Any, values: Any) -> Any:
         return getattr(builder, instruction)(*values, flags=_FLAGS)
+
+    type_callable(symbol)(typing)
+    lower_builtin(symbol, _LanesType, _LanesType)(lowering)
 
 
 for _name, _instruction in (("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv")):

@@ -21,13 +21,12 @@ from fillin.methods.chained.driver import (
 )
 from fillin.methods.trees.binning import BinnedChain, Binning
 from fillin.methods.trees.forest import Rule, Trees
-from fillin.methods.wide import fill_in_groups
+from fillin.methods.wide import MOST_COLUMNS, fill_in_groups
 from fillin.runtime import Run
 
 # Early sweeps only move the other columns closer, which a few trees do as well as many.
 _GROWING_SHARES = (1 / 6, 1 / 4, 1 / 4, 1 / 3, 1.0)
 _LEAVES_KEPT = 4_000_000
-_MOST_COLUMNS = 256
 
 
 class MissForest(Method):
@@ -54,7 +53,7 @@ class MissForest(Method):
     leaf: int | None = None
 
     def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
-        if table.n_columns > _MOST_COLUMNS and self.schedule == "growing":
+        if table.n_columns > MOST_COLUMNS and self.schedule == "growing":
             return fill_in_groups(table, partial(self.fill, keep_model=keep_model), run)
         chain = Chain(table, start_at_centres(table))
         original = self.schedule == "original"

@@ -9,6 +9,7 @@ from fillin.kernels import inner_kernel, lean_kernel
 from fillin.records import Record
 from fillin.runtime import Run, blocks
 
+MOST_INDICATORS = 300  # EM is cubic in the features, so rarer labels beyond this are pooled.
 # Added to every variance, so that collinear and constant features stay invertible.
 _LEAST_VARIANCE = 1e-10
 

@@ -66,4 +66,4 @@ def resolve(method: str | Method | type[Method], /, **settings: Any) -> Method:
         raise FillinError(
             f"{found.name} has no setting {strange[0]!r}. Its settings are: {listed(known)}."
         )
-    return replace(found, **settings)  # type: ignore[type-var]
+    return replace(found, **settings)

@@ -14,6 +14,7 @@ from fillin.data.table import Table
 from fillin.methods.base import Doubt, Fill, Model
 from fillin.runtime import Run
 
+MOST_COLUMNS = 256  # Where methods whose cost is square or cubic in the columns turn to groups.
 _GROUP_SIZE = 48
 _COMPONENTS = 24
 _SAMPLE_ROWS = 4000

@@ -106,6 +106,7 @@ def _blend(
         others = np.hstack([others, nearness])
 
     plain = _padded(others)
+    forests: list[Floats]
     if is_label:
         commonest = np.argsort(-centre, kind="stable")[:_GUESSED_LABELS]
         informed = _padded(others, base[:, commonest])

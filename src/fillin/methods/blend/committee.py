@@ -79,8 +79,10 @@ class Member(Record):
     def complete(self, features: Floats) -> Floats:
         """Return (n, q) standardised features without gaps."""
         scaled = self.scale.forward(features)
-        mean = np.mean([model.complete(scaled) for model in self.models], axis=0, dtype=np.float64)
-        return self.scale.backward(mean)
+        total = np.zeros(features.shape)
+        for model in self.models:
+            total += model.complete(scaled)
+        return self.scale.backward(total / len(self.models))
 
 
 @dataclass(frozen=True)

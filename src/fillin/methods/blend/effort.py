@@ -92,7 +92,7 @@ def plan_for(table: Table, effort: Effort, whole_width: int) -> Plan:
     parts = max(1, whole_width // table.n_columns)
     plan = replace(plan, leaves=plan.leaves // parts, cells=plan.cells // parts)
     rows = min(table.n_rows, plan.rows(table))
-    numbers = np.count_nonzero(table.levels == 0)
+    numbers = int(np.count_nonzero(table.levels == 0))
     gaps = numbers * np.count_nonzero(table.gaps) / table.gaps.size
 
     # Larger data is steadier, so that smaller ensembles lose little.

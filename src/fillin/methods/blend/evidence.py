@@ -1,6 +1,6 @@
 """What the rest of a row says about one cell, gathered for that column's blend."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -35,7 +35,7 @@ class Evidence:
 
     guesses: Floats
     others: Floats
-    keys: list[Ints]
+    keys: Sequence[Ints]
     truth: Floats
     determined: Bools
     neighbours: tuple[Neighbours, Neighbours] | None = None
@@ -83,7 +83,7 @@ class Panel(Record):
         own, codes = self.indicators.of(column), self.answers.code[self.answers.of(column)]
         places = codes.searchsorted(self.indicators.code[own])
         guesses = np.zeros((len(self.members), len(values), len(codes)))
-        consensus = np.zeros(gaps.shape)
+        consensus: Floats = np.zeros(gaps.shape)
         for position, completion in enumerate(completed):
             guesses[position][:, places] = completion[:, own]
             if position >= len(self.members) - self._voices:

@@ -16,6 +16,7 @@ from fillin.methods.blend.model import Blend, BlendDoubt
 from fillin.methods.blend.outliers import fit_screen
 from fillin.methods.blend.series import find_neighbours, find_rhythm
 from fillin.methods.interpolate import Timeline
+from fillin.methods.normal import MOST_INDICATORS
 from fillin.runtime import Run
 
 _SAMPLE, _SCREEN, _COMMITTEE, _HIDING, _FORESTS = range(5)  # Keys of the random streams.
@@ -25,7 +26,7 @@ _SPARED = 300
 
 def fill_by_blend(table: Table, plan: Plan, run: Run, keep_model: bool) -> Fill:
     """Learn a blend, from a sample of the rows if they are many, and fill the table."""
-    columns = table.wanted.any(axis=0) | keep_model
+    columns = np.logical_or(table.wanted.any(axis=0), keep_model)
     if table.n_rows <= plan.rows(table):
         return _Lesson(table, plan, run).learn(columns, keep_model)
     sample = table.rows(_sample_rows(table, plan.rows(table), run.rng(_SAMPLE)))
@@ -55,7 +56,7 @@ class _Lesson:
         phased = self.rhythm.with_phases(given) if self.rhythm else given
         self.screen = fit_screen(phased, run.child(_SCREEN))
         self.table = self.screen.apply(phased)
-        indicators = Indicators.fit(self.table, most=plan.labels)
+        indicators = Indicators.fit(self.table, most=plan.labels, in_all=MOST_INDICATORS)
         features = indicators.expand(self.table.values)
         self.gaps = np.isnan(features)
         self.rehearsals = fit_committee(features, indicators, plan, run.child(_COMMITTEE))

@@ -119,7 +119,7 @@ def _regularised(scatter: Floats, counts: Floats, common: Floats, unexplained: F
 
 def _partition(rows: Floats, size: int, rng: np.random.Generator) -> Floats:
     """Return (n, size) memberships of the nearest of some random rows, under random weights."""
-    weighted = rows * rng.exponential(size=rows.shape[1]).astype(np.float32) ** 0.5
+    weighted = rows * np.sqrt(rng.exponential(size=rows.shape[1]), dtype=np.float32)
     seeds = weighted[rng.integers(len(rows), size=size)]
     nearest = (weighted @ seeds.T - np.square(seeds).sum(axis=1) / 2).argmax(axis=1)
     return np.eye(size)[nearest]

@@ -65,7 +65,7 @@ def fit_screen(table: Table, run: Run) -> Screen:
         scaled = scale.forward(features)
         normal = fit_normal(scaled, run, shrinkage=usual_shrinkage(scaled), iterations=12)
         usual = np.quantile(_clashes(scaled, normal)[0], 0.95)
-        return scale, normal, float(max(_CLASH, 5 * usual))
+        return scale, normal, max(_CLASH, 5 * float(usual))
 
     scales, normals, limits = zip(*run.map(fit, ("power", "plain")), strict=True)
     return Screen(screen.fences, numbers, indicators, scales, normals, limits)

@@ -70,10 +70,10 @@ def guess_from_neighbours(
     values = np.nan_to_num(truth[near.rows])
     departures = values - base[near.rows]
     line = np.einsum("sn,snk->nk", near.line(), values)
-    line = np.where(np.isfinite(near.distances).any(axis=0)[:, None], line, base)
+    line = np.where(np.isfinite(near.distances.min(axis=0))[:, None], line, base)
     wider = np.einsum("sn,snk->nk", far.line(), np.nan_to_num(truth[far.rows]))
     # On an even grid, this is the cubic through all four neighbours.
-    bend = np.isfinite(far.distances).all(axis=0)[:, None] * (line - wider) / 3
+    bend = np.isfinite(far.distances.max(axis=0))[:, None] * (line - wider) / 3
     guesses = [line, line + bend]
     for memory in _MEMORIES:
         # The best linear weights for a first-order autoregression, given both ends.

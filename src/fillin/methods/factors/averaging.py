@@ -37,7 +37,7 @@ def average_window(chain: FactorChain, sweeps: int) -> Factors:
     sums: list[Floats] = []
     for _ in range(sweeps):
         chain.sweep()
-        state = (
+        state: tuple[Floats, ...] = (
             users.mean,
             items.mean,
             users.slopes,

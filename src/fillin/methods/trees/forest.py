@@ -25,6 +25,7 @@ class Rule:
         tries: for binned (uint8) features, how many are searched in full at each node.
             Float32 features each get one random threshold instead.
         least_leaf: the fewest rows in a leaf.
+        least_split: the fewest rows in a node that is split.
         sample: the share of rows that a tree sees; 0 for a bootstrap, with binned features.
         least_gain: the sum of squares that a split must explain.
     """
@@ -32,6 +33,7 @@ class Rule:
     trees: int
     tries: int = 0
     least_leaf: int = 1
+    least_split: int = 2
     sample: float = 0.0
     least_gain: float = 0.0
 
@@ -130,8 +132,10 @@ class Learner:
         sums, votes = np.zeros((n_rows, n_slots), np.float32), np.zeros(n_rows, np.float32)
         room = 2 * len(self.training) * len(states) if keep else 0
         roots = np.empty(len(states) if keep else 0, np.uint32)
-        nodes = np.empty(room, np.int16), np.empty(room, np.float32), np.empty(room, np.uint32)
-        numbers = (rule.sample, rule.tries, rule.least_leaf, rule.least_gain, out_of_bag)
+        splits, thresholds = np.empty(room, np.int16), np.empty(room, np.float32)
+        links = np.empty(room, np.uint32)
+        least_split = max(rule.least_split, 2 * rule.least_leaf)
+        numbers = (rule.sample, rule.tries, rule.least_leaf, least_split, rule.least_gain)
         stored = grow_trees(
             self.features,
             np.array([self.usable, self.usable], np.uint32),
@@ -141,11 +145,14 @@ class Learner:
             self.asked,
             states,
             np.array(numbers, np.float64),
+            out_of_bag,
             sums,
             votes,
             np.empty(0, np.uint32) if donors is None else donors,
             roots,
-            *nodes,
+            splits,
+            thresholds,
+            links,
             np.empty((n_rows, 2), np.float32),
             np.empty(len(self.training) + 1, np.uint32),
             np.empty(len(self.asked) + len(self.training) + 1, np.uint32),
@@ -156,8 +163,8 @@ class Learner:
             np.empty((n_slots + 2) * WIDTH, np.float32),
             None if binned else _UNIFORMS,
         )
-        splits, thresholds, links = (part[:stored] for part in nodes)
-        return sums, votes, Trees(roots, splits, thresholds, links, n_slots)
+        trees = Trees(roots, splits[:stored], thresholds[:stored], links[:stored], n_slots)
+        return sums, votes, trees
 
 
 def _join(parts: list[Trees]) -> Trees:

@@ -30,6 +30,7 @@ def grow_trees(
     asked: Ints,
     states: Array,
     rule: Floats,
+    out_of_bag: bool,
     sums: Floats,
     votes: Floats,
     donors: Ints,
@@ -53,7 +54,7 @@ def grow_trees(
     `roots` has room to store the trees, nodes that no rider reaches are never grown. The arrays
     from `mass` on are scratch; which of `histogram` and `uniforms` is given selects the splitter.
     """
-    sample, tries, least_leaf, least_gain, out_of_bag = rule[0], rule[1], rule[2], rule[3], rule[4]
+    sample, tries, least_leaf, least_split, least_gain = rule[0], rule[1], rule[2], rule[3], rule[4]
     keep = len(roots) > 0
     stored = 0
     for tree in range(len(states)):
@@ -88,7 +89,7 @@ def grow_trees(
             weight, n_present, pure = _tally(members, slots, values, mass, totals, present)
             seen = present[:n_present]
             feature, threshold = -1, 0.0
-            if weight >= 2 * least_leaf and not pure and depth < DEEPEST:
+            if weight >= least_split and not pure and depth < DEEPEST:
                 limits = (np.float32(weight), np.float32(least_leaf), np.float32(least_gain))
                 node = (members, slots, mass, totals, seen, lefts)
                 if histogram is not None:
@@ -154,7 +155,7 @@ def _bag(
 @inner_kernel
 def _tally(
     members: Ints, slots: Ints, values: Floats, mass: Floats, totals: Floats, present: Ints
-) -> tuple[float, int, bool]:
+) -> tuple[np.float32, int, bool]:
     """Sum a node's slots; return its weight, how many slots it has, and whether all rows agree."""
     weight = np.float32(0)
     if len(totals) == 1:
@@ -191,7 +192,7 @@ def _partition(members: Ints, features: Array, feature: int, threshold: float) -
 def _best_split(
     bins: Array,
     node: tuple[Ints, Ints, Floats, Floats, Ints, Floats],
-    limits: tuple[float, float, float],
+    limits: tuple[np.float32, np.float32, np.float32],
     tries: float,
     state: Array,
     usable: Ints,
@@ -246,7 +247,7 @@ def _best_split(
             allowed = min(left_weight, right_weight) >= least_leaf
             gain = excess * weight / (left_weight * right_weight)
             better = allowed & (gain > best_gain)
-            cut = np.int64((feature << np.uint64(8)) + at + trailing_zeros(occupied))
+            cut = int(np.int64((feature << np.uint64(8)) + at + trailing_zeros(occupied)))
             best_gain, best_cut = gain if better else best_gain, cut if better else best_cut
     for attempt in range(n_tries - 1, -1, -1):
         order[attempt], order[swaps[attempt]] = order[swaps[attempt]], order[attempt]
@@ -257,7 +258,7 @@ def _best_split(
 def _random_split(
     features: Floats,
     node: tuple[Ints, Ints, Floats, Floats, Ints, Floats],
-    limits: tuple[float, float, float],
+    limits: tuple[np.float32, np.float32, np.float32],
     state: Array,
     uniforms: Floats,
 ) -> tuple[int, float]:
