@@ -63,3 +63,10 @@ def test_ratings_with_imputing_first(capsys):
 def test_a_mistake_is_one_line(options, message, capsys):
     assert run(["compare", "other.csv", *options.split()]) == 1
     assert message in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_sorted_dates_are_offered_as_the_time(tmp_path, capsys):
+    rows = "".join(f"2024-01-{day:02},{day * 7 % 11}.5\n" for day in range(1, 31))
+    (tmp_path / "days.csv").write_text(f"day,x\n{rows}")
+    assert run(["compare", str(tmp_path / "days.csv"), "--method", "median", "--repeats", "1"]) == 0
+    assert "add --time day." in " ".join(capsys.readouterr().out.split())

@@ -108,7 +108,13 @@ def compare(
         Option("-o", "--output", metavar="FILE", help="report.html, or runs.csv. Repeatable."),
     ] = None,
     methods: Annotated[
-        list[str] | None, _option("A,B", "Names, or `all`. Settings follow colons: knn:k=5.")
+        list[str] | None,
+        Option(
+            "--methods",
+            "--method",
+            metavar="A,B",
+            help="Names, or `all`. Settings follow colons: knn:k=5.",
+        ),
     ] = None,
     impute_with: Annotated[
         list[str] | None, _option("A,B", "For ratings: also try imputing first with these.")
@@ -178,6 +184,8 @@ def compare(
         words = shlex.split(result.command) + as_words(own) + as_words(reading)
         words[words.index("IN")] = sources[0]
         result = replace(result, command=shlex.join(words))
+    if result.task == "table" and keywords["time"] is None and len(sources) == 1:
+        result = replace(result, notes=result.notes + _on_unused_order(frames[names[0]]))
     result = replace(result, from_command_line=True)
     result.show(console(stderr=bool(output)))
     for path in output or ():
@@ -187,6 +195,15 @@ def compare(
             write_frame(result.runs, path)
         if path != "-":
             say(f"Wrote {path}.")
+
+
+def _on_unused_order(frame: Any) -> tuple[str, ...]:
+    """`fillin impute` takes sorted dates as the time, and so may do better than these trials."""
+    from fillin.files.rules import find_time
+
+    if (name := find_time(frame, frame.columns)) is None:
+        return ()
+    return (f"To try interpolate, and auto along time, add --time {shlex.quote(name)}.",)
 
 
 def _is_report(path: str) -> bool:

@@ -28,7 +28,8 @@ _FORMATS = {
     ".json": "json",
 }
 _UNWRITABLE = (
-    *(".xls", ".xlsm", ".xlsb", ".ods", ".html", ".bz2", ".xz"),
+    *(".xls", ".xlsm", ".xlsb", ".ods", ".bz2", ".xz"),
+    *(".html", ".htm", ".xml", ".pdf", ".png", ".svg", ".docx"),
     *(".feather", ".dta", ".sav", ".sas7bdat", ".rds", ".rdata", ".pkl"),
 )
 _BLOCK_CELLS = 2_000_000
