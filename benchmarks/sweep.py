@@ -105,7 +105,8 @@ def growth(method, timer, options):
     fill = partial(fillin.impute, method=method, **({"max_donors": DONOR_POOL} if pooled else {}))
     sizes = options.rows, 10 * options.rows
     calls = [partial(fill, generated(rows, 10, (), 0.2)[1]) for rows in sizes]
-    seconds, more_seconds = (timer(call)[1] for call in calls)
+    # The first run at a new size also pays the system for fresh memory.
+    seconds, more_seconds = (timer(call, budget=5)[1] for call in calls)
     title = "From {:,} to {:,} rows of 10 numbers".format(*sizes)
     yield title, "ms", 1000 * more_seconds
     yield title, "time ratio", more_seconds / seconds
@@ -122,7 +123,7 @@ def peak_megabytes(work):
     return peak / 1e6
 
 
-def capped(work, clock, cap):
+def capped(work, clock, cap, budget=0.3):
     """Return the result and the best time of up to three runs, or raise `TimeoutError`."""
 
     def check_clock(*_):
@@ -133,7 +134,7 @@ def capped(work, clock, cap):
     signal.signal(signal.SIGALRM, check_clock)
     signal.setitimer(signal.ITIMER_REAL, 0.5, 0.5)
     try:
-        while len(times) < 3 and sum(times) < 0.1:
+        while len(times) < 3 and sum(times) < budget:
             start = clock()
             result = work()
             times.append(clock() - start)

@@ -162,3 +162,9 @@ def test_a_table_without_gaps_or_with_text():
 def test_mistakes_are_named(options, message):
     with pytest.raises(FillinError, match=message):
         impute_many(holed(), **options)
+
+
+def test_a_table_too_large_for_the_machine_is_refused(monkeypatch):
+    monkeypatch.setattr("fillin.files.limits.machine_memory", lambda: 100)
+    with pytest.raises(FillinError, match="pmm needs over"):
+        impute_many(np.array([[1.0, 2], [2, np.nan], [3, 6], [4, 8]]))

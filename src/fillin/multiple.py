@@ -17,6 +17,7 @@ from fillin.data.table import Table
 from fillin.errors import FillinError, listed
 from fillin.evaluation.diagnostics import Distribution, Overimputation, Overimputations, Trace
 from fillin.evaluation.reportable import Reportable
+from fillin.files.limits import check_room
 from fillin.filling import Changes, Filler, warn_of_unfilled
 from fillin.methods.base import Method
 from fillin.methods.chained.method import Draw
@@ -66,6 +67,7 @@ def impute_many(
             data, Steering(columns, ignore, categorical, bounds, time, group)
         )
         plan = Plan.of(schema, method, predictors, settings)
+        check_room(plan.methods[0].name, table.n_rows, table.n_columns)
         draws = plan.draw(table, m, run)
     warn_of_unfilled(schema)
     return Imputations(frame, schema, table, plan, draws)

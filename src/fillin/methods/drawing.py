@@ -15,9 +15,10 @@ from fillin.data.table import Table
 from fillin.errors import FillinError, unknown
 from fillin.methods.base import Method, Model
 from fillin.methods.chained.method import ChainedMethod, Draw, Sampler
-from fillin.methods.emb import EMB, MOST_COLUMNS, Bootstraps
+from fillin.methods.emb import EMB, Bootstraps
 from fillin.methods.registry import resolve, settings_of
 from fillin.methods.resampling import bootstrap_rows
+from fillin.methods.wide import MOST_COLUMNS
 from fillin.runtime import Run
 
 _CHAINED = "pmm, norm, norm-nob or cart"

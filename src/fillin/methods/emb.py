@@ -9,14 +9,12 @@ import numpy as np
 from fillin.data.indicators import Indicators
 from fillin.data.table import Table
 from fillin.methods.base import Fill, Method
-from fillin.methods.normal import Normal, fit_normal, usual_shrinkage
-from fillin.methods.normal_draws import NormalDraws, affordable_indicators, pooled_labels
+from fillin.methods.normal import MOST_INDICATORS, Normal, fit_normal, usual_shrinkage
+from fillin.methods.normal_draws import NormalDraws, pooled_labels
 from fillin.methods.resampling import bootstrap_rows
-from fillin.methods.wide import fill_in_groups
+from fillin.methods.wide import MOST_COLUMNS, fill_in_groups
 from fillin.runtime import Run
 
-# EM is cubic in the columns, so a wider table is filled in groups.
-MOST_COLUMNS = 256
 # With fewer rows than this for each feature, maximum likelihood chases chance correlations.
 _ENOUGH_ROWS = 5
 
@@ -58,7 +56,7 @@ class Bootstraps:
 
     def __init__(self, method: EMB, table: Table) -> None:
         self._method, self._table = method, table
-        self._indicators = affordable_indicators(table)
+        self._indicators = Indicators.fit(table, drop_first=True, in_all=MOST_INDICATORS)
         if method.labels == "amelia":
             self._indicators = _first_seen_as_baseline(self._indicators, table)
         self._features = self._indicators.expand(table.values)

@@ -13,8 +13,6 @@ from fillin.methods.resampling import pick, pick_by_share
 from fillin.runtime import Run
 
 _REDRAWS = 100  # Of a row that falls out of bounds.
-# EM is cubic in the features, so the labels that it tells apart are limited: a column's, and all.
-_MOST_LABELS, _MOST_LABELS_IN_ALL = 48, 300
 
 
 class NormalDraws(Model):
@@ -82,14 +80,6 @@ class NormalDraws(Model):
         scores = np.log(prior.clip(1e-300)) - others @ (normal.precision[:, own] @ corners.T)
         scores -= np.einsum("ki,ki->k", corners @ separation, corners) / 2
         return codes, np.exp(scores - scores.max(axis=1, keepdims=True))
-
-
-def affordable_indicators(table: Table) -> Indicators:
-    """Choose the features, pooling the rarest labels where a table has very many."""
-    most = _MOST_LABELS
-    while most > 2 and np.minimum(table.levels, most).sum() > _MOST_LABELS_IN_ALL:
-        most -= 1
-    return Indicators.fit(table, drop_first=True, most=most)
 
 
 def pooled_labels(table: Table, indicators: Indicators) -> dict[int, Floats]:

@@ -31,7 +31,8 @@ class CART(ChainedMethod):
 
     def prepare(self, chain: Chain) -> Opener:
         table, rules = chain.table, []
-        rule = Rule(trees=1, tries=table.n_columns, least_leaf=self.min_leaf, sample=1.0)
+        # As in rpart, a node is split only if it could fill three leaves.
+        rule = Rule(1, table.n_columns, self.min_leaf, least_split=3 * self.min_leaf, sample=1.0)
         for column, count in enumerate(table.counts):
             variation = count  # Trees see numbers in standard units.
             if table.levels[column] and count:

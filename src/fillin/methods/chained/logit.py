@@ -33,11 +33,17 @@ def fit_logit(
     moves, turns = np.zeros((_MEMORY + 1, size)), np.zeros((_MEMORY + 1, size))
     curvatures, shares = np.zeros(_MEMORY + 1), np.zeros(_MEMORY + 1)
     gradient, scores = np.zeros(size), np.empty((len(fitted), len(classes)), np.float32)
-    slope = gradient.reshape(fitted.shape)
+    single = np.empty(fitted.shape, np.float32)  # The two large products need no more precision.
 
     best, promise, stretch, kept = np.inf, 0.0, 1.0, -1
     for _ in range(_MOST_STEPS):
-        loss = _loss(design, classes, weights, penalty, fitted, scores, slope)
+        for label in range(len(fitted)):
+            for term in range(width):
+                single[label, term] = fitted[label, term]
+        np.dot(single, design, scores)
+        loss = _to_residuals(scores, classes, weights)
+        np.dot(scores, design.T, single)
+        loss += _add_prior(fitted, penalty, single, gradient)
         move, turn = moves[kept % len(moves)], turns[kept % len(moves)]
         if not loss <= best - 1e-4 * promise:
             for i in range(size):
@@ -76,27 +82,13 @@ def fit_logit(
 
 
 @inner_kernel
-def _loss(
-    design: Floats,
-    classes: Ints,
-    weights: Floats,
-    penalty: float,
-    fitted: Floats,
-    scores: Floats,
-    gradient: Floats,
-) -> float:
-    """Return the negative log posterior, and write its gradient."""
-    single = np.empty(fitted.shape, np.float32)
+def _add_prior(fitted: Floats, penalty: float, of_data: Floats, gradient: Floats) -> float:
+    """Write the data's (k, q) gradient plus the prior's to flat `gradient`; return its loss."""
+    loss, width = 0.0, fitted.shape[1]
     for label in range(len(fitted)):
-        for term in range(fitted.shape[1]):
-            single[label, term] = fitted[label, term]
-    np.dot(single, design, scores)
-    loss = _to_residuals(scores, classes, weights)
-    np.dot(scores, design.T, single)
-    for label in range(len(fitted)):
-        for term in range(fitted.shape[1]):
+        for term in range(width):
             pull = penalty * fitted[label, term] * (term > 0)
-            gradient[label, term] = single[label, term] + pull
+            gradient[label * width + term] = of_data[label, term] + pull
             loss += pull * fitted[label, term] / 2
     return loss
 

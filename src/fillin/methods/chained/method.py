@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from fillin.arrays import Bools, Floats, Ints
+from fillin.data.indicators import Indicators
 from fillin.data.table import Table
 from fillin.kernels import lean_kernel
 from fillin.methods.base import Fill, Method, Model
@@ -19,13 +20,11 @@ from fillin.methods.chained.driver import (
     run_sweeps,
     start_at_centres,
 )
-from fillin.methods.normal import fit_normal, usual_shrinkage
-from fillin.methods.normal_draws import NormalDraws, affordable_indicators, pooled_labels
-from fillin.methods.wide import fill_in_groups
+from fillin.methods.normal import MOST_INDICATORS, fit_normal, usual_shrinkage
+from fillin.methods.normal_draws import NormalDraws, pooled_labels
+from fillin.methods.wide import MOST_COLUMNS, fill_in_groups
 from fillin.runtime import Run
 
-# Column models for new rows cost the square of the columns, so a wider table is filled in groups.
-_MOST_COLUMNS = 256
 # New rows start close to where they belong. Each further sweep only compounds the models' errors.
 _SWEEPS_OF_NEW_ROWS = 2
 
@@ -55,7 +54,7 @@ class ChainedMethod(Method):
         raise NotImplementedError
 
     def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
-        if table.n_columns > _MOST_COLUMNS:
+        if table.n_columns > MOST_COLUMNS:
             return fill_in_groups(table, partial(self.fill, keep_model=keep_model), run)
         sampler = Sampler(table, [self] * table.n_columns, self.sweeps)
         if self.average == 1:
@@ -170,7 +169,7 @@ def _average(draws: list[Floats], table: Table) -> Floats:
 
 
 def _normal_like(table: Table, completed: Floats, run: Run) -> NormalDraws:
-    indicators = affordable_indicators(table)
+    indicators = Indicators.fit(table, drop_first=True, in_all=MOST_INDICATORS)
     features = indicators.expand(completed)
     normal = fit_normal(features, run, shrinkage=usual_shrinkage(features), iterations=10)
     return NormalDraws(indicators, normal, pooled=pooled_labels(table, indicators))
