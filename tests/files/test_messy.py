@@ -77,6 +77,12 @@ def test_records_that_resemble_them_are_kept(file, rows):
     assert frame["town"].tolist() == [row.split(",")[0] for row in rows]
 
 
+@pytest.mark.parametrize("last", ["red,,", ",,small", "green,,"])
+def test_the_last_rows_of_a_table_that_is_mostly_gaps_are_no_footer(file, last):
+    rows = [*["red,1.5,", ",,", ",,big", "blue,,", ",2.5,", ",,"] * 4, last]
+    assert len(fillin.read(file(lines("colour,x,size", *rows)))) == 25
+
+
 def test_all_rows_overrides(file):
     path = file(lines("town,x,y", "North,,", *NORTH, "South,,", *SOUTH, "Total,40,"))
     assert "all_rows=True" in fillin.read(path).attrs["notes"][-1]
@@ -178,6 +184,12 @@ def test_other_programs_marks_for_gaps(file, mark):
 def test_a_frequent_mark_does_not_turn_measurements_into_labels(file, odd):
     with pytest.raises(FillinError, match=f"holds numbers, but line 10 has '{odd}'"):
         column(file, *MEASURED, odd, odd, odd)
+
+
+@pytest.mark.parametrize("codes", [["A", "B", "C"], ["PC 17475", "CA 2144", "LINE"]])
+def test_codes_beside_whole_numbers_make_labels(file, codes):
+    cells = [*map(str, range(1, 17)), *codes]
+    assert column(file, *cells) == cells
 
 
 def test_a_multiplier_is_not_a_unit(file):

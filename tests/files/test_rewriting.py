@@ -81,7 +81,9 @@ def test_rounding_keeps_the_bounds(file):
 def test_all_else_stays(file, encoding):
     text = 'Títle\r\n\r\nname ; "x" ;y;;\r\n"Zoë";+1,0; {} ;;\nBo; {};2,50;;\r\n;;;;\r\nSource: us'
     path = file(text.format("n/a", '""').encode(encoding))
-    assert rewritten(path, x=4.0, y=5.0).read_bytes() == text.format("5,00", "+4,0").encode(encoding)
+    assert rewritten(path, x=4.0, y=5.0).read_bytes() == text.format("5,00", "+4,0").encode(
+        encoding
+    )
 
 
 def test_short_rows_and_marks(file):

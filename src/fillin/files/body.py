@@ -39,10 +39,11 @@ def find_rows(
     """Pick the rows of data from `first` on. `typed` are the columns of numbers or dates."""
     notes = []
     end, width = len(grid.widths), len(names)
+    lead = _first_column(grid, first, names)
     if not more and settings.skip_footer is not None:
         end = max(first, end - settings.skip_footer)
     elif not (more or settings.all_rows):
-        end = _footer_start(grid, first, width, typed)
+        end = _footer_start(grid, first, width, typed, lead)
         if below := int(np.count_nonzero(grid.filled[end:])):
             notes.append(
                 f"Skipped {counted(below, 'row')} below the table (--skip-footer overrides)."
@@ -66,39 +67,45 @@ def find_rows(
         skip("repeated header", _repeats_of(names, grid, rows) if typed else rows[:0])
         used = rows[grid.filled[rows] > 0]
         if width > 1 and 2 < len(used) <= _MOST_ROWS_WITH_HEADINGS:
-            lead = _first_column(grid, used)
-            headings = _are_headings(grid, used, lead, width, lead in typed)
+            headings = _are_headings(grid, used, lead, width)
             skip("heading", used[headings])
             if typed:
                 skip("total", used[find_totals(grid, used, lead, typed, headings, at_end)])
-        skip("empty row", _padding(grid, rows, width, at_end))
+        skip("empty row", _padding(grid, rows, lead, width, at_end))
     _check_long_rows(grid, rows, width)
     return rows, notes
 
 
-def _footer_start(grid: Grid, first: int, width: int, typed: Sequence[int]) -> int:
+def _footer_start(grid: Grid, first: int, width: int, typed: Sequence[int], lead: int) -> int:
     """Walk up from the end, over remarks and summaries, to the last row of data."""
     end = len(grid.widths)
     rows = first + np.flatnonzero(grid.filled[first:])
-    labels = Counter(grid.column(0, rows[-200:]).to_pylist())
+    labels = Counter(grid.column(lead, rows[-200:]).to_pylist())
+    few_cells = min(2, width - 1)
+    # Where records are often empty or nearly so, only a line with no separators sets a row apart.
+    early = grid.filled[first:][grid.widths[first:] > 0][: min(1000, len(rows) // 2)]
+    is_sparse = np.count_nonzero(early <= few_cells) > 0.15 * len(early)
     for above, row in reversed(list(pairwise(rows[-_MOST_FOOTER_ROWS:].tolist()))):
         cells = grid.row(row)
-        lead = next(cell for cell in cells if cell)
+        start, text = next((at, cell) for at, cell in enumerate(cells) if cell)
         values = {shape_of(cells[at]) for at in typed if at < len(cells)}
-        wordy = values <= {"text", "gap"} and shape_of(lead) == "text"
-        thin = wordy and grid.filled[row] <= min(2, width - 1)
+        is_new = labels[text] <= 1
+        wordy = values <= {"text", "gap"} and shape_of(text) == "text" and is_new
+        thin = wordy and grid.filled[row] <= few_cells and (start <= lead or not is_sparse)
         misshapen = wordy and len(cells) != width
-        is_remark = _REMARK.match(lead) or (": " in lead and (misshapen or grid.filled[row] == 1))
-        is_summary = SUMMARY.fullmatch(lead) or _AVERAGE.fullmatch(lead)
+        between = grid.widths[above + 1 : row]
+        set_apart = (between == 0).any() if is_sparse else len(between) and start <= lead
+        is_remark = _REMARK.match(text) or (": " in text and (misshapen or grid.filled[row] == 1))
+        is_summary = SUMMARY.fullmatch(text) or _AVERAGE.fullmatch(text)
         signs = (
-            typed and is_summary and labels[lead] <= 1 and above > rows[0],
+            typed and is_summary and is_new and above > rows[0],
             is_remark and (thin or misshapen or (wordy and width == 1 and typed)),
-            thin and (row > above + 1 or (len(cells) == 1 < width and typed and " " in lead)),
-            "text" in values and (thin or misshapen),
+            thin and (set_apart or (len(cells) == 1 < width and typed and " " in text)),
+            "text" in values and (misshapen or (thin and not is_sparse)),
         )
         if any(signs):
             end = above + 1
-        elif not (thin or _STATISTIC.fullmatch(lead)):
+        elif not (thin or _STATISTIC.fullmatch(text)):
             break  # Otherwise the row is part of the footer if a clearer one stands above it.
     return end
 
@@ -122,12 +129,13 @@ def _repeats_of(names: list[str], grid: Grid, rows: Ints) -> Ints:
     return rows
 
 
-def _first_column(grid: Grid, rows: Ints) -> int:
+def _first_column(grid: Grid, first: int, names: list[str]) -> int:
     """Return where the table begins, since a sheet often has empty columns to its left."""
-    return min(next(at for at, cell in enumerate(grid.row(row)) if cell) for row in rows[:5])
+    rows = [names, *map(grid.row, first + np.flatnonzero(grid.filled[first:])[:5])]
+    return min((at for cells in rows for at, cell in enumerate(cells) if cell), default=0)
 
 
-def _are_headings(grid: Grid, rows: Ints, lead: int, width: int, among_values: bool) -> Bools:
+def _are_headings(grid: Grid, rows: Ints, lead: int, width: int) -> Bools:
     """Tell headings such as "North" from records that have nothing but their name."""
     lone = grid.filled[rows] == 1
     if not lone.any() or 2 * lone.sum() > len(rows):
@@ -143,7 +151,7 @@ def _are_headings(grid: Grid, rows: Ints, lead: int, width: int, among_values: b
     words = lone & [shape_of(label) == "text" and _form(label) not in forms for label in labels]
     words[-1] = False
     in_sections = words[0] and words.sum() > 1 and (np.diff(np.flatnonzero(words)) > 2).all()
-    if in_sections or among_values:
+    if in_sections or (names and "text" not in map(shape_of, names)):
         return rules | words
     after_blank = np.diff(rows, prepend=rows[0]) > 1
     signs = after_blank & (2 * after_blank.sum() < len(rows))
@@ -164,12 +172,12 @@ def _stands_out(label: str, names: set[str]) -> bool:
     return len(names) >= 5 and any(has(label) and not any(map(has, names)) for has in traits)
 
 
-def _padding(grid: Grid, rows: Ints, width: int, at_end: bool) -> Ints:
+def _padding(grid: Grid, rows: Ints, lead: int, width: int, at_end: bool) -> Ints:
     """Find the empty rows that are spacing, and not records with no value."""
     empty = grid.filled[rows] == 0
     if not empty.any() or empty.all():
         return rows[empty & at_end]
-    if width > 1 and _has_keys(grid, rows[~empty]):
+    if width > 1 and _are_keys(grid.column(lead, rows[~empty][:1000]).to_pylist()):
         return rows[empty]
     if not at_end:
         return rows[:0]
@@ -183,9 +191,8 @@ def _padding(grid: Grid, rows: Ints, width: int, at_end: bool) -> Ints:
     return rows[last:] if chance < 0.002 else rows[:0]
 
 
-def _has_keys(grid: Grid, rows: Ints) -> bool:
+def _are_keys(keys: list[str]) -> bool:
     """Tell whether the first column names each record, so that a row without it is none."""
-    keys = grid.column(_first_column(grid, rows), rows[:1000]).to_pylist()
     if "" in keys or len(set(keys)) < len(keys) or len(keys) < 3:
         return False
     if all(key.isdecimal() and len(key) < 30 for key in keys):

@@ -58,7 +58,9 @@ class Head:
     def start(self) -> int:
         """Return the first row of the table, be it header or data."""
         rows = list(self.cells)[:_MOST_TITLE_ROWS]
-        for above, row in pairwise(rows):
+        # Empty rows end a title, unless they are as common as in a table that is mostly gaps.
+        is_sparse = np.count_nonzero(self.grid.filled[rows[0] : rows[-1]] == 0) > 5 + len(rows) / 4
+        for above, row in pairwise([] if is_sparse else rows):
             if self.grid.filled[above] > 2 and self._is_full(above):
                 break
             # In a narrow table, "Exported,2024-01-31" looks like data until a blank row ends it.

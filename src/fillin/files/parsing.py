@@ -25,7 +25,8 @@ _EXAMPLES = 500
 _FEW_NUMBERS = 6
 _MEASUREMENT = re.compile(r"\W*\d+[.,]\d+\W*[a-z]{0,3}")
 _BARE_NUMBER = re.compile(r"-?[\d.,]+")
-_ID, _LETTERED_CODE = re.compile(r"[\w/-]*\d[\w/-]*"), re.compile(r"[A-Z]\d+(\.\d+)?")
+_ID = re.compile(r"[\w/-]*\d[\w/-]*|[A-Z][A-Z\d./ ]* \d+")
+_LETTERED_CODE = re.compile(r"[A-Z]\d+(\.\d+)?")
 _LETTER = re.compile(r"[^\W\d]")
 _CODE = r"^(0\d+|0[xX][0-9a-fA-F]+|\d{19,}|\+\d{9,})$"
 
@@ -159,8 +160,7 @@ class Parser:
             return self._settled(name, parsed, pc.if_else(stray, None, cells))
         if isinstance(parsed.style, Dates) and parsed.style.is_clock:
             return None  # 25:10 is no time of day, so these are lengths of time or scores.
-        like_ids = all(map((_ID if whole else _LETTERED_CODE).fullmatch, distinct))
-        if not strict or like_ids or distinct <= codes.values:
+        if not strict or distinct <= codes.values or _like_codes(distinct, parsed.values, whole):
             return None
         if whole and _holds_codes(cells, parsed.values):
             return None
@@ -247,6 +247,15 @@ def without_gaps(texts: Texts, gaps: frozenset[str]) -> tuple[Texts, set[str]]:
         len(texts), pa.py_buffer(offsets), texts.buffers()[2] or pa.py_buffer(b""), validity
     )
     return cells, marks
+
+
+def _like_codes(strays: set[str], values: Any, whole: bool) -> bool:
+    """Tell whether words make codes of the numbers: C130, V45.8, or boats 1 to 16, A and B."""
+    if not whole:
+        return all(map(_LETTERED_CODE.fullmatch, strays))
+    if sum(len(text) == 1 and text.isupper() for text in strays) > 1:
+        return bool(pc.max(values).as_py() < 30)
+    return 2 * sum(map(bool, map(_ID.fullmatch, strays))) > len(strays)
 
 
 def _all_whole(values: Any) -> bool:

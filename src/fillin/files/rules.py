@@ -61,7 +61,9 @@ def find_absences(frame: Any, names: Collection[str]) -> dict[str, Absence]:
     frame = frame.iloc[:: 1 + frame.size // 4_000_000]
     gaps = frame[list(names)].isna()
     gaps = gaps.loc[:, gaps.sum() >= 3]
-    absences = {name: Absence(name, None) for name in gaps if _holds_ticks(frame[name])}
+    # In a table that is full of gaps, a lone label's gaps say nothing.
+    tidy = (frame.count() > 0.9 * len(frame)).any()
+    absences = {name: Absence(name, None) for name in gaps if tidy and _holds_ticks(frame[name])}
     if gaps.empty or not (witnesses := _witnesses(frame)):
         return absences
     zeros = np.array([witness.rows(frame) for witness in witnesses], np.float32)
