@@ -92,6 +92,16 @@ def test_a_code_for_gaps_does_not_remove_the_user_with_that_id(ratings, recommen
     same(recommend("in.csv", "--missing=99", "--method", "bias"), expected)
 
 
+def test_a_gap_code_spares_the_user_of_that_number_on_standard_input(
+    ratings, recommend, monkeypatch
+):
+    ratings["user"] = ratings.user.replace(1, 99)
+    text = ratings.to_csv(index=False)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+    expected = fillin.Recommender("bias").fit(ratings).recommend(99)
+    same(recommend("-", "--missing=99", "--method", "bias", "--user", "99"), expected)
+
+
 def test_jesters_layout(ratings, recommend):
     ratings["rating"] = np.random.default_rng(0).uniform(-10, 10, len(ratings)).round(2)
     wide = ratings.pivot(index="user", columns="item", values="rating")

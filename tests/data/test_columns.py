@@ -19,6 +19,7 @@ def holed(values):
     ("name", "values", "reason"),
     [
         ("customer_id", np.arange(N), "id"),
+        ("phone_number", 2_125_550_000 + 977 * np.arange(N), "id"),
         ("serial", 5_000_000 + np.arange(N), "id"),
         ("huge", pd.array(2**60 + 1000 * np.arange(N), "Int64"), "id"),
         ("key", [f"k{row}" for row in range(N)], "id"),
@@ -39,6 +40,12 @@ def test_columns_that_pass_through(name, values, reason):
 def test_a_repeated_id_is_a_label():
     frame = LINE.assign(store_id=holed([10, 10, 10, 500] * (N // 4)))
     assert fillin.impute(frame, "mean").loc[3, "store_id"] == 10
+
+
+@pytest.mark.parametrize("name", ["zip", "Postal Code", "product_code"])
+def test_codes_are_not_averaged(name):
+    frame = LINE.assign(**{name: holed([90210, 90210, 10001, 60614] * (N // 4))})
+    assert fillin.impute(frame, "mean").loc[3, name] == 90210
 
 
 def test_a_count_from_zero_is_a_number():

@@ -84,7 +84,7 @@ def _arranged(
     layout = Layout(shape=given.pop("layout"), **given).settled(Frame(frame))
     ids = [name for name in (layout.user, layout.item) if name is not False]
     codes = [code for code in reading.missing or () if "=" not in code and code != "none"]
-    if codes and source != "-" and frame[ids].isna().any(axis=None):
+    if codes and frame[ids].isna().any(axis=None):
         # A code such as 99 is meant for the ratings, not for user 99.
         values = [name for name in frame.columns if name not in ids]
         narrowed = [f"{name}={code}" for name in values for code in codes]

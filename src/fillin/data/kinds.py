@@ -14,6 +14,9 @@ from fillin.data.columns import Column, Kind
 from fillin.errors import FillinError
 
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^(|rownames|unnamed: \d+)$)|[a-z](Id|ID)$")
+_CODE_NAME = re.compile(
+    r"(?i)(^|[\W_])(zip|zipcode|postcode|postalcode|plz|fips|sku|isbn|ean|phone|code)(_?number)?$"
+)
 _NOTE_NAME = re.compile(r"(?i)(^|[\W_])(comments?|notes?|remarks?)$")
 _NUMBER = re.compile(r"\s*[-+]?(0|[1-9]\d*)?([.,]\d+)?(?<=\d)([eE][-+]?\d+)?\s*")
 _GAP_MARKS = {"", "na", "n/a", "#n/a", "nan", "null", "?", ".", "-", "--"}
@@ -106,6 +109,7 @@ def _looks_like_ids(name: str, cells: Cells, observed: Floats, span: tuple[float
     if cells.exact:
         return True
     serial = span[0] >= 100_000 and span[1] - span[0] < 2 * len(cells.numbers)
-    if not (serial or ID_NAME.search(name)) or not np.isfinite(span).all() or (observed % 1).any():
+    named = bool(ID_NAME.search(name) or _CODE_NAME.search(name))
+    if not (serial or named) or not np.isfinite(span).all() or (observed % 1).any():
         return False
-    return bool(ID_NAME.search(name)) or len(np.unique(observed)) == len(observed) >= 8
+    return named or len(np.unique(observed)) == len(observed) >= 8
