@@ -1,5 +1,6 @@
 """Chained random forests (Stekhoven and Bühlmann, 2012)."""
 
+from dataclasses import replace
 from functools import partial
 from math import isqrt
 from typing import Literal
@@ -26,6 +27,7 @@ from fillin.runtime import Run
 
 # Early sweeps only move the other columns closer, which a few trees do as well as many.
 _GROWING_SHARES = (1 / 6, 1 / 4, 1 / 4, 1 / 3, 1.0)
+_MANY_ROWS = 20_000
 _LEAVES_KEPT = 4_000_000
 
 
@@ -126,7 +128,11 @@ class _ForestStep(Step):
         table = self.chain.table
         for_numbers = 5 if self.settings.schedule == "original" else 3
         leaf = self.settings.leaf or max(least_leaf, 1 if table.levels[column] else for_numbers)
-        return Rule(trees, self.settings.tries or isqrt(table.n_columns), leaf)
+        rule = Rule(trees, self.settings.tries or isqrt(table.n_columns), leaf)
+        if self.settings.schedule == "original" or table.counts[column] <= _MANY_ROWS:
+            return rule
+        # A bootstrap holds 63% of the rows. A share that falls keeps the time linear in them.
+        return replace(rule, sample=0.632 * (_MANY_ROWS / table.counts[column]) ** 0.5)
 
     def _column_model(
         self, column: int, binning: Binning, trees: Trees | None, labels: Ints

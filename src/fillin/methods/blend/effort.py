@@ -91,6 +91,9 @@ def plan_for(table: Table, effort: Effort, whole_width: int) -> Plan:
     plan = _PLANS[effort]
     parts = max(1, whole_width // table.n_columns)
     plan = replace(plan, leaves=plan.leaves // parts, cells=plan.cells // parts)
+    if parts > 4 and effort != "best":  # Each stand-in is consulted for each of very many columns.
+        plan = replace(plan, normals=_FAST.normals, normal_folds=_FAST.normal_folds)
+        plan = replace(plan, mixtures=tuple(mix for mix in plan.mixtures if mix[0] in plan.normals))
     rows = min(table.n_rows, plan.rows(table))
     numbers = int(np.count_nonzero(table.levels == 0))
     gaps = numbers * np.count_nonzero(table.gaps) / table.gaps.size
