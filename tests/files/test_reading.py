@@ -147,6 +147,17 @@ def test_header_and_rows(file, text, names, rows):
     assert (list(frame.columns), len(frame)) == (names, rows)
 
 
+@pytest.mark.parametrize("pairs", [1, 10])
+def test_long_rows_are_not_taken_for_row_names(file, pairs):
+    rows = "".join(f"a{n},{n}\nb{n},5,{n}\n" for n in range(pairs))
+    with pytest.raises(FillinError, match="2 columns, but line 3 has 3 cells"):
+        fillin.read(file(f"name,v\n{rows}z,4\n"))
+
+
+def test_notes_are_there_when_nothing_was_assumed(file):
+    assert fillin.read(file("a,b\n1,2\n3,4\n")).attrs["notes"] == []
+
+
 def test_options_override_the_guesses(file):
     path = file("a;b\n1;2\n3;4\n5;6\n7;8\n")
     frame = fillin.read(path, header=False, skip_rows=2, skip_footer=1, text="column2")

@@ -100,6 +100,11 @@ class Head:
         if header is None:
             return [""] * self.width
         names = [name.strip() for name in self._aligned(header)]
+        own = len(self.cells[header])
+        widths = [len(cells) for row, cells in self.cells.items() if row > header]
+        if len(names) > own and (own, self.width) in pairwise(widths):
+            # R gives every row a name. Here some rows are too long, and are refused later.
+            return names[1:]
         return names + [""] * (self.width - len(names))
 
     def _header_below_facts(self, rows: list[int]) -> int | None:

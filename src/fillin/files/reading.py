@@ -67,8 +67,7 @@ def read(
         document = open_document(path, settings)
     except FillinError as error:
         raise FillinError(as_keywords(str(error))) from None
-    if document.notes:
-        document.frame.attrs["notes"] = [as_keywords(note) for note in document.notes]
+    document.frame.attrs["notes"] = [as_keywords(note) for note in document.notes]
     return document.frame
 
 
