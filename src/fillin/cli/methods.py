@@ -21,7 +21,8 @@ def methods(
 
     if name is not None:
         method = method_class(name)
-        print(f"{method.name}: {inspect.getdoc(method)}")
+        about = (inspect.getdoc(method) or "").replace("\nAttributes:", "\nSettings:")
+        print(f"{method.name}: {about}")
         defaults = " ".join(f"--set {key}={value}" for key, value in settings_of(method).items())
         print(f"\nDefaults: {defaults}" if defaults else "\nIt has no settings.")
         return

@@ -73,7 +73,7 @@ def compare(
         columns, ignore, categorical, bounds, time, group: as in `fillin.impute`.
         split: for ratings, one or more of "random", "per-user" and "latest".
         impute_with: also try each recommender on the matrix that each of these completes.
-        threshold: the least rating that is relevant. By default, the least above the mean.
+        threshold: the least rating that is relevant. By default, the least to reach the mean.
         n: the length of the lists behind NDCG and coverage; 10 by default.
         user, item, rating, weight, layout: as in `Recommender.fit`, and `time` too.
         weights: for "accuracy" and "time": 0.9 and 0.1 by default, or "equal".
