@@ -73,7 +73,7 @@ def test_a_lone_value_survives_the_bootstrap():
 def test_only_fills_are_stored_for_each_copy():
     frame = holed(2000)
     one, many = (len(pickle.dumps(impute_many(frame, m).draws)) for m in (1, 11))
-    assert (many - one) / 10 < 1.1 * 8 * frame.isna().sum(axis=None)
+    assert (many - one) / 10 < 1.1 * 8 * frame.isna().sum().sum()
 
 
 def test_a_method_and_predictors_for_each_column():

@@ -28,7 +28,10 @@ from fillin.files.sentinels import find_suspects, judge
 from fillin.files.settings import ReadSettings, split_names
 from fillin.runtime import Run
 
+# The type of text in pandas 3, which pandas 2 must be told to use.
+_TEXT = dict.fromkeys([pa.string(), pa.large_string()], pd.StringDtype(na_value=np.nan))
 _NULLABLE = {
+    **_TEXT,
     pa.bool_(): pd.BooleanDtype(),
     **{
         pa.type_for_alias(f"{sign}int{bits}".lower()): pd.api.types.pandas_dtype(f"{sign}Int{bits}")
@@ -135,7 +138,7 @@ def apply_codes(
 def to_pandas(columns: Mapping[str, Any]) -> Any:
     """Build a frame from Arrow columns. Whole numbers and booleans stay so beside gaps."""
     series = {
-        name: values.to_pandas(types_mapper=_NULLABLE.get if values.null_count else None)
+        name: values.to_pandas(types_mapper=(_NULLABLE if values.null_count else _TEXT).get)
         for name, values in columns.items()
     }
     # Arrow lends its memory read-only, and users expect a frame that they can write to.

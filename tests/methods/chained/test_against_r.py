@@ -13,7 +13,8 @@ from fillin.runtime import Run
 
 RECORDED = Path(__file__).parent / "recorded"
 TRUTH = pd.read_csv(RECORDED / "truth.csv")
-HOLED = pd.read_csv(RECORDED / "holed.csv", dtype={"grade": pd.CategoricalDtype(ordered=True)})
+GRADES = pd.CategoricalDtype(["g1", "g2", "g3", "g4"], ordered=True)
+HOLED = pd.read_csv(RECORDED / "holed.csv", dtype={"grade": GRADES})
 TABLES = {"numbers": HOLED.iloc[:, :4], "mixed": HOLED}
 IN_R = pd.concat(pd.read_csv(RECORDED / name) for name in ("mice.csv", "amelia.csv"))
 RUNS = 100
