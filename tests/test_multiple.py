@@ -50,7 +50,7 @@ def test_a_cluster_gives_the_same_copies():
     from distributed import Client
     from joblib import parallel_config
 
-    options = {"host": "127.0.0.1", "dashboard_address": None}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with Client(n_workers=1, threads_per_worker=2, **options) as client, parallel_config("dask"):
         spread = impute_many(holed(), 3)
         assert client.run(lambda dask_worker: dask_worker.state.executed_count).popitem()[1] >= 3

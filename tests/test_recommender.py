@@ -238,7 +238,7 @@ def test_a_cluster_gives_the_same_lists():
 
     model = Recommender("bias").fit(fillin.datasets.ratings(1500, 100, 20_000))
     expected = model.recommend()
-    options = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(**options) as cluster,
         distributed.Client(cluster) as client,
