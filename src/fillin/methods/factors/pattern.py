@@ -9,6 +9,7 @@ import numpy as np
 
 from fillin.arrays import Floats
 from fillin.data.ratings import Ratings
+from fillin.methods.axes import principal_axes
 from fillin.records import Record
 from fillin.runtime import Run, blocks
 
@@ -58,9 +59,9 @@ def fit_traits(
     user_blocks, item_blocks = _pattern_blocks(by_user), _pattern_blocks(by_item)
     places = run.rng().standard_normal((by_user.n_items, size), np.float32)
     for _ in range(_ITERATIONS):
-        loadings = _principal_axes(places)
-        places = _product(item_blocks, _principal_axes(_product(user_blocks, loadings, run)), run)
-    loadings = _principal_axes(places)
+        loadings = principal_axes(places)
+        places = _product(item_blocks, principal_axes(_product(user_blocks, loadings, run)), run)
+    loadings = principal_axes(places)
     for_users, user_traits = _fit(by_user, loadings, _product(user_blocks, loadings, run))
     return for_users, user_traits, _fit(by_item, loadings[:0], places)[1]
 
@@ -97,11 +98,3 @@ def _pattern_blocks(ratings: Ratings) -> list[Any]:
 
 def _product(pattern_blocks: list[Any], vectors: Floats, run: Run) -> Floats:
     return np.vstack(run.map(lambda block: block @ vectors, pattern_blocks))
-
-
-def _principal_axes(vectors: Floats) -> Floats:
-    """Return orthonormal axes of the vectors' span, strongest first, and zeros past its rank."""
-    precise = vectors.astype(np.float64)
-    strengths, axes = np.linalg.eigh(precise.T @ precise)
-    strengths = np.where(strengths > 1e-8 * strengths.max(initial=0), strengths, np.inf)
-    return vectors @ (axes / np.sqrt(strengths))[:, ::-1].astype(np.float32)
