@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
 
 
 class FillinError(ValueError):
@@ -18,6 +19,12 @@ def unknown(what: str, name: object, choices: Iterable[object]) -> FillinError:
     if close := get_close_matches(str(name).lower(), spellings, n=1):
         return FillinError(f"There is no {what} {name!r}. Did you mean {spellings[close[0]]!r}?")
     return FillinError(f"There is no {what} {name!r}. Choose from: {listed(spellings.values())}.")
+
+
+def check_count(subject: str, count: object, least: int = 1) -> None:
+    """Refuse what is not a whole number of at least `least`. `subject` starts the message."""
+    if not isinstance(count, Integral) or isinstance(count, bool) or int(count) < least:
+        raise FillinError(f"{subject} a whole number of {least} or more, not {count!r}.")
 
 
 def listed(names: Iterable[object], most: int = 30) -> str:

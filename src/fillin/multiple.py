@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, overload
 
 import narwhals.stable.v2 as nw
@@ -14,7 +14,7 @@ from fillin.data.columns import Column
 from fillin.data.frames import Frame
 from fillin.data.schema import Schema, Steering, to_table
 from fillin.data.table import Table
-from fillin.errors import FillinError, listed
+from fillin.errors import FillinError, check_count, listed
 from fillin.evaluation.diagnostics import Distribution, Overimputation, Overimputations, Trace
 from fillin.evaluation.reportable import Reportable
 from fillin.files.limits import check_room
@@ -61,7 +61,7 @@ def impute_many(
         >>> len(draws), draws[0].shape
         (5, (4, 2))
     """
-    _check_count("m", m, least=1)
+    check_count("m must be", m)
     with start(random_state, n_jobs) as run:
         frame, schema, table = to_table(
             data, Steering(columns, ignore, categorical, bounds, time, group)
@@ -189,7 +189,8 @@ class Imputations(Reportable, Sequence[Any]):
         """
         if not isinstance(level, Real) or not 0 < level < 1:
             raise FillinError(f"level must lie between 0 and 1, not {level!r}.")
-        _check_count(f"For a level of {level}, draws", draws, int(np.ceil(1.999 / (1 - level))) - 1)
+        fewest = int(np.ceil(1.999 / (1 - level))) - 1
+        check_count(f"For a level of {level}, draws must be", draws, fewest)
         table = self.table
         filled = table.wanted.any(axis=0) | (not table.wanted.any())
         checked = np.flatnonzero(filled & (table.levels == 0) & (table.counts > 1))
@@ -225,8 +226,3 @@ class Imputations(Reportable, Sequence[Any]):
     @cached_property
     def _filler(self) -> Filler:
         return Filler(self.schema, self.plan.methods[0], None)
-
-
-def _check_count(name: str, count: Any, least: int) -> None:
-    if not isinstance(count, Integral) or isinstance(count, bool) or int(count) < least:
-        raise FillinError(f"{name} must be a whole number of {least} or more, not {count!r}.")

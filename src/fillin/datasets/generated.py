@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fillin.arrays import Floats, Ints
-from fillin.errors import FillinError
+from fillin.errors import FillinError, check_count
 from fillin.runtime import Run, as_seed, blocks
 
 _TASTE_GROUPS = 48
@@ -20,7 +20,8 @@ def poisson(users: int = 7500, items: int = 15, *, random_state: Any = 0) -> Any
     say how the three combine. Here a rating is one of three draws, picked in proportion to its
     square and redrawn if above 10, which gives about the published mean of 6.35.
     """
-    _check_counts(users=users, items=items)
+    check_count("users must be", users)
+    check_count("items must be", items)
     rng = Run((as_seed(random_state),)).rng()
     means = rng.uniform(2.5, 8, (items, 3))
     matrix = np.full((users, items), 11)
@@ -45,7 +46,8 @@ def ratings(
         count: the number of rows, each a distinct pair. By default about 50 a user.
         random_state: the seed.
     """
-    _check_counts(users=users, items=items)
+    check_count("users must be", users)
+    check_count("items must be", items)
     least, most = max(users, items), users * items
     count = max(least, min(50 * users, most // 3)) if count is None else count
     if not least <= count <= most:
@@ -98,12 +100,6 @@ def _distinct_pairs(count: int, group: Ints, appeal: Floats, rng: np.random.Gene
         # The likeliest pairs are taken by now; flatter odds reach the rest in a few rounds.
         activity, appeal = activity**0.8, appeal**0.8
     return keys
-
-
-def _check_counts(**counts: int) -> None:
-    for name, count in counts.items():
-        if not isinstance(count, int | np.integer) or count < 1:
-            raise FillinError(f"{name} must be a whole number of 1 or more, not {count!r}.")
 
 
 def _frame(columns: dict[str, Any]) -> Any:

@@ -10,9 +10,8 @@ import pandas as pd
 
 from fillin.data.rating_layout import Layout
 from fillin.data.schema import Steering
-from fillin.errors import FillinError
+from fillin.errors import FillinError, check_count
 from fillin.evaluation import rating_trials, table_trials
-from fillin.evaluation.design import check_count
 from fillin.evaluation.entrants import Entrant, enter, with_baselines
 from fillin.evaluation.leaderboard import PARTS_OF_ERROR, Merit, standings
 from fillin.evaluation.result import Comparison

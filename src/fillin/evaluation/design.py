@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 from zlib import crc32
 
 import numpy as np
 
 from fillin.arrays import Ints
-from fillin.errors import FillinError
+from fillin.errors import FillinError, check_count
 from fillin.runtime import Run
 
 WHY_SAMPLED = 'Sampling keeps the answer quick; ask for the size "all" to use everything.'
@@ -114,12 +114,6 @@ class Design:
         parts += [f"{usual.columns:,} of the {shape[1]:,} columns"] * (usual.columns < shape[1])
         most = "at most " if self.samples else ""
         return [f"Each mask is on a sample of {most}{' and '.join(parts)}.", WHY_SAMPLED]
-
-
-def check_count(subject: str, count: Any, least: int = 1) -> None:
-    """Refuse what is not a whole number of at least `least`."""
-    if not isinstance(count, Integral) or int(count) < least:
-        raise FillinError(f"{subject} a whole number of {least} or more, not {count!r}.")
 
 
 def as_list(given: Any) -> list[Any]:
