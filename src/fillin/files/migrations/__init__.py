@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from fillin.core.records import Stored
 from fillin.files.migrations import auto, pipeline, settings
 
-FORMAT = 2
+FORMAT = 3
 # For each earlier format, what turns a record of that saved name into the next format's.
 STEPS: dict[int, Mapping[str, Callable[[Stored], None]]] = {
     1: {
@@ -13,6 +13,7 @@ STEPS: dict[int, Mapping[str, Callable[[Stored], None]]] = {
         **pipeline.FROM_1,
         **settings.FROM_1,
     },
+    2: {},
 }
 
 
