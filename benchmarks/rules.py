@@ -13,7 +13,7 @@ from harness import command_line, table_paths
 import fillin
 from fillin.core.runtime import start
 from fillin.data.frames.frame import Frame
-from fillin.data.tables.schema import Steering, to_table
+from fillin.data.tables.schema import TableOptions, to_table
 from fillin.imputation.preparation import Prepared
 from fillin.rules.finding import find_all
 from fillin.rules.possible_values import PossibleValues
@@ -67,7 +67,7 @@ def true_rules(truth):
 
 def seconds_for_rules(frame, filled):
     """The time to find the rules, to apply them to the known cells, and to mend some fills."""
-    rows, best = to_table(frame, Steering(), timed=True), np.inf
+    rows, best = to_table(frame, TableOptions(), timed=True), np.inf
     guesses = rows.schema.encode(Frame(filled)).values
     for _ in range(1 if frame.size > 5e5 else 3):
         with start(n_jobs=1):
@@ -136,7 +136,7 @@ def by_chance(arguments):
     for seed in range(arguments.first, arguments.first + arguments.tables):
         frame = without_rules(seed)
         with start():  # Unlike `find_rules`, this has the orders that are not listed too.
-            rules = find_all(to_table(frame, Steering(), timed=True))
+            rules = find_all(to_table(frame, TableOptions(), timed=True))
         rules = [it for it in rules if not isinstance(it, PossibleValues)]
         found.update({type(rule).__name__ for rule in rules} | {"any" for _ in rules})
         if rules:

@@ -12,7 +12,7 @@ import pandas as pd
 import fillin
 from fillin import FillinError
 from fillin.core.runtime import Run
-from fillin.data.tables.schema import Steering
+from fillin.data.tables.schema import TableOptions
 from fillin.files.document import Edits
 from fillin.files.reading import open_document
 from fillin.files.settings import ReadSettings
@@ -63,7 +63,7 @@ def check(path):
         if path.suffix == ".txt":
             document.write(target, Edits())
             assert target.read_bytes() == path.read_bytes()
-        outcome = fill_frame(document.frame, Mean(), Steering(), Run())
+        outcome = fill_frame(document.frame, Mean(), TableOptions(), Run())
         document.write(target, edits_for(outcome, mark=True))
     except FillinError:
         return False

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fillin.core.runtime import Run
-from fillin.data.tables.schema import Steering
+from fillin.data.tables.schema import TableOptions
 from fillin.imputation.pipeline import fill_frame
 from fillin.imputation.trust import held_out_errors
 from fillin.methods import KNN, Gaussian
@@ -19,7 +19,7 @@ def frame():
 
 
 def errors_of(frame):
-    return held_out_errors(fill_frame(frame, Gaussian(), Steering(), Run()), Run())
+    return held_out_errors(fill_frame(frame, Gaussian(), TableOptions(), Run()), Run())
 
 
 def test_errors_match_the_theory(frame):
@@ -38,7 +38,7 @@ def test_a_few_empty_rows_do_not_speak_for_all_of_a_columns_gaps(frame):
 
 
 def test_a_fitted_model_is_judged_as_it_is(frame):
-    filler = fill_frame(frame, Gaussian(), Steering(), Run(), keep_model=True).filler
+    filler = fill_frame(frame, Gaussian(), TableOptions(), Run(), keep_model=True).filler
     mirrored = frame.assign(y=-frame["y"])
     mirrored.loc[:50, "y"] = np.nan
     errors = held_out_errors(filler.fill(mirrored, Run()), Run())
@@ -47,7 +47,7 @@ def test_a_fitted_model_is_judged_as_it_is(frame):
 
 def test_a_methods_own_figure_gives_way_to_cells_hidden_like_the_real_gaps(frame):
     frame.loc[:900, ["x", "y"]] = frame.loc[1000:1001, "z"] = np.nan
-    outcome = fill_frame(frame, Gaussian(), Steering(), Run())
+    outcome = fill_frame(frame, Gaussian(), TableOptions(), Run())
     boastful = replace(outcome, filler=replace(outcome.filler, errors=np.full(3, 0.2)))
     np.testing.assert_allclose(held_out_errors(boastful, Run()), [1, 1, 0.2], atol=0.05)
 
@@ -55,7 +55,7 @@ def test_a_methods_own_figure_gives_way_to_cells_hidden_like_the_real_gaps(frame
 def test_a_cell_that_a_rule_fixes_has_no_error(frame):
     frame["z"] = frame["x"] * frame["y"]
     frame.loc[:300, "z"] = np.nan
-    outcome = fill_frame(frame, Gaussian(), Steering(rules="z = x * y"), Run())
+    outcome = fill_frame(frame, Gaussian(), TableOptions(rules="z = x * y"), Run())
     assert held_out_errors(outcome, Run())[2] == pytest.approx(0, abs=1e-6)
 
 
@@ -65,7 +65,7 @@ def test_the_error_is_that_in_the_real_gaps_also_where_they_come_in_runs(run_len
     level = np.convolve(rng.normal(size=3600), np.ones(30), "same")
     missing = rng.random(3600 // run_length).repeat(run_length) < 0.15
     frame = pd.DataFrame({"place": np.arange(3600.0), "level": np.where(missing, np.nan, level)})
-    outcome = fill_frame(frame, KNN(k=2), Steering(), Run())
+    outcome = fill_frame(frame, KNN(k=2), TableOptions(), Run())
     misses = (outcome.data["level"] - level)[missing]
     real = np.sqrt(np.mean(misses**2)) / level[missing].std()
     assert held_out_errors(outcome, Run())[1] == pytest.approx(real, rel=0.3)

@@ -9,7 +9,7 @@ import pytest
 
 import fillin
 from fillin.core.runtime import Run
-from fillin.data.tables.schema import Steering
+from fillin.data.tables.schema import TableOptions
 from fillin.imputation.pipeline import fill_frame
 from fillin.imputation.trust import held_out_errors
 from fillin.report.filling import filling_page
@@ -46,7 +46,7 @@ def pages(awkward_table, awkward_names, comparison):
     draws = fillin.impute_many(awkward_table, m=3, method="norm")
     ratings = pd.DataFrame({"user": np.arange(36) // 3, "item": awkward_names * 12})
     ratings["rating"] = np.random.default_rng(0).integers(1, 6, 36)
-    outcome = fill_frame(awkward_table, fillin.methods.Gaussian(), Steering(), Run())
+    outcome = fill_frame(awkward_table, fillin.methods.Gaussian(), TableOptions(), Run())
     return {
         "table": fillin.profile(awkward_table).page(),
         "ratings": fillin.profile(ratings).page(),

@@ -10,7 +10,7 @@ from rich.console import Console
 import fillin
 from fillin.comparison.result import Usage
 from fillin.core.runtime import Run
-from fillin.data.tables.schema import Steering
+from fillin.data.tables.schema import TableOptions
 from fillin.imputation.pipeline import fill_frame
 from fillin.imputation.trust import held_out_errors
 from fillin.methods.registry import resolve
@@ -97,7 +97,9 @@ def test_the_verdict_of_a_fill(method, verdict):
     x, noise = np.random.default_rng(0).normal(size=(2, 200))
     frame = pd.DataFrame({"x": x, "y": x + 0.1 * noise, "z": noise[::-1], "void": np.nan})
     frame.loc[:9, "y"] = frame.loc[10:14, "z"] = np.nan
-    outcome = fill_frame(frame.assign(pool=np.nan), resolve(method), Steering(ignore="pool"), Run())
+    outcome = fill_frame(
+        frame.assign(pool=np.nan), resolve(method), TableOptions(ignore="pool"), Run()
+    )
     page = filling_page(outcome, held_out_errors(outcome, Run()))
     assert page.verdict == verdict
     assert page.remarks[0] == "Left as gaps: pool (ignored); void (empty)."
@@ -107,7 +109,9 @@ def test_a_fill_shows_a_bounded_number_of_rows_with_the_widest_interval_first():
     x, noise = np.random.default_rng(0).normal(size=(2, 400))
     frame = pd.DataFrame({"x": x, "y": x + noise * np.exp(x) / 3, "secret": "hidden"})
     frame.loc[::4, "y"] = np.nan
-    outcome = fill_frame(frame, resolve("auto"), Steering(ignore="secret"), Run(), keep_model=True)
+    outcome = fill_frame(
+        frame, resolve("auto"), TableOptions(ignore="secret"), Run(), keep_model=True
+    )
     page = filling_page(outcome, np.full(2, 0.5), level=0.8)
     rows = page.sections[1].listing.rows
     intervals = fillin.intervals(frame, level=0.8, ignore="secret")

@@ -14,7 +14,7 @@ from fillin.cli.summary import summarise
 from fillin.core.cluster import connected
 from fillin.core.messages import Argument, spelled
 from fillin.core.runtime import Run
-from fillin.data.tables.schema import Steering
+from fillin.data.tables.schema import TableOptions
 from fillin.files.copies import write_copies
 from fillin.files.document import Document, Edits
 from fillin.files.streams import name_of
@@ -27,7 +27,7 @@ _SHOWN = ("estimate", "std_error", "low", "high", "p_value", "fmi")
 def draw_copies(
     document: Document,
     count: int,
-    steering: Steering,
+    options: TableOptions,
     request: FillRequest,
     study: StudyOptions,
     run: Run,
@@ -40,7 +40,7 @@ def draw_copies(
     design["frequency"] = request.frequency
     level, shifts = 0.95 if request.level is None else request.level, study.shifts
     with connected(request.scheduler):
-        draws = draw_frame(document.frame, count, method, steering, run, None, settings, **design)
+        draws = draw_frame(document.frame, count, method, options, run, None, settings, **design)
     say_notes(draws.prepared.notes)
     if shifts:
         draws = draws.shift(shifts, study.where)

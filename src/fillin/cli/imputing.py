@@ -20,7 +20,7 @@ from fillin.core.memory import check_width
 from fillin.core.messages import Argument
 from fillin.core.runtime import Run, start
 from fillin.core.wording import counted
-from fillin.data.tables.schema import Encoded, Steering, to_table
+from fillin.data.tables.schema import Encoded, TableOptions, to_table
 from fillin.files.batches import LargeFile, batch_writer, open_large
 from fillin.files.document import Document, NewTable
 from fillin.files.reading import open_document
@@ -79,10 +79,13 @@ class Invocation:
         if large:
             source = "the saved model" if saved else f"a sample of {len(document.frame):,}"
             say(f"Filling {large.n_rows:,} rows in batches, from {source}.")
-        steering, extended = replace(self._steering(document), past_only=request.past_only), None
+        options, extended = (
+            replace(self._table_options(document), past_only=request.past_only),
+            None,
+        )
         if request.frequency is not None:
             frame = document.frame
-            rows = saved.encode(frame) if saved else to_table(frame, steering, timed=True)
+            rows = saved.encode(frame) if saved else to_table(frame, options, timed=True)
             document, extended = self._extended(document, rows)
         data = extended.data if extended else document.frame
         if saved:
@@ -93,7 +96,7 @@ class Invocation:
             outcome = fill_frame(
                 data,
                 method,
-                steering,
+                options,
                 run,
                 clip=not request.no_clip,
                 keep_model=bool(keep),
@@ -113,7 +116,7 @@ class Invocation:
 
             read = SourceFile(tuple(self.reading.missing or ()), document.decimals())
             parameters = {"method": method, "clip": filler.clip, "random_state": request.seed}
-            model = SavedImputer(replace(filler, source=read), vars(steering) | parameters)
+            model = SavedImputer(replace(filler, source=read), vars(options) | parameters)
             save(model, request.save_model)
         if request.report:
             from fillin.imputation.trust import held_out_errors
@@ -146,7 +149,7 @@ class Invocation:
         large = open_large(self.source, settings, request.sample_rows, run.child(1).rng())
         if large and not saved:
             sample = large.sample.frame
-            if is_series(sample, self._steering(large.sample), method):
+            if is_series(sample, self._table_options(large.sample), method):
                 large.resample(stretches(large.n_rows, len(sample)))
         return large
 
@@ -195,8 +198,11 @@ class Invocation:
         from fillin.cli.copies import draw_copies
 
         document = self.reading.open(self.source, self.steer)
-        steering, words = self._steering(document), as_words(self.steer) + as_words(self.reading)
-        draw_copies(document, count, steering, self.request, self.study, run, self.source, words)
+        options, words = (
+            self._table_options(document),
+            as_words(self.steer) + as_words(self.reading),
+        )
+        draw_copies(document, count, options, self.request, self.study, run, self.source, words)
 
     @property
     def _level(self) -> float:
@@ -209,9 +215,9 @@ class Invocation:
                 settings[name] = value
         return resolve(self.request.method or "auto", **settings)
 
-    def _steering(self, document: Document) -> Steering:
-        steering = Steering(**self.steer.keywords(document.frame))
-        return replace(steering, ignore=[*(steering.ignore or ()), *document.unfillable] or None)
+    def _table_options(self, document: Document) -> TableOptions:
+        options = TableOptions(**self.steer.keywords(document.frame))
+        return replace(options, ignore=[*(options.ignore or ()), *document.unfillable] or None)
 
     def _check_paths(self) -> None:
         request = self.request

@@ -168,7 +168,7 @@ class Steer:
     no_infer_rules: NoInferRules = False
 
     def keywords(self, frame: Any) -> dict[str, Any]:
-        """Return those of the arguments of `Steering` that were given, for a pandas frame."""
+        """Return those of the arguments of `TableOptions` that were given, for a pandas frame."""
         if self.time and self.no_time:
             raise FillinError("--no-time does not go with --time.")
         names = list(frame.columns)

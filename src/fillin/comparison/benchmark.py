@@ -23,7 +23,7 @@ from fillin.comparison.verdict import Judge
 from fillin.core.errors import FillinError, check_count
 from fillin.core.messages import Argument, Role
 from fillin.data.ratings.roles import ColumnRoles
-from fillin.data.tables.schema import Steering, to_table
+from fillin.data.tables.schema import TableOptions, to_table
 from fillin.data.tables.table import Table
 from fillin.imputation.absent_rows import with_absent_rows
 from fillin.methods.base import Method
@@ -117,10 +117,10 @@ class Benchmark:
         return Usage(candidate.call(self.task, given), candidate.arguments(given))
 
 
-def on_tables(named: dict[str, Any], methods: Any, steering: dict[str, Any]) -> Benchmark:
+def on_tables(named: dict[str, Any], methods: Any, options: dict[str, Any]) -> Benchmark:
     """Set up a comparison of fills."""
-    asked = Steering(**{name: it for name, it in steering.items() if name != "frequency"})
-    if (frequency := steering.get("frequency")) is not None:
+    asked = TableOptions(**{name: it for name, it in options.items() if name != "frequency"})
+    if (frequency := options.get("frequency")) is not None:
         rows = {name: to_table(data, asked, timed=True) for name, data in named.items()}
         named = {name: with_absent_rows(it, frequency).data for name, it in rows.items()}
     datasets = {name: TableDataset(data, asked) for name, data in named.items()}
@@ -131,18 +131,18 @@ def on_tables(named: dict[str, Any], methods: Any, steering: dict[str, Any]) -> 
     absent = {"number_error": levels.all(), "label_error": not levels.any()}
     scores = tuple(score for score in table_trials.SCORES if not absent.get(score))
     candidates = with_baselines(as_candidates(_filling(methods), first.named), _MEAN)
-    given = [Argument(*pair) for pair in steering.items()]
+    given = [Argument(*pair) for pair in options.items()]
     return Benchmark("table", datasets, candidates, given, scores)
 
 
 def on_target(
-    named: dict[str, Any], methods: Any, steering: dict[str, Any], target: Any, estimator: Any
+    named: dict[str, Any], methods: Any, options: dict[str, Any], target: Any, estimator: Any
 ) -> Benchmark:
     """Set up a comparison of the models of one column that the imputers lead to."""
     from fillin.comparison.target import INDICATORS, SCORES, UNFILLED, TargetDataset
 
     datasets = {
-        name: TargetDataset(data, Steering(**steering), target, estimator)
+        name: TargetDataset(data, TableOptions(**options), target, estimator)
         for name, data in named.items()
     }
     first = next(iter(datasets.values()))
@@ -155,8 +155,8 @@ def on_target(
         methods = list(families.values())
     baselines = [INDICATORS, *[UNFILLED] * first.takes_gaps]
     candidates = with_baselines(as_candidates(_filling(methods), first.named), *baselines)
-    steering = steering | {"ignore": [*as_list(steering.get("ignore")), *as_list(target)]}
-    given = [Argument(*pair) for pair in steering.items()]
+    options = options | {"ignore": [*as_list(options.get("ignore")), *as_list(target)]}
+    given = [Argument(*pair) for pair in options.items()]
     return Benchmark("target", datasets, candidates, given, SCORES, "prediction")
 
 

@@ -105,15 +105,15 @@ def compare(
         n_jobs: threads to use; all cores by default.
     """
     named = _by_name(data)
-    steering = _given(columns=columns, ignore=ignore, categorical=categorical, bounds=bounds)
-    steering |= _given(group=group, fill_all=fill_all, rules=rules)
-    steering |= _given(frequency=frequency, past_only=past_only or None)
-    steering |= {} if infer_rules is True else {"infer_rules": infer_rules}
+    options = _given(columns=columns, ignore=ignore, categorical=categorical, bounds=bounds)
+    options |= _given(group=group, fill_all=fill_all, rules=rules)
+    options |= _given(frequency=frequency, past_only=past_only or None)
+    options |= {} if infer_rules is True else {"infer_rules": infer_rules}
     roles = _given(user=user, item=item, rating=rating, weight=weight, layout=layout)
     roles |= _given(event=event, event_weights=event_weights)
     for_ratings = _given(split=split, test=test, impute_with=impute_with, threshold=threshold, n=n)
     asked: dict[str, list[Argument]] = {
-        "table": [*map(Argument, steering | _given(mechanism=mechanism, target=target))],
+        "table": [*map(Argument, options | _given(mechanism=mechanism, target=target))],
         "ratings": [*role_arguments(roles), *map(Argument, for_ratings)],
     }
     if goal in ("distribution", "ranking"):
@@ -122,9 +122,9 @@ def compare(
     _check_target(target, estimator, goal, masks | _given(frequency=frequency))
     task = _settled_task(task, asked, named)
     if target is not None:
-        benchmark = on_target(named, methods, steering | _given(time=time), target, estimator)
+        benchmark = on_target(named, methods, options | _given(time=time), target, estimator)
     elif task == "table":
-        benchmark = on_tables(named, methods, steering | _given(time=time))
+        benchmark = on_tables(named, methods, options | _given(time=time))
     else:
         benchmark = on_ratings(named, methods, roles | _given(time=time), goal, **for_ratings)
     scoring = Scoring.of(goal := goal or benchmark.goal, weights, submeasures, budget)

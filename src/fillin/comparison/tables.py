@@ -18,7 +18,7 @@ from fillin.core.runtime import Run
 from fillin.data.frames.cells import read_pandas
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
-from fillin.data.tables.schema import Steering
+from fillin.data.tables.schema import TableOptions
 from fillin.data.tables.table import Table
 from fillin.imputation.along_time import without_first_gaps
 from fillin.imputation.amputation import covered_by, hidden_rows, hide, mechanism_named
@@ -47,13 +47,13 @@ _MOST_ROUNDS = 200
 class TableDataset:
     """A table, complete or with gaps of its own."""
 
-    def __init__(self, data: Any, steering: Steering) -> None:
-        self._prepared = prepared = prepare(data, steering)
-        self._steering, self.table, schema = steering, prepared.table, prepared.schema
+    def __init__(self, data: Any, options: TableOptions) -> None:
+        self._prepared = prepared = prepare(data, options)
+        self._table_options, self.table, schema = options, prepared.table, prepared.schema
         self.library, self.named = prepared.frame.library, prepared.frame.named
         if self.table.group is not None and self.table.time is None:
             raise FillinError(Argument("group"), " has no effect without ", Argument("time"), ".")
-        if steering.past_only:
+        if options.past_only:
             without_first_gaps(prepared, leave=False)  # It refuses what cannot be done.
         self._data = nw.from_native(data if self.named else pd.DataFrame(data), eager_only=True)
         columns = schema.modelled
@@ -125,17 +125,17 @@ class TableDataset:
             own, order = self._gaps[Timeline(self.table).order], Timeline(truth).order
             hidden[order] = _copied_runs(own[:, columns], ~truth.gaps[order], hidden.sum(), rng)
         described = [self._prepared.schema.modelled[column] for column in columns]
-        sample, steering = self._sample(rows, described)
+        sample, options = self._sample(rows, described)
         gaps = hidden_rows(described, hidden)
         # Where the masks mimic the user's gaps, a column counts by how many of those it has.
         weights = self.table.wanted.sum(axis=0)[columns] if case.mechanism == "pattern" else None
         scorer = partial(FillScorer, weights=weights, discrete=self._discrete[columns])
-        split = TableSplit(sample.with_gaps(gaps), steering, described, truth, hidden, scorer)
+        split = TableSplit(sample.with_gaps(gaps), options, described, truth, hidden, scorer)
         return split if split.hidden else None
 
-    def _sample(self, rows: Ints, columns: list[Column]) -> tuple[Frame, Steering]:
+    def _sample(self, rows: Ints, columns: list[Column]) -> tuple[Frame, TableOptions]:
         """Cut out part of the data, with arguments that keep the whole's kinds and time."""
-        frame, schema, given = self._prepared.frame, self._prepared.schema, self._steering
+        frame, schema, given = self._prepared.frame, self._prepared.schema, self._table_options
         names = self._spared | {column.name for column in columns}
         # An id that one of the user's rules names must not be ignored.
         names |= {name for rule in self._prepared.given for name in rule.columns} - {
@@ -150,7 +150,7 @@ class TableDataset:
         if isinstance(bounds, Mapping):
             bounds = {name: bounds[name] for name in among_kept("bounds")}
         time = False if schema.time is None else schema.time
-        steering = replace(
+        options = replace(
             given,
             columns=None if given.columns is None else among_kept("columns"),
             ignore=[name for name, it in kept.items() if not it.modelled and name not in names],
@@ -162,7 +162,7 @@ class TableDataset:
             rules=RuleSet(tuple(it for it in self._prepared.given if names.issuperset(it.columns))),
         )
         positions = [position for position, name in enumerate(frame.names) if name in kept]
-        return Frame(self._data[rows, positions].to_native()), steering
+        return Frame(self._data[rows, positions].to_native()), options
 
     def _rows(self, count: int, rng: np.random.Generator) -> Ints:
         """Draw rows, favouring those that hold the few known cells of a mostly empty column."""
@@ -217,16 +217,16 @@ class TableSplit:
     def __init__(
         self,
         holed: Any,
-        steering: Steering,
+        options: TableOptions,
         columns: list[Column],
         truth: Table,
         hidden: Bools,
         scorer: Callable[[Table, Bools, Floats], FillScorer],
     ) -> None:
-        self._timed = self._untimed = prepare(holed, steering)
+        self._timed = self._untimed = prepare(holed, options)
         if self._timed.table.time is not None:
             self._untimed = prepare(
-                holed, replace(steering, time=False, group=None, past_only=False)
+                holed, replace(options, time=False, group=None, past_only=False)
             )
         self._columns, self._truth, self._scored = columns, truth, hidden
         self._plain = plain = self._filled(self._impute(Mean(), Run()))

@@ -23,7 +23,7 @@ from fillin.core.messages import Argument
 from fillin.core.runtime import Run
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.indicators import Indicators
-from fillin.data.tables.schema import Steering, to_table
+from fillin.data.tables.schema import TableOptions, to_table
 from fillin.imputation.imputer import Imputer
 from fillin.imputation.preparation import prepare
 from fillin.methods.averages import Median
@@ -40,15 +40,15 @@ _BOOSTING = {"max_iter": 80, "learning_rate": 0.12, "max_leaf_nodes": 8, "max_bi
 class TargetDataset:
     """A table without its target, and the target apart, in the rows where that is known."""
 
-    def __init__(self, data: Any, steering: Steering, target: Hashable, estimator: Any) -> None:
+    def __init__(self, data: Any, options: TableOptions, target: Hashable, estimator: Any) -> None:
         frame = Frame(data)
         self.library, self.named, self.estimator = frame.library, frame.named, estimator
-        self._name = _checked_target(frame, steering, target, estimator)
+        self._name = _checked_target(frame, options, target, estimator)
         whole = nw.from_native(data if self.named else pd.DataFrame(data), eager_only=True)
         place = frame.names.index(self._name)
-        categorical = steering.names("categorical", frame)
+        categorical = options.names("categorical", frame)
         self._classes = self._name in categorical or _has_tag(estimator, is_classifier)
-        alone = Steering(categorical=[self._name] * self._classes, time=False)
+        alone = TableOptions(categorical=[self._name] * self._classes, time=False)
         _, schema, table = to_table(whole[:, [place]].to_native(), alone)
         if not table.n_columns or table.levels[0] > _MOST_CLASSES:
             kinds = f" must hold numbers, or at most {_MOST_CLASSES} categories."
@@ -61,8 +61,8 @@ class TargetDataset:
         self._unknown = frame.n_rows - len(known)
         self._data = whole[known, [at for at in range(len(frame.names)) if at != place]]
         others = [name for name in categorical if name != self._name]
-        self._steering = replace(steering, categorical=others or None)
-        self._prepared = prepare(self._data.to_native(), self._steering, leave_gaps=False)
+        self._table_options = replace(options, categorical=others or None)
+        self._prepared = prepare(self._data.to_native(), self._table_options, leave_gaps=False)
         self.table = self._prepared.table
         if not self.table.wanted.any():
             raise FillinError(
@@ -74,7 +74,12 @@ class TargetDataset:
 
     @property
     def content(self) -> Any:
-        return self.table.values, self._y, repr((self._prepared.schema, self._steering)), self.model
+        return (
+            self.table.values,
+            self._y,
+            repr((self._prepared.schema, self._table_options)),
+            self.model,
+        )
 
     @property
     def model(self) -> str:
@@ -121,11 +126,11 @@ class TargetDataset:
         parts = [self._data[rows].to_native() for rows in (train, test)]
         if candidate.method is None:
             return parts
-        steering = self._steering
+        options = self._table_options
         if not candidate.method.uses_time:
-            steering = replace(steering, time=False, group=None, past_only=False)
+            options = replace(options, time=False, group=None, past_only=False)
         imputer = Imputer(
-            candidate.method, **vars(steering), random_state=run.seed[0], n_jobs=run.threads
+            candidate.method, **vars(options), random_state=run.seed[0], n_jobs=run.threads
         )
         return [imputer.fit_transform(parts[0]), imputer.transform(parts[1])]
 
@@ -206,12 +211,14 @@ def with_better_model(trials: pd.DataFrame) -> pd.DataFrame:
     return trials.assign(r2=trials["r2"].fillna(better))
 
 
-def _checked_target(frame: Frame, steering: Steering, target: Hashable, estimator: Any) -> Hashable:
-    name, *more = Steering(columns=target).names("columns", frame) or [None, None]
+def _checked_target(
+    frame: Frame, options: TableOptions, target: Hashable, estimator: Any
+) -> Hashable:
+    name, *more = TableOptions(columns=target).names("columns", frame) or [None, None]
     if more:
         raise FillinError(Argument("target"), " takes one column.")
     for argument in ("columns", "ignore", "time", "group"):
-        if name in steering.names(argument, frame):
+        if name in options.names(argument, frame):
             raise FillinError(
                 f"{name!r} is the target, so leave it out of ", Argument(argument), "."
             )

@@ -9,7 +9,7 @@ from fillin.core.arrays import Bools, Floats, Ints
 from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
 from fillin.data.frames.frame import Frame
-from fillin.data.tables.schema import Schema, Steering
+from fillin.data.tables.schema import Schema, TableOptions
 from fillin.data.tables.spacing import Successive, TimeStep, as_number
 from fillin.data.tables.table import Table
 from fillin.imputation.preparation import Prepared
@@ -19,11 +19,11 @@ from fillin.methods.interpolate import Timeline
 _STRETCHES = 8
 
 
-def is_series(sample: Any, steering: Steering, method: Method) -> bool:
+def is_series(sample: Any, options: TableOptions, method: Method) -> bool:
     """Tell from scattered rows whether a table will be filled along a time."""
     if not method.uses_time:
         return False
-    schema = Schema.infer(Frame.of(sample), steering, timed=True)
+    schema = Schema.infer(Frame.of(sample), options, timed=True)
     return schema.time is not None or schema.time_level is not None
 
 

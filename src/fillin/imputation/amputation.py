@@ -11,7 +11,7 @@ from fillin.core.messages import Argument
 from fillin.core.runtime import Run, as_seed
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
-from fillin.data.tables.schema import Schema, Steering
+from fillin.data.tables.schema import Schema, TableOptions
 from fillin.data.tables.table import Table
 from fillin.methods.resampling import copy_gaps
 from fillin.numerics.ranks import mid_ranks
@@ -60,7 +60,7 @@ def ampute(
         7
     """
     frame = Frame(data)
-    schema = Schema.infer(frame, Steering(columns, ignore))
+    schema = Schema.infer(frame, TableOptions(columns, ignore))
     used = [column for column in schema.columns if column.kind != "ignored"]
     values = np.empty((frame.n_rows, len(used)), order="F")
     for position, column in enumerate(used):

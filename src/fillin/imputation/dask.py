@@ -13,7 +13,7 @@ from fillin.core.errors import FillinError
 from fillin.core.memory import sample_size
 from fillin.core.messages import Argument
 from fillin.core.runtime import Run, as_seed, start
-from fillin.data.tables.schema import Steering
+from fillin.data.tables.schema import TableOptions
 from fillin.imputation.along_time import is_series, stretches
 from fillin.imputation.pipeline import Filler
 from fillin.methods.base import Method
@@ -35,7 +35,7 @@ def check_whole(**arguments: Any) -> None:
         )
 
 
-def sample_of(data: Any, random_state: Any, steering: Steering, method: Method) -> Any:
+def sample_of(data: Any, random_state: Any, options: TableOptions, method: Method) -> Any:
     """Compute some rows of a Dask frame, in their order. Any other data comes back as it is.
 
     They are random rows or, of a series, stretches. Neither depends on the partitions.
@@ -54,7 +54,7 @@ def sample_of(data: Any, random_state: Any, steering: Steering, method: Method) 
         return _each_partition(data, partial(_take, rows), _empty(data)).compute()
 
     sample = take(np.sort(rng.choice(ends[-1], size, replace=False)))
-    in_stretches = size < ends[-1] and is_series(sample, steering, method)
+    in_stretches = size < ends[-1] and is_series(sample, options, method)
     return take(stretches(ends[-1], size)) if in_stretches else sample
 
 

@@ -12,7 +12,7 @@ from fillin.core.arrays import Array
 from fillin.core.errors import FillinError, warn
 from fillin.core.runtime import start
 from fillin.data.frames.frame import Frame
-from fillin.data.tables.schema import Steering
+from fillin.data.tables.schema import TableOptions
 from fillin.imputation.dask import check_whole, is_dask, sample_of, transform_lazily
 from fillin.imputation.intervals import interval_frame
 from fillin.imputation.pipeline import Filler, Outcome, fill_frame
@@ -161,10 +161,12 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
     def _fit(self, X: Any) -> Outcome:
         given = {"effort": self.effort, "estimate": self.estimate}
         method = resolve(self.method, **{name: it for name, it in given.items() if it is not None})
-        steering = Steering(**{name: getattr(self, name) for name in Steering.__annotations__})
+        options = TableOptions(
+            **{name: getattr(self, name) for name in TableOptions.__annotations__}
+        )
         if is_dask(X):
             check_whole(past_only=self.past_only or None)
-        frame = Frame(sample_of(X, self.random_state, steering, method))
+        frame = Frame(sample_of(X, self.random_state, options, method))
         if not frame.n_rows or not frame.names:
             shape = f"(shape=({frame.n_rows}, {len(frame.names)}))"
             what = "feature(s)" if frame.n_rows else "sample(s)"
@@ -173,7 +175,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
             outcome = fill_frame(
                 frame,
                 method,
-                steering,
+                options,
                 run,
                 clip=self.clip,
                 keep_model=True,

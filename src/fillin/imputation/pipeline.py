@@ -18,7 +18,7 @@ from fillin.core.messages import Argument
 from fillin.core.records import Record
 from fillin.core.runtime import Run
 from fillin.data.frames.frame import Frame
-from fillin.data.tables.schema import Encoded, Schema, Steering
+from fillin.data.tables.schema import Encoded, Schema, TableOptions
 from fillin.data.tables.table import Table
 from fillin.imputation.along_time import not_negative_so_far, without_first_gaps, without_long_runs
 from fillin.imputation.drift import UsualRows
@@ -180,7 +180,7 @@ class Outcome:
 def fill_frame(
     data: Any,
     method: Method,
-    steering: Steering,
+    options: TableOptions,
     run: Run,
     *,
     clip: bool = True,
@@ -190,18 +190,18 @@ def fill_frame(
 ) -> Outcome:
     """Learn from a frame and fill it."""
     check_uses_time(
-        method, time=steering.time_named, past_only=steering.past_only, max_gap=max_gap is not None
+        method, time=options.time_named, past_only=options.past_only, max_gap=max_gap is not None
     )
     prepared = prepare(
         data,
-        steering,
+        options,
         find_time=method.uses_time,
         leave_gaps=leave_gaps,
         infer=method.infers_rules,
         means=_gives_means(method),
         clip=clip,
     )
-    if steering.past_only:
+    if options.past_only:
         prepared = without_first_gaps(prepared, leave_gaps)
     if max_gap is not None:
         prepared = without_long_runs(prepared, max_gap)

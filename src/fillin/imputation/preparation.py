@@ -11,7 +11,7 @@ from fillin.core.arrays import Bools, Floats, Ints
 from fillin.core.errors import FillinError, listed, warn
 from fillin.core.messages import Argument, Message
 from fillin.data.frames.frame import Frame
-from fillin.data.tables.schema import Encoded, Schema, Steering, to_table
+from fillin.data.tables.schema import Encoded, Schema, TableOptions, to_table
 from fillin.data.tables.table import Table
 from fillin.imputation.cautions import (
     are_by_chance,
@@ -44,7 +44,7 @@ class Prepared:
         clip: whether a column that was never negative stays so.
         notes: what was assumed.
         given: those of the rules that the user gave.
-        steering: the user's say, if the rules on values are still to be sought.
+        options: the user's say, if the rules on values are still to be sought.
         left: the columns with gaps that `max_gap` or `past_only` leaves, and where those are.
     """
 
@@ -57,7 +57,7 @@ class Prepared:
     clip: bool = True
     notes: tuple[str, ...] = ()
     given: tuple[Rule, ...] = ()
-    steering: Steering | None = None
+    options: TableOptions | None = None
     left: dict[Hashable, str] = field(default_factory=dict)
 
     @classmethod
@@ -102,10 +102,10 @@ class Prepared:
 
     def with_all_rules(self, means: bool = False) -> "Prepared":
         """Add the rules that values obey, unless they were sought or the user wants none."""
-        if self.steering is None or not self.steering.infer_rules:
+        if self.options is None or not self.options.infer_rules:
             return self
         rows = Encoded(self.frame, self.schema, self.schema.encode(self.frame))
-        rules = _rules(rows, self.steering, self.given, True, means)
+        rules = _rules(rows, self.options, self.given, True, means)
         return replace(self.under(rules, rows, self.clip), notes=self.notes, given=self.given)
 
     @cached_property
@@ -218,7 +218,7 @@ class Prepared:
             )
         notes += [self.on_left] * bool(self.fillable)
         notes += on_broken(self.broken, first=0)
-        if self.steering is None and self.table.n_rows >= _FEW_ROWS:
+        if self.options is None and self.table.n_rows >= _FEW_ROWS:
             # Where every column is mostly gaps, as ratings are, that is no news.
             if 2 * len(thin := self.mostly_fills) <= self.table.n_columns:
                 notes += on_mostly_fills(thin)
@@ -230,7 +230,7 @@ class Prepared:
 
 def prepare(
     data: Any,
-    steering: Steering,
+    options: TableOptions,
     *,
     find_time: bool = True,
     leave_gaps: bool = True,
@@ -246,42 +246,42 @@ def prepare(
         infer: whether to seek the rules that values obey, besides the gaps that are answers.
         means: whether fills are to be means, which need not be values that can occur.
     """
-    rows = to_table(data, steering, find_time or needs_time(steering.rules))
-    schema, given = rows.schema, tuple(parse_rules(steering.rules, rows.schema))
-    if not isinstance(steering.rules, RuleSet):
+    rows = to_table(data, options, find_time or needs_time(options.rules))
+    schema, given = rows.schema, tuple(parse_rules(options.rules, rows.schema))
+    if not isinstance(options.rules, RuleSet):
         check_together(given, rows)
-    rules = _rules(rows, steering, given, infer, means)
+    rules = _rules(rows, options, given, infer, means)
     prepared = Prepared.under(replace(rules, leaving=leave_gaps), rows, clip)
-    prepared = replace(prepared, given=given, steering=None if infer else steering)
-    return replace(prepared, notes=tuple(_assumed(schema, steering)))
+    prepared = replace(prepared, given=given, options=None if infer else options)
+    return replace(prepared, notes=tuple(_assumed(schema, options)))
 
 
-def _assumed(schema: Schema, steering: Steering) -> Iterator[Message]:
+def _assumed(schema: Schema, options: TableOptions) -> Iterator[Message]:
     """Name the time and the group, if they were taken unasked."""
-    if schema.time is not None and not (steering.time_named or steering.past_only):
+    if schema.time is not None and not (options.time_named or options.past_only):
         names = " with ".join(repr(it) for it in (schema.time, schema.clock) if it is not None)
         note = f"Took {names} as the time, since it is sorted (", Argument("time", False)
         yield Message(*note, " turns that off).")
-    if schema.keys and steering.group is None:
+    if schema.keys and options.group is None:
         names = " with ".join(map(repr, schema.keys))
         taken = f"Took {names} to tell apart the series that share their times ("
         yield Message(taken, Argument("group"), " overrides).")
 
 
 def _rules(
-    rows: Encoded, steering: Steering, given: tuple[Rule, ...], infer: bool, means: bool
+    rows: Encoded, options: TableOptions, given: tuple[Rule, ...], infer: bool, means: bool
 ) -> RuleSet:
     """Join the user's rules and those that are found."""
-    filled = [] if steering.fill_all is True else steering.names("fill_all", rows.frame)
+    filled = [] if options.fill_all is True else options.names("fill_all", rows.frame)
     for rule in given:
         if rule.leaves_gaps and rule.columns[0] in filled:
             clash = Argument("fill_all", [rule.columns[0]])
             raise FillinError(f"The rule {str(rule)!r} contradicts ", clash, ".")
     found = []
-    if steering.infer_rules and not steering.past_only:  # Later rows would help to find them.
-        gaps = steering.fill_all is not True and steering.columns is None
+    if options.infer_rules and not options.past_only:  # Later rows would help to find them.
+        gaps = options.fill_all is not True and options.columns is None
         found = find_all(
-            rows, given, gaps=gaps, values=infer, timed=steering.time is not False, means=means
+            rows, given, gaps=gaps, values=infer, timed=options.time is not False, means=means
         )
     spared = [*filled, rows.schema.time, *rows.schema.keys]
     found = [rule for rule in found if not (rule.leaves_gaps and rule.columns[0] in spared)]

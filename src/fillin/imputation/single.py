@@ -8,7 +8,7 @@ import narwhals.stable.v2 as nw
 
 from fillin.core.runtime import start
 from fillin.data.frames.frame import Frame
-from fillin.data.tables.schema import Steering, to_table
+from fillin.data.tables.schema import TableOptions, to_table
 from fillin.imputation.absent_rows import on_absent_rows, with_absent_rows
 from fillin.imputation.dask import check_whole, fill_lazily, is_dask, sample_of
 from fillin.imputation.intervals import check_intervals, check_level, interval_frame
@@ -74,7 +74,7 @@ def impute(
         >>> impute(np.array([[1.0], [np.nan], [3.0]]), "mean").ravel()
         array([1., 2., 3.])
     """
-    steering = Steering(
+    options = TableOptions(
         columns, ignore, categorical, bounds, time, group, fill_all, rules, infer_rules, past_only
     )
     chosen, lazy = resolve(method, **settings), is_dask(data)
@@ -83,14 +83,14 @@ def impute(
     keep_model = lazy and not chosen.drops_rows
     is_series = nw.dependencies.is_pandas_series(data) or nw.dependencies.is_polars_series(data)
     table = cast(Any, data).to_frame() if is_series else data
-    sample = sample_of(table, random_state, steering, chosen)
-    if steering.time_named and not (frame := Frame(sample)).n_rows:
+    sample = sample_of(table, random_state, options, chosen)
+    if options.time_named and not (frame := Frame(sample)).n_rows:
         # A shuffle leaves some partitions empty, and no rows show what kind their time is.
         return data if lazy or is_series else frame.with_values({})
     with start(random_state, n_jobs) as run:
-        options = {"clip": clip, "keep_model": keep_model, "max_gap": max_gap}
+        keywords = {"clip": clip, "keep_model": keep_model, "max_gap": max_gap}
         outcome = fill_frame(
-            _extended(sample, chosen, steering, frequency), chosen, steering, run, **options
+            _extended(sample, chosen, options, frequency), chosen, options, run, **keywords
         )
     prepared = outcome.prepared
     if not lazy:
@@ -113,11 +113,11 @@ def intervals(
     clip: bool = True,
     random_state: Any = 0,
     n_jobs: int | None = None,
-    **options: Any,
+    **keywords: Any,
 ) -> Any:
     """Say how far each cell that `impute` fills can be trusted.
 
-    The arguments but `level`, and the other `options`, are those of `impute`.
+    The arguments but `level`, and the other `keywords`, are those of `impute`.
 
     Returns:
         A frame with a row for each filled cell: its `row` (by position) and `column`; for a
@@ -126,15 +126,15 @@ def intervals(
         the `probability` that it is right.
     """
     check_level(level)
-    steering = Steering(
-        **{name: options.pop(name) for name in Steering.__annotations__ & options.keys()}
+    options = TableOptions(
+        **{name: keywords.pop(name) for name in TableOptions.__annotations__ & keywords.keys()}
     )
-    chosen = resolve(method, **options)
+    chosen = resolve(method, **keywords)
     check_intervals(chosen)
     with start(random_state, n_jobs) as run:
-        data = _extended(data, chosen, steering, frequency)
+        data = _extended(data, chosen, options, frequency)
         outcome = fill_frame(
-            data, chosen, steering, run, clip=clip, keep_model=True, max_gap=max_gap
+            data, chosen, options, run, clip=clip, keep_model=True, max_gap=max_gap
         )
     outcome.prepared.check_work()
     return interval_frame(outcome, level)
@@ -153,17 +153,17 @@ def find_rules(
         >>> find_rules(pd.DataFrame(parts, columns=["a", "b"]).eval("total = a + b"))
         [<rule: total = a + b>]
     """
-    steering = Steering(ignore=ignore, categorical=categorical, time=time, group=group)
+    options = TableOptions(ignore=ignore, categorical=categorical, time=time, group=group)
     with start():
-        sample = sample_of(data, 0, steering, resolve("auto"))
-        return list(prepare(sample, steering, infer=True).rules)
+        sample = sample_of(data, 0, options, resolve("auto"))
+        return list(prepare(sample, options, infer=True).rules)
 
 
-def _extended(data: Any, method: Method, steering: Steering, frequency: Any) -> Any:
+def _extended(data: Any, method: Method, options: TableOptions, frequency: Any) -> Any:
     check_uses_time(method, frequency=frequency is not None)
     if frequency is None:
         return data
-    return with_absent_rows(to_table(data, steering, timed=True), frequency).data
+    return with_absent_rows(to_table(data, options, timed=True), frequency).data
 
 
 def _as_series(frame: Any, like: Any) -> Any:

@@ -8,7 +8,7 @@ from fillin.core.runtime import start
 from fillin.data.ratings.feedback import to_feedback
 from fillin.data.ratings.guess import looks_like_ratings
 from fillin.data.ratings.roles import ColumnRoles
-from fillin.data.tables.schema import Steering
+from fillin.data.tables.schema import TableOptions
 from fillin.profiling.ratings import RatingsProfile, profile_ratings
 from fillin.profiling.tables import TableProfile, profile_table
 
@@ -52,7 +52,7 @@ def profile(
         [0, 1]
     """
     roles = ColumnRoles(user, item, rating, time, weight, layout)
-    steering = Steering(
+    options = TableOptions(
         ignore=ignore,
         categorical=categorical,
         fill_all=fill_all,
@@ -60,7 +60,7 @@ def profile(
         infer_rules=infer_rules,
     )
     steered = [
-        name for name, given in vars(steering).items() if given is not getattr(Steering, name)
+        name for name, given in vars(options).items() if given is not getattr(TableOptions, name)
     ]
     named = roles != ColumnRoles()
     if ratings is None:
@@ -71,7 +71,7 @@ def profile(
         raise FillinError("The columns of users, items and ratings are not for a table.")
     with start(random_state, n_jobs) as run:
         if not ratings:
-            return profile_table(data, steering, run)
+            return profile_table(data, options, run)
         feedback = to_feedback(data, roles)
         feedback.warn_of_dropped_rows()
         return profile_ratings(feedback, run)

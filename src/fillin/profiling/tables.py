@@ -13,7 +13,7 @@ from fillin.core.reportable import Reportable
 from fillin.core.runtime import Run
 from fillin.data.frames.frame import new_frame
 from fillin.data.tables.columns import Column
-from fillin.data.tables.schema import Steering
+from fillin.data.tables.schema import TableOptions
 from fillin.data.tables.table import Table
 from fillin.imputation.preparation import prepare
 from fillin.numerics.ranks import mid_ranks
@@ -102,9 +102,9 @@ class TableProfile(Reportable):
         return new_frame(fields, self.library)
 
 
-def profile_table(data: Any, steering: Steering, run: Run) -> TableProfile:
+def profile_table(data: Any, options: TableOptions, run: Run) -> TableProfile:
     """Profile a frame or a matrix."""
-    prepared = prepare(data, steering, infer=True)
+    prepared = prepare(data, options, infer=True)
     frame, schema, table = prepared.frame, prepared.schema, prepared.table
     described = tuple(column for column in schema.columns if column.kind != "ignored")
     if not (frame.n_rows and described):

@@ -28,7 +28,7 @@ _RESTARTS = 0.25
 
 
 @dataclass(frozen=True)
-class Steering:
+class TableOptions:
     """The user's say over columns, as `fillin.impute` documents it."""
 
     columns: Any = None
@@ -82,10 +82,10 @@ class Schema(Record):
     group_columns: tuple[Any, ...] = ()
 
     @classmethod
-    def infer(cls, frame: Frame, steering: Steering, timed: bool = False) -> "Schema":
+    def infer(cls, frame: Frame, options: TableOptions, timed: bool = False) -> "Schema":
         """Work out the columns' kinds. If `timed`, seek the time and the group, unless told."""
         asked, ignored, categorical, time, group = (
-            steering.names(option, frame)
+            options.names(option, frame)
             for option in ("columns", "ignore", "categorical", "time", "group")
         )
         if both := [name for name in [*asked, *time, *group] if name in ignored]:
@@ -98,9 +98,9 @@ class Schema(Record):
                 columns[name] = Column(name, "ignored")
                 continue
             column = describe(name, frame.cells(name), name in categorical, name in asked + time)
-            unasked = steering.columns is not None and name not in asked
+            unasked = options.columns is not None and name not in asked
             columns[name] = replace(column, fill=False) if unasked else column
-        for name, limits in _bounds_by_name(steering.bounds, columns, frame).items():
+        for name, limits in _bounds_by_name(options.bounds, columns, frame).items():
             columns[name] = _bounded(columns[name], limits)
         if time and columns[time[0]].kind not in ("number", "date", "duration"):
             raise FillinError(
@@ -113,7 +113,7 @@ class Schema(Record):
         )
         described = tuple(columns.values())
         time_level, group_levels = find_levels(
-            frame, steering.time if timed else steering.time or False, steering.group
+            frame, options.time if timed else options.time or False, options.group
         )
         schema = cls(
             described,
@@ -121,13 +121,13 @@ class Schema(Record):
             with_gaps=with_gaps,
             time_level=time_level,
             group_levels=group_levels,
-            past_only=bool(steering.past_only),
+            past_only=bool(options.past_only),
         )._grouped_by(group)
         others = [it for it in described if it.name not in (*time, *group)]
-        seeks_time = timed and steering.time is None and time_level is None
+        seeks_time = timed and options.time is None and time_level is None
         found = find_time(frame, others) if seeks_time else next(iter(time), None)
         schema = schema._timed_by(found, frame)
-        if not timed or steering.group is False:
+        if not timed or options.group is False:
             return schema
         stacked = schema
         if seeks_time and found is None:  # One series may follow another.
@@ -262,10 +262,10 @@ class Encoded(NamedTuple):
     table: Table
 
 
-def to_table(data: Any, steering: Steering | None = None, timed: bool = False) -> Encoded:
+def to_table(data: Any, options: TableOptions | None = None, timed: bool = False) -> Encoded:
     """Convert a user's data in one step."""
     frame = Frame.of(data)
-    schema = Schema.infer(frame, steering or Steering(), timed)
+    schema = Schema.infer(frame, options or TableOptions(), timed)
     return Encoded(frame, schema, schema.encode(frame))
 
 

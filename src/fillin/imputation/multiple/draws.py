@@ -10,7 +10,7 @@ from fillin.core.errors import check_count, listed, warn
 from fillin.core.memory import check_room
 from fillin.core.runtime import Run, start
 from fillin.data.frames.frame import Frame
-from fillin.data.tables.schema import Steering, to_table
+from fillin.data.tables.schema import TableOptions, to_table
 from fillin.imputation.multiple.cluster_keys import warn_of_cluster_key
 from fillin.imputation.multiple.imputations import Imputations
 from fillin.imputation.multiple.mixing import unmixed
@@ -79,13 +79,13 @@ def impute_many(
         >>> len(draws), draws[0].shape
         (5, (4, 2))
     """
-    steering = Steering(
+    options = TableOptions(
         columns, ignore, categorical, bounds, time, group, fill_all, rules, infer_rules
     )
     design = {"formula": formula, "family": family, "weights": weights, "by": by}
     design["frequency"] = frequency
     with start(random_state, n_jobs) as run:
-        draws = draw_frame(data, m, method, steering, run, predictors, settings, **design)
+        draws = draw_frame(data, m, method, options, run, predictors, settings, **design)
     draws.prepared.warn()
     return draws
 
@@ -94,7 +94,7 @@ def draw_frame(
     data: Any,
     m: int,
     method: Any,
-    steering: Steering,
+    options: TableOptions,
     run: Run,
     predictors: Any,
     settings: dict[str, Any],
@@ -104,16 +104,16 @@ def draw_frame(
     """Draw the copies, for `impute_many` and the command line. `design` is for `Study.of`."""
     check_count("m must be", m)
     frame = Frame.of(data)
-    study = Study.of(frame, steering, **design)
+    study = Study.of(frame, options, **design)
     if study.formula:
         declared = [it.category for it in study.formula.expressions if it.category != study.time]
-        named = [*steering.names("categorical", frame), *(it for it in declared if it is not None)]
-        steering = replace(steering, categorical=named)
+        named = [*options.names("categorical", frame), *(it for it in declared if it is not None)]
+        options = replace(options, categorical=named)
     if has_named_visits(frame, study):
-        steering = replace(steering, time=False)
+        options = replace(options, time=False)
     if frequency is not None:
-        frame = Frame(with_missed_visits(to_table(frame, steering), study, frequency))
-    prepared = prepare(frame, steering, find_time=False, infer=True, clip=False)
+        frame = Frame(with_missed_visits(to_table(frame, options), study, frequency))
+    prepared = prepare(frame, options, find_time=False, infer=True, clip=False)
     prepared.check_work(copies=True)
     warn_of_missed_visits(prepared.rows, study)
     plan, table = DrawPlan.of(prepared, study, method, predictors, settings), prepared.for_method

@@ -13,7 +13,7 @@ from fillin.core.arrays import Array
 from fillin.core.errors import FillinError, listed, unknown
 from fillin.core.messages import Argument
 from fillin.data.frames.frame import Frame
-from fillin.data.tables.schema import Steering
+from fillin.data.tables.schema import TableOptions
 from fillin.imputation.multiple.auto.analysis_terms import family_for
 from fillin.imputation.multiple.formula import Formula, FormulaFactor, as_events
 from fillin.imputation.multiple.study import Study
@@ -42,7 +42,7 @@ class Analyser:
             for given, before in ((group, drawn.group), (weights, drawn.weights))
         )
         text = planned.text if planned and formula is None else formula
-        study = Study.of(frame, Steering(group=group), text, family, weights)
+        study = Study.of(frame, TableOptions(group=group), text, family, weights)
         if planned and study.formula and not family and study.formula.outcome == planned.outcome:
             family = None if planned.family == "cox" else planned.family
         parsed = Formula.parse(text, family, frame.names)

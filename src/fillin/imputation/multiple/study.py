@@ -11,7 +11,7 @@ from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
 from fillin.core.wording import counted
 from fillin.data.frames.frame import Frame
-from fillin.data.tables.schema import Steering, named_columns
+from fillin.data.tables.schema import TableOptions, named_columns
 from fillin.imputation.multiple.formula import Formula
 
 _ROLES = ("group", "time", "weights", "by")
@@ -31,15 +31,15 @@ class Study:
     def of(
         cls,
         frame: Frame,
-        steering: Steering,
+        options: TableOptions,
         formula: Any = None,
         family: Any = None,
         weights: Any = None,
         by: Any = None,
     ) -> Self:
         """Check the arguments of `impute_many`."""
-        time = steering.time if steering.time_named else None
-        given = zip(_ROLES, (steering.group, time, weights, by), strict=True)
+        time = options.time if options.time_named else None
+        given = zip(_ROLES, (options.group, time, weights, by), strict=True)
         columns = {role: _complete_column(frame, role, name) for role, name in given}
         if formula is None and family is not None:
             raise FillinError(Argument("family"), " needs ", Argument("formula"), ".")
