@@ -38,6 +38,10 @@ class Frame:
         """Wrap data, unless it is wrapped already."""
         return data if isinstance(data, cls) else cls(data)
 
+    def snapshot(self) -> "Frame":
+        """Return a copy that later edits of the user's data cannot reach, for a result to keep."""
+        return Frame(self.with_values({}))
+
     @cached_property
     def _rows(self) -> Any:
         if isinstance(self._columns, MatrixColumns):

@@ -30,7 +30,14 @@ class NarwhalsColumns:
 
     def updated(self, updates: Updates) -> Any:
         """Return a copy with new values or gaps at some rows of some columns."""
-        columns = {name: self._written(name, *update) for name, update in updates.items()}
+        # Both libraries borrow the memory of NumPy arrays, which their owner may yet write to.
+        every_row = np.arange(len(self.frame))
+        columns = {
+            name: self.frame.get_column(name)[every_row].to_native()
+            for name, dtype in self.frame.schema.items()
+            if name not in updates and (dtype.is_numeric() or dtype.is_temporal())
+        }
+        columns |= {name: self._written(name, *update) for name, update in updates.items()}
         if self.is_polars:
             return self.native.with_columns(list(columns.values()))
         return arrow_series.with_columns(self.native, columns)

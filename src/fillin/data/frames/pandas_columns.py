@@ -83,15 +83,17 @@ class PandasColumns:
     def _assemble(self, block: Floats, others: dict[int, Any]) -> Any:
         import pandas as pd
 
-        result = pd.DataFrame(block.T, index=self.frame.index, copy=False)
+        index = self.frame.index
+        result = pd.DataFrame(block.T, index=index, copy=False)
         if others or not self.is_float.all():
             untouched = [place for place in np.flatnonzero(~self.is_float) if place not in others]
-            parts = [result, *([self.frame.take(untouched, axis=1)] if untouched else [])]
-            parts += [pd.DataFrame(others, index=self.frame.index, copy=False)] if others else []
+            parts = [result, *([self.frame.take(untouched, axis=1).copy()] if untouched else [])]
+            parts += [pd.DataFrame(others, index=index, copy=False)] if others else []
             order = self.float_row.copy()
             order[[*untouched, *others]] = len(block) + np.arange(len(untouched) + len(others))
             result = pd.concat(parts, axis=1, ignore_index=True).take(order, axis=1)
-        result.columns = self.frame.columns
+        # An index can be renamed in place, and may borrow the memory of an array.
+        result.index, result.columns = index.copy(deep=True), self.frame.columns.copy()
         if type(self.frame) is not pd.DataFrame:
             result = type(self.frame)(result)
         return result.__finalize__(self.frame)
