@@ -1,7 +1,6 @@
 """Find what puts a table's rows in order, and what tells its series apart."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,11 @@ from fillin.data.frames.cells import Cells, spelling
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
 from fillin.data.tables.dates import DAY
+from fillin.data.tables.grouping import candidate_groupings, group_codes
 from fillin.data.tables.spellings import odd_spellings, respelled
 
 _TIME_FORMS = ("date", "duration", "float", "integer")
 _KEY_ROWS, _KEY_TIMES = 20_000, 12  # Keys are sought in a stretch of at least so many.
-_MOST_KEYS, _MOST_CANDIDATES = 3, 20
 _ROWS_A_SERIES, _CLASHES_BY_CHANCE = 4, 8
 
 
@@ -40,35 +39,18 @@ def find_keys(frame: Frame, columns: Iterable[Column], time: Floats) -> tuple[Ha
         return ()
     last = some[: max(_KEY_TIMES, len(some) * _KEY_ROWS // len(time))][-1]
     rows = np.flatnonzero(time <= last)
-    moments = np.unique(time[rows], return_inverse=True)[1]
+    moments = group_codes([time[rows]])
     if 1.5 * (moments.max() + 1) > len(rows):
         return ()
-    keys: dict[Hashable, Ints] = {}
-    for name in (it.name for it in columns if it.kind in ("categorical", "id", "number")):
-        if (
-            len(keys) < _MOST_CANDIDATES
-            and not ((own := frame.cells(name).numbers[rows]) % 1).any()
-        ):
-            keys[name] = np.unique(own, return_inverse=True)[1]
-    for count in range(1, _MOST_KEYS + 1):
-        joined = {names: _joined([keys[it] for it in names]) for names in combinations(keys, count)}
-        for names, series in sorted(joined.items(), key=lambda it: it[1].max()):
-            if _ROWS_A_SERIES * (series.max() + 1) <= len(rows):
-                by_chance = _clashes(moments) * _clashes(series) / (len(rows) ** 2 / 2)
-                found = _clashes(_joined([moments, series]))
-                if by_chance >= max(_CLASHES_BY_CHANCE, 50 * found):
-                    return names
-        # Only columns with few values are worth joining.
-        fewest = sorted(keys, key=lambda name: keys[name].max())[:6]
-        keys = {name: codes for name, codes in keys.items() if name in fewest}
+    names = (column.name for column in columns if column.kind in ("categorical", "id", "number"))
+    cells = ((name, frame.cells(name).numbers[rows]) for name in names)
+    complete = ((name, values) for name, values in cells if not np.isnan(values).any())
+    for grouping in candidate_groupings(complete, _ROWS_A_SERIES, most_parts=3):
+        by_chance = _clashes(moments) * _clashes(grouping.codes) / (len(rows) ** 2 / 2)
+        found = _clashes(group_codes([moments, grouping.codes]))
+        if by_chance >= max(_CLASHES_BY_CHANCE, 50 * found):
+            return grouping.names
     return ()
-
-
-def _joined(keys: Sequence[Ints]) -> Ints:
-    codes = keys[0]
-    for more in keys[1:]:
-        codes = np.unique(codes * (more.max() + 1) + more, return_inverse=True)[1]
-    return codes
 
 
 def _clashes(codes: Ints) -> float:
@@ -99,7 +81,7 @@ def find_levels(frame: Frame, time: Any, group: Any) -> tuple[int | None, tuple[
     """
     time_level, group_level = level_named(frame, time), level_named(frame, group)
     if time is None:
-        dated = (at for at, it in enumerate(frame.index_cells) if it.form == "date")
+        dated = (at for at, cells in enumerate(frame.index_cells) if cells.form == "date")
         time_level = next((at for at in dated if at != group_level), None)
     elif time_level is not None and frame.index_cells[time_level].form not in _TIME_FORMS:
         raise FillinError(Argument("time", time), " must hold dates or numbers. Convert it first.")
@@ -119,12 +101,13 @@ def level_named(frame: Frame, name: Any) -> int | None:
 
 def number_series(keys: Sequence[Cells]) -> tuple[Ints, tuple[str, ...]]:
     """Number and name the series that some keys tell apart. A gap is a key like any other."""
-    codes, names = np.zeros(len(keys[0].numbers), np.int64), [""]
+    keys = [respelled(cells, odd_spellings(cells)).as_categories() for cells in keys]
+    codes = group_codes([cells.numbers for cells in keys])
+    examples = np.empty(codes.max(initial=-1) + 1, np.intp)
+    examples[codes] = np.arange(len(codes))
+    parts = []
     for cells in keys:
-        cells = respelled(cells, odd_spellings(cells)).as_categories()
-        titles = [*map(spelling, cells.categories), ""]
-        codes = codes * len(titles) + np.nan_to_num(cells.numbers, nan=len(titles) - 1).astype(int)
-        used = np.unique(codes)
-        codes = used.searchsorted(codes)
-        names = [f"{names[it // len(titles)]}/{titles[it % len(titles)]}" for it in used.tolist()]
-    return codes, tuple(names)
+        titles = [f"/{spelling(category)}" for category in (*cells.categories, "")]
+        places = np.nan_to_num(cells.numbers[examples], nan=-1).astype(int)
+        parts.append([titles[place] for place in places.tolist()])
+    return codes, tuple(map("".join, zip(*parts, strict=True)))

@@ -1,21 +1,18 @@
 """Notice a column that is plainly the key of some clusters, and was not named as one."""
 
-from collections.abc import Hashable
-from itertools import islice
-
 import numpy as np
 
 from fillin.core.arrays import Floats, Ints
 from fillin.core.errors import warn
 from fillin.core.messages import Argument
-from fillin.data.frames.cells import Cells
+from fillin.data.tables.grouping import candidate_groupings
 from fillin.imputation.multiple.study import Study
 from fillin.imputation.preparation import Prepared
 
 # Fewer clusters pass for a key only if they are numbered, and their rows lie together. Named ones
 # get an indicator each, which serves as well.
 _FEW_CLUSTERS, _MANY_CLUSTERS = 8, 20
-_MOST_TARGETS, _MOST_KEYS = 10, 50
+_MOST_TARGETS = 10
 _LEAST_SHARE, _CLEAR = 0.04, 3.5  # Of the variance between clusters, and in standard errors.
 
 
@@ -23,21 +20,25 @@ def warn_of_cluster_key(prepared: Prepared, study: Study) -> None:
     """Warn of a column within whose values the rows of an incomplete one are alike."""
     frame, schema, table = prepared.frame, prepared.schema, prepared.table
     targets = np.flatnonzero(table.wanted.any(axis=0) & (table.levels <= 2))[:_MOST_TARGETS]
-    columns = (it.name for it in schema.columns if it.kind in ("number", "categorical", "id"))
+    if not len(targets):
+        return
+    names = (each.name for each in schema.columns if each.kind in ("number", "categorical", "id"))
     cells = dict(zip(frame.index_names, frame.index_cells, strict=False))
-    cells |= {name: frame.cells(name) for name in columns}
-    keys = [
-        (name, own.as_categories().numbers.astype(np.intp))
-        for name, own in islice(filter(_is_whole, cells.items()), _MOST_KEYS * bool(len(targets)))
-        if name not in (study.time, study.weights, study.by) and own.form != "date"
-    ]
+    cells |= {name: frame.cells(name) for name in names}
+    columns = (
+        (name, (own.exact or own).numbers)
+        for name, own in cells.items()
+        if name not in (study.time, study.weights, study.by)
+        and own.form != "date"
+        and not own.gaps.any()
+    )
     # The finest first: a subject's height also tells some subjects apart.
-    for name, codes in sorted(keys, key=lambda it: -it[1].max(initial=0)):
-        count = np.count_nonzero(np.bincount(codes))
+    groupings = sorted(candidate_groupings(columns, 1.5), key=lambda grouping: -grouping.n_groups)
+    for (name,), codes, count in groupings:
         together = (
             cells[name].form in ("float", "integer") and np.count_nonzero(np.diff(codes)) < count
         )
-        if not (_FEW_CLUSTERS if together else _MANY_CLUSTERS) <= count <= len(codes) / 1.5:
+        if count < (_FEW_CLUSTERS if together else _MANY_CLUSTERS):
             continue
         for target in targets:
             if _is_clustered(table.observed(target), codes[~table.gaps[:, target]]):
@@ -48,10 +49,6 @@ def warn_of_cluster_key(prepared: Prepared, study: Study) -> None:
                     " to draw them as clusters; intervals may otherwise be too short.",
                 )
                 return
-
-
-def _is_whole(named: tuple[Hashable, Cells]) -> bool:
-    return not (named[1].numbers % 1).any()
 
 
 def _is_clustered(values: Floats, codes: Ints) -> bool:
