@@ -268,3 +268,19 @@ def test_counts_dates_and_codes_are_told_from_ratings_and_numbers(
     assert isinstance(recommend(str(tmp_path / "in.txt")), pd.DataFrame)
     assert roles in recommend.said
     assert "with no ratings" in recommend.said
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["item,reason\n{0},recalled\n{1},recalled\n", "{0}\n{1}\n", "{2}\n{3}\n", "1,{0}\n1,{1}\n"],
+)
+def test_a_file_of_items_to_exclude_has_its_effect(text, ratings, recommend, tmp_path):
+    titles = [f"Film-{letter}" for letter in "ABCDEFGHIJKL"]
+    pd.DataFrame({"id": range(1, 13), "title": titles}).to_csv("titles.csv", index=False)
+    options = ["in.csv", "--no-time", "--method", "bias", "--user", "1", "--titles", "titles.csv"]
+    best = recommend(*options).item.tolist()
+    ids = [titles.index(title) + 1 for title in best[:2]]
+    (tmp_path / "recalled.csv").write_text(text.format(*ids, *best), encoding="utf-8")
+    assert recommend(*options, "--exclude", "recalled.csv").item.tolist() == best[2:]
+    for mistake in (["--exclude", "recaled.csv"], ["--among", "recalled.csv", "--among", "3"]):
+        assert recommend(*options, *mistake) != 0

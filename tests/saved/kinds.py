@@ -58,9 +58,10 @@ class Lists(Tables):
     def ask(self, model):
         users, items = ["u0", "u0", "u1", "u2"], ["good", "bad", "a", "c"]
         history = {"a": 2.0, "b": 3.0} if model.scale_ else ["a", "b"]
+        moment = 1_700_000_300 if model.has_times_ else None
         return {
             "estimates": plain(model.estimate(users, items)),
-            "in time": model.predict(users, items, at=1_700_000_300).tolist(),
+            "in time": model.predict(users, items, at=moment).tolist(),
             "lists": plain(model.recommend(["u0", "u1"], 5)),
             "newcomer": plain(model.recommend_new(history, 5)),
             "similar": plain(model.similar_items("a", 2)),

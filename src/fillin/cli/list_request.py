@@ -98,7 +98,9 @@ class ListRequest:
         """Return the frame that the options ask for. `naming` describes a file of newcomers."""
         titles = Titles(self.titles, model.items_)
         n = self.n or (10 if self.threshold is None else None)
-        options = {name: _items(getattr(self, name), titles) for name in ("exclude", "among")}
+        options = {
+            name: _selection(name, getattr(self, name), titles) for name in ("exclude", "among")
+        }
         if self.similar_to:
             return titles.shown(
                 model.similar_items(map(titles.item, self.similar_to), n, **options)
@@ -137,14 +139,26 @@ def _explained(model: "Recommender", lists: Any) -> Any:
     return pd.concat(reasons, names=["user"]).reset_index("user")
 
 
-def _items(given: list[str] | None, titles: Titles) -> Any:
+def _selection(option: str, given: list[str] | None, titles: Titles) -> Any:
     """Return the items that an option names, or the frame in the file that it names."""
     from fillin.files.reading import read
 
-    if given and len(given) == 1 and given[0] not in titles.known and os.path.isfile(given[0]):
-        return read(given[0], missing="none")
-    names = split_names(given, titles.known)
-    return None if names is None else [titles.item(name) for name in names]
+    if not given:
+        return None
+    known = titles.known
+    if not any(word not in known and os.path.isfile(word) for word in given):
+        names = split_names(given, known) or []
+        if known.isdisjoint(names):
+            raise FillinError(f"--{option} names neither a file nor a known item: {given[0]!r}.")
+        return [titles.item(name) for name in names]
+    if len(given) > 1:
+        raise FillinError(f"--{option} takes items or one file. Put them all in that file.")
+    frame = read(given[0], missing="none")
+    if not known.isdisjoint(frame.columns):  # The first item looked like a header.
+        frame = read(given[0], missing="none", header=False)
+    if frame.columns[0] == "column1":
+        frame = frame.set_axis(range(frame.shape[1]), axis="columns")
+    return frame.map(lambda cell: titles.item(cell) if isinstance(cell, str) else cell)
 
 
 def _own_ratings(pairs: list[str], titles: Titles) -> Any:

@@ -137,7 +137,8 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         size = 1 + len(rows) // _CLUSTER_JOBS if on_cluster() else 1
         work = [(users[block], query.of_rows(block)) for block in rows]
         jobs = [work[job] for job in blocks(len(rows), size)]
-        parts = spread(engine._job_lists, jobs, run, "Ranking" if len(rows) > 100 else None)
+        job_lists = partial(engine._job_lists, len(users))
+        parts = spread(job_lists, jobs, run, "Ranking" if len(rows) > 100 else None)
         return Lists.joined([lists for part in parts for lists in part], rows)
 
     def similar(self, items: Ints, query: Query, run: Run) -> Lists:
@@ -147,7 +148,7 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
             scores = self.similarity.scores(items[block], run)
             scores[np.arange(len(block)), items[block]] = 0
             query.of_rows(block).bar(scores)
-            return Lists.best_of(scores, query.n, floor=0.0)
+            return Lists.best_of(scores, query.n, floor=0.0).check_room(len(block) / len(items))
 
         rows = self._in_blocks(len(items))
         return Lists.joined(run.map(block_lists, rows), rows)
@@ -189,8 +190,11 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         width = self.ratings.n_items // (_PRUNED_GROWTH if pruned else 1)
         return [rows[block] for block in user_blocks(count, width)]
 
-    def _job_lists(self, job: list[tuple[Ints, Query]], run: Run) -> list[Lists]:
-        return [self._block_lists(users, query, query.n, run) for users, query in job]
+    def _job_lists(self, total: int, job: list[tuple[Ints, Query]], run: Run) -> list[Lists]:
+        return [
+            self._block_lists(users, query, query.n, run).check_room(len(users) / total)
+            for users, query in job
+        ]
 
     def _block_lists(self, users: Ints, query: Query, length: int | None, run: Run) -> Lists:
         """List from the best `length` items, and look further where filters cut a list short."""

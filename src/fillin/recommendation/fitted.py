@@ -1,6 +1,7 @@
 """A fitted engine with its ids, and the queries that a user's arguments make of it."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -14,11 +15,12 @@ from fillin.data.frames.frame import new_frame
 from fillin.data.ratings.attributes import with_attributes
 from fillin.data.ratings.feedback import to_feedback
 from fillin.data.ratings.newcomers import read_news
-from fillin.data.ratings.pairs import are_pairs, to_pairs
 from fillin.data.ratings.roles import ARGUMENTS, ColumnRoles
+from fillin.data.ratings.selections import find_items, selected_ids, to_rows
 from fillin.data.ratings.times import to_times
 from fillin.data.ratings.vocabulary import Found, Vocabulary
 from fillin.methods.base import Method
+from fillin.methods.registry import resolve
 from fillin.recommendation.engine import Engine
 from fillin.recommendation.lists import Lists, Query
 from fillin.recommendation.updating import updated
@@ -66,10 +68,14 @@ class FittedRecommender(Record):
         feedback = to_feedback(ratings, roles)
         feedback.warn_of_dropped_rows()
         feedback.warn_of_gap_codes()
+        if feedback.implicit and (impute_with or method != resolve("auto")):
+            raise FillinError(
+                "This data has no ratings for a method to predict. Leave out ",
+                Argument("impute_with" if impute_with else "method"),
+                " and its settings.",
+            )
         is_default = method.name == "auto" and not impute_with
-        if feedback.implicit and not is_default:
-            warn("This data has no ratings for a method to predict, so the method is not used.")
-        elif is_default and roles.rating is None and feedback.is_constant:
+        if is_default and roles.rating is None and feedback.is_constant:
             warn("Every rating is the same, so the data says only who has what.")
             feedback = to_feedback(ratings, roles := replace(roles, rating=False))
         item_ids, of_items = with_attributes(feedback.items, None, attributes[0], "items")
@@ -86,6 +92,7 @@ class FittedRecommender(Record):
             users=of_users,
         )
         given = {name: getattr(roles, name) for name in ARGUMENTS if name != "layout"}
+        given = {role: deepcopy(name) for role, name in given.items() if name is not None}
         return cls(
             engine=engine,
             users=user_ids,
@@ -95,7 +102,7 @@ class FittedRecommender(Record):
             seed=seed,
             repeats=feedback.repeats,
             library=feedback.library,
-            columns={role: name for role, name in given.items() if name is not None},
+            columns=feedback.id_columns | given,
         )
 
     @property
@@ -122,26 +129,36 @@ class FittedRecommender(Record):
         return replace(self, engine=engine, users=user_ids, items=item_ids), whose
 
     def filtered(
-        self, query: Query, whose: Found, exclude: Any, among: Any, max_per: Any = None
+        self,
+        query: Query,
+        asked: Found,
+        known: Vocabulary,
+        exclude: Any,
+        among: Any,
+        max_per: Any = None,
     ) -> Query:
-        """Add the filters to a query for the lists of `whose`."""
-        allowed = None
-        for name, given in (("among", among), ("excluded", exclude)):
-            if are_pairs(given):
-                pairs: dict[str, Any] = {name: to_pairs(given, whose, self.items, self.columns)}
-                query = replace(query, **pairs)
-            elif given is not None:
-                found = self.items.find(given)
-                found.warn_of_strangers("items", "They are never listed.")
-                allowed = np.full(len(self.items), name != "among") if allowed is None else allowed
-                allowed[found.positions[found.positions >= 0]] = name == "among"
+        """Add the filters to a query for the lists of `asked`, among the `known` ids."""
+        names = self.columns | ({"user": "similar_to"} if known is self.items else {})
+        allowed, n_items = None, len(self.items)
+        for argument, given in (("among", among), ("exclude", exclude)):
+            if given is None:
+                continue
+            owners, ids = selected_ids(given, names, known, self.items, argument)
+            found = find_items(ids, self.items, argument)
+            if owners is None:
+                allowed = np.full(n_items, argument != "among") if allowed is None else allowed
+                allowed[found.positions[found.positions >= 0]] = argument == "among"
+            else:
+                rows: Any = to_rows(owners, found, asked, known, n_items, argument)
+                query = replace(query, **{argument: rows})
         if query.among and (lacking := np.count_nonzero(query.among.user_counts == 0)):
             warn(
                 "Lists that are empty because ",
                 Argument("among"),
                 f" names no item for them: {lacking:,}.",
             )
-        return replace(query, allowed=allowed, caps=self._caps(max_per))
+        n = None if query.n is None else min(int(query.n), n_items)
+        return replace(query, n=n, allowed=allowed, caps=self._caps(max_per))
 
     def moment(self, at: Any, rank_by: str = "appeal") -> float | None:
         """Read the moment that lists are for."""

@@ -8,11 +8,15 @@ import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.core.errors import FillinError, check_count, unknown
+from fillin.core.memory import usable_memory
+from fillin.core.messages import Argument
 from fillin.data.ratings.matrix import Ratings
 from fillin.numerics.kernels import kernel
 from fillin.numerics.top_k import top_columns
 
 ORDERS = ("appeal", "rating")
+# The peak memory for each listed item, as blocks are joined and become a frame.
+_BYTES_AN_ENTRY = 150
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,7 @@ class Query:
 
     Attributes:
         allowed: (n_items,), the items that may be listed, or None for all.
-        excluded, among: a row for each list, of the items that it may not hold or must keep to.
+        exclude, among: a row for each list, of the items that it may not hold or must keep to.
         caps: items by groups, and the most items of one group that a list may hold.
         at: the moment that the lists are for.
     """
@@ -31,7 +35,7 @@ class Query:
     rank_by: str = "appeal"
     include_seen: bool = False
     allowed: Bools | None = None
-    excluded: Ratings | None = None
+    exclude: Ratings | None = None
     among: Ratings | None = None
     caps: tuple[tuple[Ratings, int], ...] = ()
     at: float | None = None
@@ -46,16 +50,16 @@ class Query:
 
     def of_rows(self, rows: Ints) -> "Query":
         """Return the query for some of the lists."""
-        if not (self.excluded or self.among):
+        if not (self.exclude or self.among):
             return self
-        excluded, among = (pairs and pairs.of_users(rows) for pairs in (self.excluded, self.among))
-        return replace(self, excluded=excluded, among=among)
+        exclude, among = (pairs and pairs.of_users(rows) for pairs in (self.exclude, self.among))
+        return replace(self, exclude=exclude, among=among)
 
     def less(self, had: Ratings) -> "Query":
         """Exclude what each user has had, unless the query includes that."""
         if self.include_seen:
             return self
-        return replace(self, excluded=self.excluded.beside(had) if self.excluded else had)
+        return replace(self, exclude=self.exclude.beside(had) if self.exclude else had)
 
     def bar(self, scores: Floats) -> None:
         """Give the items that are ruled out a score of minus infinity, in (lists, n_items)."""
@@ -65,8 +69,8 @@ class Query:
             scores[kept] = values
         if self.allowed is not None:
             scores[:, ~self.allowed] = -np.inf
-        if self.excluded:
-            scores[self.excluded.users, self.excluded.items] = -np.inf
+        if self.exclude:
+            scores[self.exclude.users, self.exclude.items] = -np.inf
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,18 @@ class Lists:
         """Each entry's place in its list, from 1."""
         return np.arange(1, len(self.rows) + 1) - self.rows.searchsorted(self.rows)
 
+    def check_room(self, share: float) -> "Lists":
+        """Return these lists, a `share` of all, or refuse if all would not fit in memory."""
+        count = len(self.rows) / share
+        if share < 1 and count * _BYTES_AN_ENTRY > usable_memory():
+            raise FillinError(
+                f"These lists would hold about {count:,.0f} items, which is too many for the "
+                "memory. Ask for fewer lists at once, or for shorter ones with ",
+                Argument("n"),
+                ".",
+            )
+        return self
+
     def where(self, kept: Bools | Ints) -> "Lists":
         """Return some of the entries."""
         return Lists(self.rows[kept], self.items[kept], self.scores[kept], self.predicted[kept])
@@ -115,7 +131,9 @@ class Lists:
         groups = Ratings.from_sparse(
             hstack([own.of_users(self.items).to_sparse() for own, _ in caps], format="csr")
         )
-        room = np.repeat([most for _, most in caps], [own.n_items for own, _ in caps])
+        room = np.repeat(
+            [min(most, len(self.rows)) for _, most in caps], [own.n_items for own, _ in caps]
+        )
         kept = np.ones(len(self.rows), bool)
         _cap(np.ascontiguousarray(self.rows), groups.starts, groups.items, room, kept)
         return self.where(kept)

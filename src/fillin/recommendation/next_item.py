@@ -100,7 +100,7 @@ class NextItemModel(Record):
         """Yield blocks of rows, their candidates for a list of `length`, and their chances."""
         n_users, n_items = histories.events.n_users, histories.events.n_items
         allowed = np.ones(n_items, bool) if query.allowed is None else query.allowed
-        banned = query.excluded or histories.events.of_users(np.full(n_users, -1))
+        banned = query.exclude or histories.events.of_users(np.full(n_users, -1))
         depth = n_items if length is None else max(1, -(-length // _SURE))
         count = int(np.count_nonzero(allowed))
         nominates = query.among is None and count > depth * _FEW_ITEMS

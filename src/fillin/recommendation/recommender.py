@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from fillin.core.arrays import Floats
-from fillin.core.errors import FillinError, unknown, warn
+from fillin.core.errors import FillinError, unknown
 from fillin.core.messages import Argument
 from fillin.core.runtime import Run, as_seed, start
 from fillin.data.frames.frame import new_frame
@@ -112,6 +112,7 @@ class Recommender:
         The arguments, and the names of `columns`, are as in `fit`. Afterwards, `updated_users_`
         holds the users of `events`.
         """
+        self._ready()  # Or the ranker would learn from these events only if no list came first.
         with self._lock(), self._run() as run:
             self._state, self.updated_users_ = self._fitted.updated(
                 events, items, users, columns, run
@@ -155,8 +156,8 @@ class Recommender:
         and a warning. `at` gives timestamps, which sharpen predictions if the data had them.
         """
         users, items = paired(self._fitted.users.find(users), self._fitted.items.find(items))
-        users.warn_of_strangers("users", "They get a baseline.")
-        items.warn_of_strangers("items", "They get a baseline.")
+        users.warn_of_unknown("users", "They get a baseline.")
+        items.warn_of_unknown("items", "They get a baseline.")
         return self._predict(users, items, at)
 
     def estimate(self, users: Any, items: Any, at: Any = None) -> Any:
@@ -200,17 +201,23 @@ class Recommender:
             threshold: list only items predicted at this rating or more.
             rank_by: "appeal", the chance that the user takes the item up and likes it; or
                 "rating", the predicted rating.
-            exclude, among: items never to list, and the only items to list. For each user's own,
-                give `{user: items}` or a frame of users and items.
+            exclude, among: items never to list, and the only items to list, as ids or as a frame
+                with a column of items. For each user's own, give `{user: items}` or a frame that
+                has a column of users too.
             include_seen: list items that the user has had already, too.
             at: the date whose trends count; by default that of the last event.
             max_per: `{attribute: count}`, the most items with one value that a list may hold.
         """
         query, state = Query(n, threshold, rank_by, include_seen), self._ready(rank_by == "appeal")
         found = state.users.find_each(users)
-        found.warn_of_strangers("users", "They get what is popular and liked.")
+        found.warn_of_unknown("users", "They get what is popular and liked.")
         query = state.filtered(
-            replace(query, at=state.moment(at, rank_by)), found, exclude, among, max_per
+            replace(query, at=state.moment(at, rank_by)),
+            found,
+            state.users,
+            exclude,
+            among,
+            max_per,
         )
         with self._run() as run:
             return state.frame(state.engine.lists(found.positions, query, run), found)
@@ -240,7 +247,8 @@ class Recommender:
         news = read_news(ratings, state.items, state.columns, columns, self.scale_)
         whose = news.users.find_each(None)
         users = state.users.positions(news.users) if returning else np.full(len(news.users), -1)
-        query = state.filtered(query, whose, exclude, among, max_per)
+        known = state.users if returning else news.users
+        query = state.filtered(query, whose, known, exclude, among, max_per)
         with self._run() as run:
             return state.frame(lists_after(state.engine, users, news.entries, query, run), whose)
 
@@ -254,13 +262,13 @@ class Recommender:
         who = state.users.find(user)
         if len(who.positions) != 1:
             raise FillinError("Reasons are given for one user at a time.")
-        who.warn_of_strangers("users", "They have had nothing that could be a reason.")
+        who.warn_of_unknown("users", "They have had nothing that could be a reason.")
         with self._run() as run:
             if items is None:
                 positions = state.engine.lists(who.positions, Query(), run).items
             else:
                 found = state.items.find_each(items)
-                found.warn_of_strangers("items", "They are left out.")
+                found.warn_of_unknown("items", "They are left out.")
                 positions = found.positions[found.positions >= 0]
             lists = reasons(state.engine, int(who.positions[0]), positions, run)
         columns = {
@@ -280,12 +288,12 @@ class Recommender:
         """
         state = self._fitted
         found = state.items.find_each(items)
-        if found.strangers and (found.positions < 0).all():
-            raise unknown("item", found.strangers[0], state.items.as_list)
-        found.warn_of_strangers("items", "They are left out.")
+        if found.unknown and (found.positions < 0).all():
+            raise unknown("item", found.unknown[0], state.items.as_list)
+        found.warn_of_unknown("items", "They are left out.")
         known = found.positions >= 0
         found = Found(found.asked, found.mentions[known], found.positions[known])
-        query = state.filtered(Query(n), found, exclude, among)
+        query = state.filtered(Query(n), found, state.items, exclude, among)
         with self._lock():
             _ = state.engine.similarity
         with self._run() as run:
@@ -326,8 +334,8 @@ class Recommender:
         times = None if at is None else to_times(at, len(users.positions))
         engine = self._ready(with_ranker=self.scale_ is None).engine
         if at is not None and not self.has_times_:
-            warn("The data had no times, so ", Argument("at"), " changes nothing.")
-        elif times is not None and len(times) and engine.model is None:
+            raise FillinError("The data had no times. Leave out ", Argument("at"), ".")
+        if times is not None and len(times) and engine.model is None:
             if np.ptp(times):
                 raise FillinError("For data with no ratings, ", Argument("at"), " takes one date.")
             engine = engine.at(float(times[0]))

@@ -8,9 +8,9 @@ from fillin.core.errors import FillinError, check_count
 from fillin.core.messages import Argument
 from fillin.data.frames.frame import Frame
 from fillin.data.ratings.feedback import to_feedback
-from fillin.data.ratings.pairs import pair_columns
 from fillin.data.ratings.roles import ColumnRoles
-from fillin.data.ratings.vocabulary import Vocabulary
+from fillin.data.ratings.selections import selected_ids
+from fillin.data.ratings.vocabulary import Vocabulary, as_ids
 from fillin.recommendation.metrics import hit_scores
 
 
@@ -45,7 +45,10 @@ def score_lists(
     if later.implicit and threshold is not None:
         raise FillinError("The test has no ratings to hold to ", Argument("threshold"), ".")
     least = 0.0 if later.implicit else -np.inf if threshold is None else threshold
-    whose, which = pair_columns(lists, {})
+    whose, which = selected_ids(lists, later.id_columns, later.users, later.items, "lists")
+    if whose is None and len(as_ids(which)):
+        raise FillinError("The lists need a column of users, as well as one of items.")
+    whose = [] if whose is None else whose
     (own_users, rows), (own_items, entries) = Vocabulary.of(whose), Vocabulary.of(which)
     if (rows < 0).any() or (entries < 0).any():
         raise FillinError("A user or an item in the lists is a gap.")
@@ -60,11 +63,14 @@ def score_lists(
     )
     rows, entries = rows[order], entries[order]
     places = np.arange(len(rows)) - rows.searchsorted(rows)
-    length = n or int(places.max(initial=0)) + 1
+    longest = int(places.max(initial=0)) + 1
+    length = min(int(n or longest), max(longest, len(items)))
     # An item that a list repeats is a hit only once.
     firsts = np.unique(rows * np.int64(len(items)) + entries, return_index=True)[1]
     kept = firsts[places[firsts] < length]
     relevant = later.ratings.where(later.ratings.values >= least).grown((len(users), len(items)))
     scores = hit_scores(relevant, rows[kept], entries[kept], places[kept], length)
     offered = np.arange(len(items)) if catalogue is None else items.find_each(catalogue).positions
+    if catalogue is not None and not len(offered):
+        raise FillinError(Argument("catalogue"), " holds no item.")
     return scores | {"coverage": float(np.isin(offered, entries[kept]).mean())}

@@ -1,7 +1,7 @@
 """The one conversion from a user's long, wide or sparse ratings to `Ratings`."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -38,6 +38,7 @@ class Feedback:
         library: the frame library that results come in.
         outliers: the ratings that were left out as far off the scale, in words.
         events: the log, where `ratings` has summed the events of several times.
+        id_columns: the names of a long frame's columns of users and of items.
     """
 
     ratings: Ratings
@@ -49,6 +50,7 @@ class Feedback:
     library: str = "pandas"
     outliers: tuple[str, ...] = ()
     events: Events | None = None
+    id_columns: dict[str, Any] = field(default_factory=dict)
 
     @property
     def is_constant(self) -> bool:
@@ -96,6 +98,7 @@ class Input:
     items: Vocabulary
     implicit: bool = False
     library: str = "pandas"
+    id_columns: dict[str, Any] = field(default_factory=dict)
 
     def merged(self) -> Feedback:
         """Leave one entry for each pair of user and item."""
@@ -117,6 +120,7 @@ class Input:
             nameless,
             self.library,
             events=events,
+            id_columns=self.id_columns,
         )
 
 
@@ -220,7 +224,9 @@ def _long_input(frame: Frame, roles: ColumnRoles, weights: Mapping[Any, float] |
         values = abs(values) * kind_weights(frame.cells(roles.event), weights)
     times = None if roles.time is False else read_times(frame.cells(roles.time))
     entries = Entries(users, items, values, (len(user_ids), len(item_ids)), times)
-    return Input(entries, user_ids, item_ids)
+    names = {"user": roles.user, "item": roles.item}
+    id_columns = {role: name for role, name in names.items() if isinstance(name, str)}
+    return Input(entries, user_ids, item_ids, id_columns=id_columns)
 
 
 def _wide_input(frame: Frame, roles: ColumnRoles) -> Input:

@@ -57,7 +57,7 @@ def read_news(
         twice = items.as_list[distinct[counts.argmax()]]
         raise FillinError(f"Item {twice!r} is given both as a number and as text. Use one type.")
     found = Found(own.items, entries.items, positions[entries.items])
-    found.warn_of_strangers("items", "They are left out.")
+    found.warn_of_unknown("items", "They are left out.")
     values = entries.values if scale is None else entries.values.clip(*scale)
     if scale is not None and (values != entries.values).any():
         warn(f"Ratings beyond the scale, {scale[0]:g} to {scale[1]:g}, count as its nearest end.")
@@ -125,4 +125,4 @@ def _many(data: Any, items: Vocabulary, roles: ColumnRoles) -> Input:
 
 def _are_items(names: list[Any], items: Vocabulary) -> bool:
     """Tell whether every column is named for an item, and not merely numbered from 0."""
-    return names != list(range(len(names))) and not items.find(names).strangers
+    return names != list(range(len(names))) and not items.find(names).unknown

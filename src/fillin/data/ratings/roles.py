@@ -84,13 +84,17 @@ class ColumnRoles:
             return False
         return self._column("rating", frame) is not False or signs.holds_ids(frame, item)
 
+    def by_name(self, frame: Frame) -> "ColumnRoles":
+        """Return the columns that are given or have a usual name, and False for other roles."""
+        return ColumnRoles(**{role: self._column(role, frame) for role in _WORDS})
+
     def has_events(self, frame: Frame) -> bool:
         """Tell whether the frame has a column for the kind of event."""
         return self._column("event", frame) is not False
 
     def names_items_alone(self, frame: Frame) -> bool:
         """Tell whether the frame has a column named for items, and none that could be users."""
-        named = ColumnRoles(**{role: self._column(role, frame) for role in _WORDS})
+        named = self.by_name(frame)
         return named.user is False and named.item is not False and not named.spare(frame)
 
     def settled(self, frame: Frame) -> "ColumnRoles":

@@ -65,4 +65,4 @@ def _spelled(categories: tuple[Any, ...]) -> Any:
         )
         if len(whole := [found for found in tried if found.notna().all()]) == 1:
             dates = whole[0]
-    return (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
+    return (dates - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds().to_numpy()

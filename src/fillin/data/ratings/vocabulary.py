@@ -163,14 +163,14 @@ class Found:
         return self.asked.column(self.mentions[rows], library)
 
     @property
-    def strangers(self) -> list[Any]:
+    def unknown(self) -> list[Any]:
         """The ids that are unknown."""
         return [self.asked.as_list[one] for one in np.unique(self.mentions[self.positions < 0])]
 
-    def warn_of_strangers(self, what: str, consequence: str) -> None:
+    def warn_of_unknown(self, what: str, consequence: str) -> None:
         """Name the unknown ids, if there are any, and say what becomes of them."""
-        if strangers := self.strangers:
-            warn(f"Unknown {what}: {listed(map(repr, strangers), most=5)}. {consequence}")
+        if unknown := self.unknown:
+            warn(f"Unknown {what}: {listed(map(repr, unknown), most=5)}. {consequence}")
 
 
 def paired(users: Found, items: Found) -> tuple[Found, Found]:
