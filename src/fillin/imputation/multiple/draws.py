@@ -103,7 +103,7 @@ def draw_frame(
 ) -> Imputations:
     """Draw the copies, for `impute_many` and the command line. `design` is for `Study.of`."""
     check_count("m must be", m)
-    frame = Frame.of(data)
+    frame = Frame.of(data).snapshot()  # The copies are built from it later, when they are read.
     study = Study.of(frame, options, **design)
     if study.formula:
         declared = [it.category for it in study.formula.expressions if it.category != study.time]

@@ -1,7 +1,7 @@
 """Fit the analysis model to one completed copy, with statsmodels."""
 
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, Self
@@ -14,8 +14,13 @@ from fillin.core.errors import FillinError, listed, unknown
 from fillin.core.messages import Argument
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.schema import TableOptions
-from fillin.imputation.multiple.auto.analysis_terms import family_for
-from fillin.imputation.multiple.formula import Formula, FormulaFactor, as_events
+from fillin.imputation.multiple.formula import (
+    Expression,
+    Formula,
+    as_survival,
+    family_for,
+    with_names,
+)
 from fillin.imputation.multiple.study import Study
 
 
@@ -53,33 +58,28 @@ class Analyser:
         return cls(parsed, study.group, study.weights)
 
     def fit(self, copy: Any) -> Any:
-        """Return statsmodels' result. Its `model_spec` and `offsets` lay out new rows."""
+        """Return statsmodels' result, with the `analysis_formula` and `model_spec`."""
         import statsmodels.api as sm
 
         formula, table = self.formula, as_pandas(copy)
-        used = {name for it in formula.expressions for name in it.columns.values()}
-        if holed := [name for name in table if name in used and table[name].isna().any()]:
+        if holed := [name for name in formula.columns.values() if table[name].isna().any()]:
             raise FillinError(
                 f"The copies still have gaps in {listed(holed)}. Draw them with ",
                 Argument("fill_all", holed),
                 ", or analyse the rows to which the column applies yourself.",
             )
-        *time, outcome = (_evaluated(part, table) for part in formula.outcome)
-        design = design_of(formula.right, table)
-        spec = design.model_spec
-        design = design.__wrapped__.astype(np.float64)
+        outcome = [_evaluated(part, table) for part in formula.outcome]
+        design, offset, spec = design_of(formula, table)
         clusters = None if self.group is None else table[self.group].factorize()[0]
-        offset = offset_of(formula.offsets, table)
-        if time:
-            events = as_events(outcome, formula.outcome[1])
-            design = design.drop(columns="Intercept", errors="ignore")
-            keys = [_evaluated(it, table) for it in formula.strata]
+        if formula.family == "cox":
+            times, events = as_survival(formula.outcome, *outcome)
+            keys = [_evaluated(stratum, table) for stratum in formula.strata]
             strata = table.groupby(keys).ngroup().to_numpy() if keys else None
-            model = sm.PHReg(1.0 * time[0], design, events, None, strata, offset, "efron")
+            model = sm.PHReg(times, design, events, None, strata, offset, "efron")
             result = model.fit(groups=clusters)
         else:
-            result = self._regress(outcome, design, offset, table, clusters)
-        result.model_spec, result.offsets = spec, formula.offsets
+            result = self._regress(outcome[0], design, offset, table, clusters)
+        result.analysis_formula, result.model_spec = formula, spec
         return result
 
     def _regress(
@@ -97,7 +97,7 @@ class Analyser:
         if family == "binomial" and not set(outcome.tolist()) <= {0, 1}:
             column = table.get(self.formula.outcome[0].column())
             order = getattr(getattr(column, "cat", None), "categories", np.unique(outcome))
-            outcome = outcome == [it for it in order if it in outcome][-1]
+            outcome = outcome == [level for level in order if level in outcome][-1]
         if family == "gaussian":
             return sm.WLS(1.0 * outcome - offset, design, weights).fit(**errors)
         chosen = sm.families.Binomial() if family == "binomial" else sm.families.Poisson()
@@ -117,28 +117,45 @@ def as_pandas(data: Any) -> Any:
     return table.reset_index(drop=True)
 
 
-def _evaluated(expression: FormulaFactor, table: Any) -> Array:
-    variables = {name: _as_array(table[it]) for name, it in expression.columns.items()}
-    return np.asarray(expression.evaluate(variables, {}))
+def design_of(formula: Formula, table: Any, spec: Any = None) -> tuple[Any, Array, Any]:
+    """Return a pandas frame's design matrix, its offset, and formulaic's `model_spec`.
 
-
-def _as_array(column: Any) -> Array:
-    values = column.to_numpy()
-    return np.array(column.tolist()) if values.dtype == object else values
-
-
-def offset_of(offsets: Sequence[FormulaFactor], table: Any) -> Array:
-    """Return the sum of a formula's offsets in each row of a pandas frame."""
-    for name in (name for it in offsets for name in it.columns.values() if name not in table):
-        raise unknown("column", name, table)
-    return sum((_evaluated(it, table) for it in offsets), np.zeros(len(table)))
-
-
-def design_of(terms: Any, table: Any) -> Any:
-    """Lay a pandas frame out by formulaic's terms, or by the `model_spec` of an earlier layout."""
+    Given the `spec` of a fit, new rows get the same levels and knots as the fitted ones.
+    """
+    import pandas as pd
     from formulaic.errors import FormulaicError
 
+    columns, names = formula.columns, {str(name): name for name in table}
+    # The outcome is the one column that new rows need not have.
+    present = {key: table[names[str(name)]] for key, name in columns.items() if str(name) in names}
+    for key, column in present.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            present[key] = column.cat.remove_unused_categories()
     try:
-        return terms.get_model_matrix(table.rename(columns=str), context={}, na_action="raise")
+        matrix = (spec or formula.right).get_model_matrix(
+            pd.DataFrame(present, table.index), context={}, na_action="raise"
+        )
     except (FormulaicError, ValueError) as error:
-        raise FillinError(f"The formula cannot be computed: {error}") from None
+        reason = with_names(str(error), columns)
+        raise FillinError(f"The formula cannot be computed: {reason}") from None
+    design = matrix.__wrapped__.astype(np.float64)
+    if formula.family == "cox":
+        design = design.drop(columns="Intercept", errors="ignore")
+    labels = [with_names(term, columns) for term in design]
+    # Backticks tell a column that is named "Intercept", or "x:z", from the term of that name.
+    design.columns = [
+        with_names(term, columns, backticks=labels.count(label) > 1)
+        for term, label in zip(design, labels, strict=True)
+    ]
+    offset = sum((_evaluated(part, table) for part in formula.offsets), np.zeros(len(table)))
+    return design, offset, matrix.model_spec
+
+
+def _evaluated(expression: Expression, table: Any) -> Array:
+    variables = {}
+    for placeholder, name in expression.columns.items():
+        if name not in table:
+            raise unknown("column", name, table)
+        values = table[name].to_numpy()
+        variables[placeholder] = np.array(values.tolist()) if values.dtype == object else values
+    return np.asarray(expression.evaluate(variables, {}))

@@ -1,4 +1,8 @@
-"""The analysis model: its formula, read by formulaic, and its family."""
+"""The analysis model: its formula, read by formulaic, and its family.
+
+formulaic runs a formula's terms as Python, and a column's name may hold anything. So it never sees
+a name: each is replaced by a placeholder before parsing, and put back only in text for people.
+"""
 
 import ast
 import re
@@ -9,56 +13,53 @@ from typing import Any, Self
 
 import numpy as np
 
+from fillin.core.arrays import Array, Floats
 from fillin.core.errors import FillinError, unknown
 from fillin.core.messages import Argument
 
 FAMILIES = ("gaussian", "binomial", "poisson")
-_QUOTED = re.compile(r"""`([^`]+)`|\bQ\(['"](.+?)['"]\)""")
-_LITERAL = re.compile(r"""(`[^`]*`|'[^']*'|"[^"]*")""")
-_FACTOR = re.compile(r"\b(as\.)?factor\(")
-_APART = r"(offset|strata)\("
+_STRING = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_TOKEN = re.compile(
+    rf"`(?P<backticked>[^`]*)`|\bQ\(\s*(?P<quoted>{_STRING})\s*\)|{_STRING}|\^"
+    r"|(?P<word>[\w.]+)(?P<call_or_keyword>\(|\s*=(?!=))?"
+)
+_NUMBER_OR_DOT = re.compile(r"[\d.]+(e\d*)?")
+_PLACEHOLDER = re.compile(r"\b_column\d+_\b")
+_FROM_R = {"^": "**", "factor(": "C(", "as.factor(": "C("}
 
 
 @dataclass(frozen=True)
-class FormulaFactor:
-    """One factor of a formula: a column's name, or Python code on some columns.
+class Expression:
+    """One factor of a formula: a column, or Python code on some columns.
 
     Attributes:
-        columns: the column behind each variable of `code`.
+        columns: the column behind each placeholder in `code`.
     """
 
     code: str
     columns: Mapping[str, Hashable]
 
     @classmethod
-    def of(cls, text: str, names: Mapping[str, Hashable], is_name: bool = False) -> Self:
-        """Find the columns in some code. `names` has them by their spelling."""
+    def of(cls, code: str, columns: Mapping[str, Hashable], is_name: bool = False) -> Self:
+        """Find which of a table's `columns`, by placeholder, the code reads."""
         from formulaic.transforms import TRANSFORMS
 
-        spellings: dict[str, str] = {}
-
-        def alias(found: re.Match[str]) -> str:
-            spellings[variable := f"_column{len(spellings)}"] = found[1] or found[2]
-            return variable
-
-        code = _QUOTED.sub(alias, f"`{text}`" if is_name else text)
+        if is_name and code not in columns:
+            raise unknown("column", code, map(str, columns.values()))
         nodes = list(ast.walk(ast.parse(code, mode="eval")))
         called = [node.func for node in nodes if isinstance(node, ast.Call)]
-        columns = {}
-        for node in nodes:
-            if isinstance(node, ast.Name) and node not in called:
-                if (spelling := spellings.get(node.id, node.id)) in names:
-                    columns[node.id] = names[spelling]
-                elif node.id not in TRANSFORMS:
-                    raise unknown("column", spelling, names)
-        return cls(code, columns)
+        variables = [node.id for node in nodes if isinstance(node, ast.Name) and node not in called]
+        for variable in variables:
+            if variable not in columns and variable not in TRANSFORMS:
+                raise unknown("column", variable, map(str, columns.values()))
+        return cls(code, {name: columns[name] for name in variables if name in columns})
 
     def column(self, pattern: str = "{}") -> Hashable | None:
-        """Return the column, if the code is no more than one, in a regular expression's `{}`."""
-        found = (
-            it for name, it in self.columns.items() if re.fullmatch(pattern.format(name), self.code)
-        )
-        return next(found, None)
+        """Return the column, if the code is a regular expression with just that one as `{}`."""
+        for placeholder, column in self.columns.items():
+            if re.fullmatch(pattern.format(placeholder), self.code):
+                return column
+        return None
 
     @property
     def category(self) -> Hashable | None:
@@ -76,7 +77,7 @@ class FormulaFactor:
             raise FillinError(f"The formula's {self} cannot be computed: {error}") from None
 
     def __str__(self) -> str:
-        return re.sub(r"\b_column\d+", lambda found: str(self.columns[found[0]]), self.code)
+        return with_names(self.code, self.columns)
 
 
 @dataclass(frozen=True)
@@ -86,43 +87,46 @@ class Formula:
     Attributes:
         family: one of `FAMILIES`, "cox", or None if it was not given.
         outcome: one expression; for a Cox model, the time and the event.
-        terms: the factors of each term but the constant.
+        terms: the factors of each term but the intercept.
         right: formulaic's own form of the right side, without the `offsets` and the `strata`.
     """
 
     text: str
     family: str | None
-    outcome: tuple[FormulaFactor, ...]
-    terms: tuple[tuple[FormulaFactor, ...], ...]
+    outcome: tuple[Expression, ...]
+    terms: tuple[tuple[Expression, ...], ...]
     right: Any
-    offsets: tuple[FormulaFactor, ...] = ()
-    strata: tuple[FormulaFactor, ...] = ()
+    offsets: tuple[Expression, ...] = ()
+    strata: tuple[Expression, ...] = ()
 
     @classmethod
-    def parse(cls, text: Any, family: Any, columns: Iterable[Hashable]) -> Self:
-        """Read a formula on a table with some columns."""
+    def parse(cls, text: Any, family: Any, names: Iterable[Hashable]) -> Self:
+        """Read a formula on a table whose columns have these names."""
         from formulaic import Formula as Parsed
         from formulaic.errors import FormulaicError
 
         if family is not None and family not in FAMILIES:
             raise unknown("family", family, FAMILIES)
-        names = {str(name): name for name in columns}
+        columns = {f"_column{position}_": name for position, name in enumerate(names)}
         try:
-            variables = {"__formulaic_variables_available__": names}
-            parsed: Any = Parsed(_as_in_python(text), _context=variables)
+            code = _with_placeholders(text, columns)
+            _check_operators(code, columns)
+            parsed: Any = Parsed(code, _context={"__formulaic_variables_available__": columns})
             (left,), right = parsed.lhs, parsed.rhs
             (outcome,) = left.factors
             offsets, strata = (
-                tuple(it for term in right for it in _arguments(function, term, names))
+                tuple(part for term in right for part in _arguments(function, term, columns))
                 for function in ("offset", "strata")
             )
-            right = type(right)([it for it in right if not re.match(_APART, str(it))])
+            right = type(right)(
+                [term for term in right if not str(term).startswith(("offset(", "strata("))]
+            )
             terms = tuple(
-                tuple(_expression(factor, names) for factor in term.factors)
+                tuple(_expression(factor, columns) for factor in term.factors)
                 for term in right
                 if term.degree
             )
-            survival = _arguments("Surv", left, names)
+            survival = _arguments("Surv", left, columns)
         except FillinError:
             raise
         except (FormulaicError, AttributeError, SyntaxError, TypeError, ValueError):
@@ -131,7 +135,7 @@ class Formula:
         if not outcome.expr.startswith("Surv("):
             if strata:
                 raise FillinError("strata() is for a Cox model. Write C() for a term of its own.")
-            return cls(text, family, (_expression(outcome, names),), terms, right, offsets)
+            return cls(text, family, (_expression(outcome, columns),), terms, right, offsets)
         if family:
             raise FillinError("Surv() makes a Cox model. Leave out ", Argument("family"), ".")
         if len(survival) != 2:
@@ -139,53 +143,103 @@ class Formula:
         return cls(text, "cox", survival, terms, right, offsets, strata)
 
     @property
-    def expressions(self) -> list[FormulaFactor]:
+    def expressions(self) -> list[Expression]:
         """The outcome and every factor."""
-        return [
-            *self.outcome,
-            *self.offsets,
-            *self.strata,
-            *(it for term in self.terms for it in term),
-        ]
+        factors = (factor for term in self.terms for factor in term)
+        return [*self.outcome, *self.offsets, *self.strata, *factors]
+
+    @property
+    def columns(self) -> dict[str, Hashable]:
+        """The columns that it reads, by placeholder."""
+        return {key: name for part in self.expressions for key, name in part.columns.items()}
 
 
-def as_events(values: Any, expression: FormulaFactor) -> Any:
-    """Read a Cox model's events: true and false, 1 and 0, or as in R 2 and 1."""
-    distinct = set(np.asarray(values).tolist())
-    if distinct <= {0, 1} or distinct == {1, 2}:
-        if events := max(distinct):
-            return 1.0 * (np.asarray(values) == events)
-        raise FillinError(f"{expression} shows no event.")
-    example = f"{expression} == {max(distinct, key=str)!r}"
-    raise FillinError(f"The event must be true or false. Say which value it is, as in {example}.")
+def with_names(text: str, columns: Mapping[str, Hashable], backticks: bool = False) -> str:
+    """Put the names back, for people to read. Within code, one that is no word gets backticks."""
+
+    def name_of(found: re.Match[str]) -> str:
+        name = str(columns.get(found[0], found[0]))
+        before, after = text[: found.start()][-1:], text[found.end() :][:1]
+        is_factor = before in ("", ":") and after in ("", ":", "[")
+        return name if (is_factor or name.isidentifier()) and not backticks else f"`{name}`"
+
+    return _PLACEHOLDER.sub(name_of, text)
 
 
-def _as_in_python(text: str) -> str:
-    """Respell R's powers and factors, and refuse what would not mean what it seems to."""
+def family_for(values: Array, family: str | None, outcome: Expression) -> str:
+    """Check a family against the outcome's known values, or choose one."""
+    distinct = np.unique(values)
+    family = family or ("binomial" if len(distinct) == 2 else "gaussian")
+    if family == "binomial" and len(distinct) > 2:
+        raise FillinError(f"A binomial outcome has two values, but {outcome} has {len(distinct)}.")
+    if family != "binomial" and values.dtype.kind not in "fiub":
+        raise FillinError(f"A {family} outcome holds numbers, but {outcome} does not.")
+    if family == "poisson" and ((distinct < 0).any() or not distinct.any()):
+        fault = "negative values" if distinct.any() else "only zeros"
+        raise FillinError(f"A poisson outcome holds counts, but {outcome} has {fault}.")
+    return family
+
+
+def as_survival(outcome: tuple[Expression, ...], times: Array, events: Array) -> list[Floats]:
+    """Check a Cox model's times, and code its events as 1. They are true, 1, or as in R 2."""
+    distinct = set(events.tolist())
+    if not (distinct <= {0, 1} or distinct == {1, 2}):
+        example = f"{outcome[1]} == {max(distinct, key=str)!r}"
+        raise FillinError(
+            f"The event must be true or false. Say which value it is, as in {example}."
+        )
+    if not max(distinct):
+        raise FillinError(f"{outcome[1]} shows no event.")
+    if times.dtype.kind == "m":
+        times = times / np.timedelta64(1, "s")
+    if times.dtype.kind not in "fiu" or (times < 0).any():
+        raise FillinError(f"The time, {outcome[0]}, must hold durations or numbers of 0 or more.")
+    return [1.0 * times, 1.0 * (events == max(distinct))]
+
+
+def _with_placeholders(text: str, columns: Mapping[str, Hashable]) -> str:
+    """Replace each mention of a column, and respell R's powers and factors."""
+    placeholders = {str(name): placeholder for placeholder, name in columns.items()}
+
+    def respelled(token: re.Match[str]) -> str:
+        name = ast.literal_eval(token["quoted"]) if token["quoted"] else token["backticked"]
+        if name is not None:
+            if name not in placeholders:
+                raise unknown("column", name, placeholders)
+            return placeholders[name]
+        word = token["word"]
+        if word is None or _NUMBER_OR_DOT.fullmatch(word) or token[0] in _FROM_R:
+            return _FROM_R.get(token[0], token[0])
+        if word in placeholders and not token["call_or_keyword"]:
+            return placeholders[word]
+        owner, dot, attribute = token[0].partition(".")  # As in `age.clip(0, 90)`.
+        return placeholders.get(owner, owner) + dot + attribute if owner != "np" else token[0]
+
+    return _TOKEN.sub(respelled, text)
+
+
+def _check_operators(code: str, columns: Mapping[str, Hashable]) -> None:
+    """Refuse those that would not mean what they seem to."""
     from formulaic.parser.algos import tokenize
 
-    parts = _LITERAL.split(text)
-    parts[::2] = (_FACTOR.sub("C(", it.replace("^", "**")) for it in parts[::2])
-    for before, token in pairwise(map(str, tokenize(text := "".join(parts)))):
+    for before, token in pairwise(map(str, tokenize(code))):
         if token in ("|", "||"):
             advice = "Leave random effects out of the formula, and name the clusters in "
             raise FillinError(advice, Argument("group"), ".")
         if token == "**" and before != ")":
-            raise FillinError(f"A power needs I() around it, as in I({before}**2).")
-    return text
+            example = with_names(f"I({before}**2)", columns)
+            raise FillinError(f"A power needs I() around it, as in {example}.")
 
 
-def _arguments(
-    function: str, term: Any, names: Mapping[str, Hashable]
-) -> tuple[FormulaFactor, ...]:
-    """Return those of a term that is one call of a function."""
+def _arguments(function: str, term: Any, columns: Mapping[str, Hashable]) -> tuple[Expression, ...]:
+    """Return the arguments of a term that is one call of this function, and otherwise none."""
     if not (factor := term.factors[0]).expr.startswith(f"{function}("):
         return ()
     if len(term.factors) > 1:
         raise FillinError(f"{function}() must be a term of its own.")
-    call: Any = ast.parse(re.sub(r"`(.+?)`", r"Q('\1')", factor.expr), mode="eval").body
-    return tuple(FormulaFactor.of(ast.unparse(it), names) for it in getattr(call, "args", ()))
+    arguments = getattr(ast.parse(factor.expr, mode="eval").body, "args", ())
+    return tuple(Expression.of(ast.unparse(argument), columns) for argument in arguments)
 
 
-def _expression(factor: Any, names: Mapping[str, Hashable]) -> FormulaFactor:
-    return FormulaFactor.of(factor.expr, names, factor.eval_method.value == "lookup")
+def _expression(factor: Any, columns: Mapping[str, Hashable]) -> Expression:
+    return Expression.of(factor.expr, columns, factor.eval_method.value == "lookup")

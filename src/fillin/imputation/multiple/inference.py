@@ -7,7 +7,7 @@ import numpy as np
 
 from fillin.core.arrays import Floats
 from fillin.core.errors import FillinError, listed, unknown
-from fillin.imputation.multiple.fitting import as_pandas, design_of, offset_of
+from fillin.imputation.multiple.fitting import as_pandas, design_of
 from fillin.imputation.multiple.pooling import JointTest, f_test, pool, read_analyses
 
 
@@ -51,13 +51,12 @@ def pool_predictions(results: Any, rows: Any, *, level: float = 0.95) -> Any:
         raise FillinError("Predictions are pooled for linear and generalised linear models only.")
     estimates, errors = [], []
     for fit in fits:
-        given = (
-            np.asarray(design_of(fit.model_spec, rows), float)
-            if hasattr(fit, "model_spec")
-            else rows
-        )
-        found = fit.get_prediction(given, **({"which": "linear"} if link else {}))
-        estimates.append(found.predicted + offset_of(getattr(fit, "offsets", ()), rows))
+        design, offset = rows, np.zeros(len(rows))
+        if hasattr(fit, "analysis_formula"):
+            matrix, offset, _ = design_of(fit.analysis_formula, rows, fit.model_spec)
+            design = matrix.to_numpy()
+        found = fit.get_prediction(design, **({"which": "linear"} if link else {}))
+        estimates.append(found.predicted + offset)
         errors.append(found.se)
     table = pool(np.array(estimates), np.square(errors), df=df, level=level)
     ends = {name: link.inverse(table[name]) for name in ("estimate", "low", "high") if link}
@@ -80,7 +79,7 @@ def pool_r_squared(results: Any, *, adjusted: bool = False, level: float = 0.95)
     margin = ndtri((1 + level) / 2) * table["std_error"]
     z = table["estimate"]
     ends = {"estimate": z, "low": (z - margin).clip(lower=0), "high": z + margin}
-    return table.assign(**{name: np.tanh(it) ** 2 for name, it in ends.items()})[[*ends, "fmi"]]
+    return table.assign(**{name: np.tanh(end) ** 2 for name, end in ends.items()})[[*ends, "fmi"]]
 
 
 def likelihood_ratio_test(results: Any, reduced: Any) -> JointTest:

@@ -48,6 +48,8 @@ class Study:
             cells = frame.cells(columns["weights"])
             if cells.form not in ("float", "integer") or (cells.numbers < 0).any():
                 raise FillinError(Argument("weights", weights), " must hold numbers of 0 or more.")
+            if not cells.numbers.any():
+                raise FillinError(Argument("weights", weights), " is 0 in every row.")
         return cls(**columns, formula=parsed)
 
     @property

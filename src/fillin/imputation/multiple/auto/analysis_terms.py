@@ -12,7 +12,7 @@ from fillin.core.errors import FillinError, unknown
 from fillin.data.tables.schema import Schema
 from fillin.data.tables.table import Table
 from fillin.imputation.multiple.auto.features import Factor, Plain, Reader, Term
-from fillin.imputation.multiple.formula import Formula, FormulaFactor, as_events
+from fillin.imputation.multiple.formula import Expression, Formula, as_survival, family_for
 
 _LOGARITHM = r"(np\.)?log(2|10)?\({}\)"
 
@@ -20,7 +20,7 @@ _LOGARITHM = r"(np\.)?log(2|10)?\({}\)"
 class Computed:
     """The features of a formula's expression."""
 
-    def __init__(self, expression: FormulaFactor, schema: Schema, table: Table) -> None:
+    def __init__(self, expression: Expression, schema: Schema, table: Table) -> None:
         self.expression, self._state = expression, dict[str, Any]()
         self._columns = {name: modelled(schema, it) for name, it in expression.columns.items()}
         self.sources = frozenset(self._columns.values())
@@ -99,11 +99,11 @@ class AnalysisTerms:
         known = table.values[~table.gaps[:, sources].any(axis=1)].T
         values = outcome[-1].raw(known.__getitem__)
         if family == "cox":
-            as_events(values, formula.outcome[-1])
+            as_survival(formula.outcome, outcome[0].raw(known.__getitem__), values)
         else:
             family = family_for(values, family, first)
 
-        def factor(expression: FormulaFactor) -> Factor:
+        def factor(expression: Expression) -> Factor:
             name = expression.column() if expression.category is None else expression.category
             if name is None:
                 return Computed(expression, schema, table)
@@ -132,19 +132,6 @@ class AnalysisTerms:
         plain = all(len(it) < 2 and all(isinstance(one, Plain) for one in it) for it in others)
         simple = self.column is not None and self.power == 1
         return plain and simple and self.family in ("gaussian", "binomial")
-
-
-def family_for(values: Array, family: str | None, outcome: FormulaFactor) -> str:
-    """Check a family against the outcome's known values, or choose one."""
-    distinct, numeric = np.unique(values), values.dtype.kind in "fiub"
-    family = family or ("binomial" if len(distinct) == 2 else "gaussian")
-    if family == "binomial" and len(distinct) > 2:
-        raise FillinError(f"A binomial outcome has two values, but {outcome} has {len(distinct)}.")
-    if family != "binomial" and not numeric:
-        raise FillinError(f"A {family} outcome holds numbers, but {outcome} holds categories.")
-    if family == "poisson" and (distinct < 0).any():
-        raise FillinError(f"A poisson outcome holds counts, but {outcome} has negative values.")
-    return family
 
 
 def modelled(schema: Schema, name: Hashable) -> int:

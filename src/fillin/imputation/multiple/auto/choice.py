@@ -31,7 +31,7 @@ from fillin.imputation.multiple.auto.regression import (
     Poisson,
     Regression,
 )
-from fillin.imputation.multiple.formula import as_events
+from fillin.imputation.multiple.formula import as_survival
 from fillin.methods.chained.categories import CategoricalTarget, order_holds
 
 # Fits that all chains share, so that variances and modes start near their posterior.
@@ -200,7 +200,9 @@ class Chooser:
         *time, target = (part.raw(self._start.__getitem__) for part in analysis.outcome)
         rows = np.flatnonzero(seen)
         if analysis.family == "cox":
-            target = as_events(target, analysis.outcome[1].expression)
+            target = as_survival(
+                tuple(part.expression for part in analysis.outcome), time[0], target
+            )[1]
         elif analysis.family == "binomial":
             target = 1.0 * (target == np.unique(target[rows])[-1])
         elif analysis.family == "gaussian":
