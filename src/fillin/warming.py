@@ -53,8 +53,9 @@ def _fill_tables() -> None:
 def _recommend() -> None:
     dense, sparse = datasets.ratings(60, 20, 900), datasets.ratings(200, 150, 1500)
     dense, sparse = (each.drop(columns="timestamp") for each in (dense, sparse))
+    methods = [each.name for each in all_methods() if each.suits_items]
     for ratings in (dense, sparse, sparse.drop(columns="rating")):
-        for method in (each for each in all_methods() if each.suits_items):
+        for method in methods if "rating" in ratings else ["auto"]:
             model = Recommender(method).fit(ratings)
             model.recommend()
             model.estimate(ratings["user"], ratings["item"])
