@@ -13,7 +13,6 @@ from fillin.files.reading import read
 from fillin.imputation.imputer import Imputer
 from fillin.imputation.multiple.draws import impute_many
 from fillin.methods.registry import all_methods
-from fillin.numerics.side_by_side import expect
 from fillin.recommendation.recommender import Recommender
 
 
@@ -23,7 +22,6 @@ def warm_up() -> None:
     Call it while building a container image. The cache serves processors of the same kind; it
     lives beside the package, or in the folder that `NUMBA_CACHE_DIR` names.
     """
-    expect("warm_up")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FillinWarning)
         _fill_tables()

@@ -1,11 +1,14 @@
+import errno
 import importlib
+import json
+import os
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-from fillin.numerics import kernel_cache, kernels, signatures
+from fillin.numerics import kernel_cache, kernels
 
 HEAD = "from typing import NamedTuple\nfrom fillin.numerics.kernels import inner_kernel, kernel\n"
 FILES = {
@@ -27,7 +30,7 @@ class Release:
         (self.folder / f"{name}.py").write_text(HEAD + FILES[name].replace(old, new))
 
     def forget(self):
-        signatures.source_digest.cache_clear()
+        kernel_cache.source_digest.cache_clear()
         for name in FILES:
             sys.modules.pop(name, None)
 
@@ -80,49 +83,81 @@ def test_a_warmed_cache_is_read_where_nothing_can_be_written(release, named, mon
     release.answer()
     monkeypatch.setenv("NUMBA_CACHE_DIR", named and str(release.folder / named))
     # Permissions do not bind root, whom the tests may run as.
-    monkeypatch.setattr(kernel_cache.Path, "write_bytes", refuse)
+    monkeypatch.setattr(kernel_cache.tempfile, "TemporaryFile", refuse)
     assert release.answer() == (11, True)
     release.edit("callee", "x + STEP", "x - STEP")
     assert release.answer() == (9, False)
 
 
-def test_the_users_folder_serves_where_the_packages_cannot_and_a_cut_file_is_replaced(release):
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("damage", [lambda data: data[:100], lambda data: b"", lambda _: b"x" * 99])
+def test_the_users_folder_serves_where_the_packages_cannot_and_damage_is_repaired(
+    release, suffix, damage
+):
     (release.folder / "package").touch()
     release.answer()
-    (cached,) = (release.folder / "home").iterdir()
-    cached.write_bytes(cached.read_bytes()[:100])
+    (cached,) = (release.folder / "home").glob(f"*.{suffix}")
+    cached.write_bytes(damage(cached.read_bytes()))
     assert [release.answer(), release.answer()] == [(11, False), (11, True)]
 
 
-def test_a_cached_kernel_returns_arrays_and_raises_without_importing_numba(release, monkeypatch):
-    release.edit("callee", "x + STEP", "np.ones(x), math.gamma(x)\nimport math, numpy as np")
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(release.folder / "named"))
-    release.answer()
-    script = """
-import sys, caller, constants
-print(*caller.answer(constants.Pair(4, 0)), "numba" in sys.modules)
-try:
-    caller.answer(constants.Pair(-1, 0))
-except ValueError:
-    import numba
-    print(numba.njit(lambda: 1)())
+def test_a_user_with_no_home_and_no_folder_to_write_to_still_gets_answers(release, monkeypatch):
+    def homeless(*_):
+        raise RuntimeError("Could not determine home directory.")
+
+    (release.folder / "package").touch()
+    monkeypatch.setattr("platformdirs.user_cache_path", homeless)
+    assert [release.answer(), release.answer()] == [(11, False), (11, False)]
+
+
+def test_a_full_disk_does_not_stop_a_kernel(release, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "replace", full)
+    assert release.answer() == (11, False)
+
+
+FILL = """
+import json, fillin, numpy as np
+rng = np.random.default_rng(0)
+truth = rng.normal(size=(40, 1)) + 0.3 * rng.normal(size=(40, 3))
+holed = fillin.ampute(truth, 0.2)
+print(json.dumps([fillin.impute(holed, name).tolist() for name in {}]))
 """
-    done = subprocess.run([sys.executable, "-c", script], cwd=release.folder, capture_output=True)
-    assert done.stdout.split() == b"[1. 1. 1. 1.] 6.0 False 1".split(), done.stderr
+
+
+def filled_in_a_new_process(methods, **variables):
+    command = [sys.executable, "-W", "error::RuntimeWarning", "-c", FILL.format(methods)]
+    done = subprocess.run(command, capture_output=True, env=os.environ | variables)
+    assert done.returncode == 0, done.stderr.decode()
+    return json.loads(done.stdout)
+
+
+def test_kernels_run_as_plain_python_where_compiling_is_turned_off():
+    methods = ["gaussian", "knn", "softimpute-als"]
+    plain = filled_in_a_new_process(methods, NUMBA_DISABLE_JIT="1")
+    np.testing.assert_allclose(plain, filled_in_a_new_process(methods), atol=1e-3)
+
+
+def test_a_run_that_compiles_gives_the_digits_of_one_that_reads_the_cache(tmp_path):
+    # Code for a generic processor is in no other cache.
+    fresh = {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_CPU_NAME": "generic"}
+    cold = filled_in_a_new_process(["gaussian"], **fresh)
+    assert list(tmp_path.glob("*.nbc"))
+    assert filled_in_a_new_process(["gaussian"], **fresh) == cold
 
 
 @kernels.lean_kernel
-def corner(matrix, step=1):
+def corner(matrix, step):
     return matrix[1, 0] + step
 
 
 def test_each_type_and_layout_gets_its_own_code():
     matrix = np.arange(12.0).reshape(3, 4)
     for each in matrix, matrix.T, matrix[:, 1::2], matrix.astype(np.int8):
-        assert corner(each) == each[1, 0] + 1
-    assert corner(matrix, step=0.5) == 4.5
-    with pytest.raises(TypeError, match="cannot take"):
-        corner(matrix.astype(matrix.dtype.newbyteorder()))
+        assert corner(each, 1) == each[1, 0] + 1
+    assert corner(matrix, 0.5) == 4.5
 
 
 def test_a_users_own_numba_code_works_before_and_after_ours_is_compiled(release):

@@ -1,19 +1,17 @@
-"""Operations that kernels can call and Python cannot express, written as LLVM instructions.
-
-Importing this module imports Numba, so others name its functions by `simd.intrinsic`.
-"""
+"""The functions of `simd.py` as LLVM instructions, by Numba's interface for extensions."""
 
 import math
 import operator
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.cpython.unsafe.numbers import trailing_zeros  # noqa: F401
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
+from fillin.numerics import simd
 from fillin.numerics.simd import WIDTH
 
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
@@ -36,58 +34,53 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, lanes, ir.VectorType(number, WIDTH))
 
 
-def _operation(result: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Make a kernel function out of `emit(context, builder, argument types, *arguments)`.
+def _operation(function: Any, result: Any) -> Callable[[Callable[..., Any]], None]:
+    """Compile calls of a function by `emit(context, builder, argument types, *arguments)`.
 
     `result` is its type, or a function of its first argument's.
     """
 
-    def register(emit: Callable[..., Any]) -> Any:
-        def typed(_: Any, *arguments: Any) -> Any:
-            def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-                unpacked = cgutils.unpack_tuple(builder, values[0])
-                return emit(context, builder, signature.args[0], *unpacked)
+    @wraps(function)
+    def result_type(*arguments: Any) -> Any:
+        return result if isinstance(result, types.Type) else result(arguments[0])
 
-            kind = result if isinstance(result, types.Type) else result(arguments[0])
-            return kind(types.StarArgTuple.from_types(arguments)), generate
+    def register(emit: Callable[..., Any]) -> None:
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return emit(context, builder, signature.args, *values)
 
-        typed.__name__ = emit.__name__
-        return intrinsic(typed)
+        type_callable(function)(lambda _: result_type)
+        lower_builtin(function, types.VarArg(types.Any))(lower)
 
     return register
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
+    data = cgutils.create_struct_proxy(array_type)(context, builder, value=array).data
     vector = ir.VectorType(context.get_data_type(array_type.dtype), WIDTH)
     return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
 
 
-@_operation(lambda array: _DOUBLE_LANES if array.dtype == types.float64 else _LANES)
-def load(context: Any, builder: Any, kinds: Any, array: Any, offset: Any) -> Any:
-    """Read lanes from a contiguous float or uint8 array, `offset` elements from its start."""
+@_operation(simd.load, lambda array: _DOUBLE_LANES if array.dtype == types.float64 else _LANES)
+def _load(context: Any, builder: Any, kinds: Any, array: Any, offset: Any) -> Any:
     offset = context.cast(builder, offset, kinds[1], types.intp)
     lanes = builder.load(_address(context, builder, kinds[0], array, offset), align=1)
     return builder.uitofp(lanes, _VECTOR) if kinds[0].dtype == types.uint8 else lanes
 
 
-@_operation(types.none)
-def store(context: Any, builder: Any, kinds: Any, array: Any, offset: Any, lanes: Any) -> Any:
-    """Write lanes into a contiguous array of their precision."""
+@_operation(simd.store, types.none)
+def _store(context: Any, builder: Any, kinds: Any, array: Any, offset: Any, lanes: Any) -> Any:
     offset = context.cast(builder, offset, kinds[1], types.intp)
     builder.store(lanes, _address(context, builder, kinds[0], array, offset), align=4)
     return context.get_dummy_value()
 
 
-@_operation(_LANES)
-def spread(context: Any, builder: Any, kinds: Any, number: Any) -> Any:
-    """Put one number in every lane."""
+@_operation(simd.spread, _LANES)
+def _spread(context: Any, builder: Any, kinds: Any, number: Any) -> Any:
     return _repeated(builder, context.cast(builder, number, kinds[0], types.float32))
 
 
-@_operation(_DOUBLE_LANES)
-def spread_double(context: Any, builder: Any, kinds: Any, number: Any) -> Any:
-    """Put one number in every lane, as a float64."""
+@_operation(simd.spread_double, _DOUBLE_LANES)
+def _spread_double(context: Any, builder: Any, kinds: Any, number: Any) -> Any:
     return _repeated(builder, context.cast(builder, number, kinds[0], types.float64))
 
 
@@ -97,27 +90,23 @@ def _repeated(builder: Any, number: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
 
 
-@_operation(_LANES)
-def if_at_most(_: Any, builder: Any, __: Any, left: Any, right: Any, yes: Any, no: Any) -> Any:
-    """Take `yes` in the lanes where `left <= right`, and `no` in the others."""
+@_operation(simd.if_at_most, _LANES)
+def _if_at_most(_: Any, builder: Any, __: Any, left: Any, right: Any, yes: Any, no: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<=", left, right), yes, no)
 
 
-@_operation(_LANES)
-def smaller(_: Any, builder: Any, __: Any, left: Any, right: Any) -> Any:
-    """Take the smaller number in each lane."""
+@_operation(simd.smaller, _LANES)
+def _smaller(_: Any, builder: Any, __: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", left, right), left, right)
 
 
-@_operation(_LANES)
-def larger(_: Any, builder: Any, __: Any, left: Any, right: Any) -> Any:
-    """Take the larger number in each lane."""
+@_operation(simd.larger, _LANES)
+def _larger(_: Any, builder: Any, __: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
-@_operation(types.none)
-def keep_rolled(context: Any, builder: Any, _: Any) -> Any:
-    """Keep the enclosing loop from being unrolled or vectorised, which slows a short one."""
+@_operation(simd.keep_rolled, types.none)
+def _keep_rolled(context: Any, builder: Any, _: Any) -> Any:
     nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
     builder.call(nothing, [], attrs=("convergent", "nounwind"))
     return context.get_dummy_value()
@@ -130,27 +119,23 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(function, arguments, fastmath=("reassoc", "nnan"))
 
 
-@_operation(lambda lanes: lanes.number)
-def total(_: Any, builder: Any, __: Any, lanes: Any) -> Any:
-    """Add the lanes up."""
+@_operation(simd.total, lambda lanes: lanes.number)
+def _total(_: Any, builder: Any, __: Any, lanes: Any) -> Any:
     return _call(builder, "vector.reduce.fadd", lanes.type.element, lanes.type.element(0), lanes)
 
 
-@_operation(types.float32)
-def largest(_: Any, builder: Any, __: Any, lanes: Any) -> Any:
-    """Return the greatest lane. None may be NaN."""
+@_operation(simd.largest, types.float32)
+def _largest(_: Any, builder: Any, __: Any, lanes: Any) -> Any:
     return _call(builder, "vector.reduce.fmax", ir.FloatType(), lanes)
 
 
-@_operation(_LANES)
-def square_root(_: Any, builder: Any, __: Any, lanes: Any) -> Any:
-    """Take the root of each lane."""
+@_operation(simd.square_root, _LANES)
+def _square_root(_: Any, builder: Any, __: Any, lanes: Any) -> Any:
     return _call(builder, "sqrt", _VECTOR, lanes)
 
 
-@_operation(_LANES)
-def logarithm(_: Any, builder: Any, __: Any, lanes: Any) -> Any:
-    """Take the natural logarithm of positive lanes, to within 0.006."""
+@_operation(simd.logarithm, _LANES)
+def _logarithm(_: Any, builder: Any, __: Any, lanes: Any) -> Any:
     whole = ir.VectorType(ir.IntType(32), WIDTH)
     bits = builder.bitcast(lanes, whole)
 
@@ -164,23 +149,23 @@ def logarithm(_: Any, builder: Any, __: Any, lanes: Any) -> Any:
     return builder.fadd(linear, builder.fmul(scaled(mantissa, 2**-23), scaled(rest, 0.24 / 2**23)))
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def prefetch(_: Any, matrix: Any, row: Any) -> Any:
-    """Start loading both ends of a row of a contiguous matrix."""
+@_operation(simd.trailing_zeros, lambda bits: bits)
+def _trailing_zeros(_: Any, builder: Any, __: Any, bits: Any) -> Any:
+    return builder.cttz(bits, ir.IntType(1)(0))
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        width = builder.extract_value(array.shape, 1)
-        first = builder.mul(arguments[1], width)
-        number = ir.IntType(32)
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        for cell in first, builder.add(first, builder.sub(width, width.type(1))):
-            address = builder.bitcast(builder.gep(array.data, [cell]), cgutils.voidptr_t)
-            builder.call(function, [address, number(0), number(3), number(1)])  # Read, keep, data.
-        return context.get_dummy_value()
 
-    return types.none(matrix, types.intp), generate
+@_operation(simd.prefetch, types.none)
+def _prefetch(context: Any, builder: Any, kinds: Any, matrix: Any, row: Any) -> Any:
+    array = cgutils.create_struct_proxy(kinds[0])(context, builder, value=matrix)
+    width = builder.extract_value(array.shape, 1)
+    first = builder.mul(context.cast(builder, row, kinds[1], types.intp), width)
+    number = ir.IntType(32)
+    shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
+    function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+    for cell in first, builder.add(first, builder.sub(width, width.type(1))):
+        address = builder.bitcast(builder.gep(array.data, [cell]), cgutils.voidptr_t)
+        builder.call(function, [address, number(0), number(3), number(1)])  # Read, keep, data.
+    return context.get_dummy_value()
 
 
 def _define(symbol: Any, instruction: str) -> None:

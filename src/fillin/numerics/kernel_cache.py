@@ -1,71 +1,95 @@
-"""Keep compiled kernels on disk, under a key of all the source that went into them.
+"""Tell Numba where to cache a kernel, and when what it has cached is stale.
 
-Numba's own cache looks only at a kernel's own file, so it would outlive an upgrade of a function
-that the kernel calls. It also reads only from a folder that it can write to.
+Left alone, it looks only at a kernel's own file, and so would keep the old code of a function that
+the kernel calls. It also reads only from a folder that it can write to, unlike a container's image.
 """
 
 import hashlib
 import os
-import pickle
-import pkgutil
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
-import llvmlite
 import numpy as np
-
-from fillin.numerics.machine_code import MachineCode, numba_folder, processor
-from fillin.numerics.signatures import Signature, source_digest
 
 _CONSTANTS = (int, float, str, tuple, type, np.generic, np.ndarray, np.dtype)
 _BESIDE_PACKAGE = Path(__file__).parent / "__pycache__"
+# These shape every kernel without being named in it.
+_TOOLS = [f"fillin.numerics.{name}" for name in ("compiler", "intrinsics", "simd")]
 
 
-def find(kernel: Any, signature: Signature) -> MachineCode | None:
-    """Read a kernel from any folder that has it."""
-    for path in _paths(kernel, signature):
-        with suppress(OSError, EOFError, pickle.UnpicklingError):
-            return pickle.loads(path.read_bytes())
+class Locator:
+    """A cache locator, as Numba's `NUMBA_CACHE_LOCATOR_CLASSES` takes them.
+
+    Attributes:
+        files: what is cached of the function, for these argument types.
+        folder: the first that has it, or else the first that can take it, if any.
+    """
+
+    _in_use: ClassVar[dict[Any, "Locator"]] = {}
+
+    def __init__(self, function: Any, argument_types: object, target: object) -> None:
+        tools = [*map(source_digest, _TOOLS), np.__version__, sys.implementation.cache_tag, target]
+        facts = function.__name__, argument_types, [*_sources(function, set())], tools
+        self._digest = hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
+        self.files = [file for folder in _folders() for file in folder.glob(f"*-{self._digest}.*")]
+        self.folder = self.files[0].parent if self.files else _writable_folder()
+        self._in_use[function] = self
+
+    def discard(self) -> None:
+        """Give up the files that were found, and delete them where that is allowed."""
+        for file in self.files:
+            with suppress(OSError):
+                file.unlink()
+        self.files, self.folder = [], _writable_folder()
+
+    @classmethod
+    def from_function(cls, function: Any, file: str) -> "Locator | None":
+        return cls._in_use.get(function)
+
+    def get_cache_path(self) -> str:
+        return str(self.folder)
+
+    def ensure_cache_path(self) -> None:
+        """The folder was made when it was chosen."""
+
+    def get_source_stamp(self) -> str:
+        return self._digest
+
+    def get_disambiguator(self) -> str:
+        """Keep releases, and processes that compile at once, out of each other's files."""
+        return self._digest
+
+
+def _folders() -> Iterator[Path]:
+    if named := os.environ.get("NUMBA_CACHE_DIR"):
+        yield Path(named)
+    yield _BESIDE_PACKAGE
+    from platformdirs import user_cache_path
+
+    with suppress(KeyError, RuntimeError):  # Not every user has a home.
+        yield user_cache_path("fillin", False)
+
+
+def _writable_folder() -> Path | None:
+    for folder in _folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
     return None
 
 
-def keep(kernel: Any, signature: Signature, code: MachineCode) -> None:
-    """Write a kernel to the first folder that allows it."""
-    for path in _paths(kernel, signature):
-        draft = path.with_name(os.urandom(16).hex())
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(pickle.dumps(code))
-            os.replace(draft, path)
-            return
-        except OSError:
-            with suppress(OSError):
-                draft.unlink()
-
-
-def _paths(kernel: Any, signature: Signature) -> Iterator[Path]:
-    facts = (_tools(), processor(), kernel.__name__, [*_sources(kernel.py_func, set())], signature)
-    name = f"{kernel.__name__}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:24]}.nbc"
-    if named := os.environ.get("NUMBA_CACHE_DIR"):
-        yield Path(named, name)
-    yield _BESIDE_PACKAGE / name
-    from platformdirs import user_cache_path
-
-    yield user_cache_path("fillin", False) / name
-
-
 @cache
-def _tools() -> tuple[Any, ...]:
-    """Identify what shapes a kernel without being named in it."""
-    ours = ("compiler.py", "intrinsics.py", "machine_code.py", "simd.py")
-    files = [pkgutil.get_data("fillin.numerics", name) or b"" for name in ours]
-    digest = hashlib.sha256(b"".join([*files, (numba_folder() / "_version.py").read_bytes()]))
-    return sys.implementation.cache_tag, np.__version__, llvmlite.__version__, digest.hexdigest()
+def source_digest(module: str) -> str:
+    """Identify a module's source, as it was when first asked: it may be upgraded while we run."""
+    found: Any = sys.modules[module]
+    return hashlib.sha256(found.__loader__.get_data(found.__file__)).hexdigest()
 
 
 def _sources(function: Any, seen: set[Any]) -> Iterator[Any]:

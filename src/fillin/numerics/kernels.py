@@ -1,9 +1,12 @@
-"""The decorators for compiled kernels, and the few routines that many of them call."""
+"""The decorators for compiled kernels, and the few routines that many of them call.
 
-import inspect
+Numba takes as long to import as pandas, so it waits for the first call of a kernel.
+"""
+
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial, update_wrapper
 from importlib import import_module
 from typing import Any, Literal, TypeVar, cast
 
@@ -11,12 +14,14 @@ import numpy as np
 
 from fillin.core.arrays import Array
 from fillin.core.threads import held_during_fork
-from fillin.numerics.signatures import fingerprint, signature_of, source_digest
+from fillin.numerics.kernel_cache import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Watcher = Callable[[Literal["waiting", "compiling", "ready"]], None]
+Event = Literal["waiting", "compiling", "ready"]
 
-_watchers: list[Watcher] = []
+_AS_IN_NUMPY: dict[type, type] = {bool: np.bool_, int: np.int64, float: np.float64}
+_unregistered: list["Kernel"] = []
+_watchers: list[Callable[[Event], None]] = []
 _loading = threading.RLock()
 held_during_fork(_loading)
 
@@ -36,11 +41,11 @@ def lean_kernel(function: Function) -> Function:
 
 def inner_kernel(function: Function) -> Function:
     """Compile a function that only other kernels call. It is as lean as its caller."""
-    return cast(Function, Inner(function, allocates=None))
+    return cast(Function, Kernel(function, allocates=None))
 
 
 @contextmanager
-def watching(watcher: Watcher) -> Iterator[None]:
+def watching(watcher: Callable[[Event], None]) -> Iterator[None]:
     """Report when any thread starts to wait for a kernel, has to compile it, and has it."""
     _watchers.append(watcher)
     try:
@@ -49,63 +54,54 @@ def watching(watcher: Watcher) -> Iterator[None]:
         _watchers.remove(watcher)
 
 
-class Inner:
-    """A function that kernels can call."""
+class Kernel:
+    """A function that Numba compiles, for Python and for other kernels to call."""
 
     def __init__(self, function: Any, allocates: bool | None) -> None:
-        self.__name__, self.__doc__ = function.__name__, function.__doc__
+        update_wrapper(self, function)
         self.py_func, self.allocates = function, allocates
+        self.dispatchers: dict[Any, Callable[..., Any]] = {}
         source_digest(function.__module__)  # Now, while the file is the one that was imported.
+        _unregistered.append(self)
 
-    @property
-    def _numba_type_(self) -> Any:
-        return import_module("fillin.numerics.compiler").callee_type(self.py_func, self.allocates)
+    def __call__(self, *arguments: Any) -> Any:
+        key = _types_of(arguments)
+        return (self.dispatchers.get(key) or self._load(key, arguments))(*arguments)
 
     def __reduce__(self) -> str:
         return self.py_func.__qualname__
 
-
-class Kernel(Inner):
-    """A function that Python can call too, with machine code for each signature."""
-
-    def __init__(self, function: Any, allocates: bool) -> None:
-        super().__init__(function, allocates)
-        self.signatures: list[Any] = []
-        self._arity = function.__code__.co_argcount
-        self._entries: dict[Any, Callable[..., Any]] = {}
-        self._loaded: list[Callable[..., Any]] = []
-
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        if keywords or len(arguments) != self._arity:
-            bound = inspect.signature(self.py_func).bind(*arguments, **keywords)
-            bound.apply_defaults()
-            arguments = bound.args
-        entry = self._entries.get(key := fingerprint(arguments))
-        if entry is None:
-            entry = self._entries[key] = self._entry(signature_of(arguments))
-        return entry(*arguments)
-
-    def _entry(self, signature: Any) -> Callable[..., Any]:
-        with _loading:
-            if signature not in self.signatures:
-                _tell("waiting")
-                try:
-                    from fillin.numerics import kernel_cache
-
-                    code = kernel_cache.find(self, signature)
-                    if code is None:
-                        _tell("compiling")
-                        from fillin.numerics.side_by_side import compile_now
-
-                        code = compile_now(self, signature)
-                    self._loaded[len(self.signatures) :] = [code.load()]
-                    self.signatures.append(signature)
-                finally:
-                    _tell("ready")
-            return self._loaded[self.signatures.index(signature)]
+    def _load(self, key: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+        _tell("waiting")
+        try:
+            with _loading:
+                compiler = import_module("fillin.numerics.compiler")
+                while _unregistered:
+                    compiler.register(_unregistered.pop())
+                if key not in self.dispatchers:
+                    announce = partial(_tell, "compiling")
+                    self.dispatchers[key] = compiler.dispatcher(self, arguments, key, announce)
+                return self.dispatchers[key]
+        finally:
+            _tell("ready")
 
 
-def _tell(event: Any) -> None:
+def _types_of(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Tell apart what Numba compiles apart, far more quickly than `numba.typeof`."""
+    key: list[Any] = []
+    for value in values:
+        if isinstance(value, np.ndarray):
+            flags = value.flags
+            layout = "C" if flags.c_contiguous else "F" if flags.f_contiguous else "A"
+            key += value.dtype, value.ndim, layout, flags.behaved
+        elif isinstance(value, tuple):
+            key += type(value), getattr(value, "_fields", None), _types_of(value)
+        else:
+            key.append(_AS_IN_NUMPY.get(type(value), type(value)))
+    return tuple(key)
+
+
+def _tell(event: Event) -> None:
     for watcher in [*_watchers]:
         watcher(event)
 

@@ -1,48 +1,100 @@
 """Sixteen float32 numbers as one value, for kernels whose loops are too short to auto-vectorise.
 
-Lanes take `+ - * /` with each other. LLVM maps them to whatever vector registers the processor
-has. The operations, described in `intrinsics.py`, exist only inside kernels, and check no bounds.
+Lanes take `+ - * /` with each other. In a kernel, each function here becomes the instructions that
+`intrinsics.py` gives it, which check no bounds; these bodies run under `NUMBA_DISABLE_JIT`.
 Lanes that are loaded from float64 keep that precision, for arithmetic, `total` and `store`.
 """
 
 import math
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from fillin.core.arrays import Floats
+from fillin.core.arrays import Array, Floats
 
 WIDTH = 16
 
 
-class _Intrinsic:
-    def __init__(self, name: str) -> None:
-        self._name = name
+class Lanes(np.ndarray[Any, Any]):
+    """An array that acts as a number does: `+=` makes a new one."""
 
-    @property
-    def _numba_type_(self) -> Any:
-        return import_module("fillin.numerics.compiler").intrinsic_type(self._name)
+    def _not_in_place(self, _: Any, /) -> Any:
+        return NotImplemented
 
-
-def intrinsic(name: str) -> Any:
-    """Stand for the function of this name in `intrinsics.py`, until a kernel is compiled."""
-    return _Intrinsic(name)
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = _not_in_place
 
 
-load = intrinsic("load")
-store = intrinsic("store")
-spread = intrinsic("spread")
-spread_double = intrinsic("spread_double")
-if_at_most = intrinsic("if_at_most")
-smaller = intrinsic("smaller")
-larger = intrinsic("larger")
-keep_rolled = intrinsic("keep_rolled")
-total = intrinsic("total")
-largest = intrinsic("largest")
-square_root = intrinsic("square_root")
-logarithm = intrinsic("logarithm")
-trailing_zeros = intrinsic("trailing_zeros")
+def load(array: Array, offset: Any) -> Any:
+    """Read lanes from a contiguous float or uint8 array, `offset` elements from its start."""
+    return _cells(array, offset).astype(np.result_type(array, np.float32)).view(Lanes)
+
+
+def store(array: Floats, offset: Any, lanes: Any) -> None:
+    """Write lanes into a contiguous array of their precision."""
+    _cells(array, offset)[:] = lanes
+
+
+def _cells(array: Array, offset: Any) -> Array:
+    """Return sixteen cells, which may reach into the room that `aligned_zeros` leaves."""
+    return np.lib.stride_tricks.as_strided(array.reshape(-1)[offset:], (WIDTH,))
+
+
+def spread(number: Any) -> Any:
+    """Put one number in every lane."""
+    return np.full(WIDTH, number, np.float32).view(Lanes)
+
+
+def spread_double(number: Any) -> Any:
+    """Put one number in every lane, as a float64."""
+    return np.full(WIDTH, number, np.float64).view(Lanes)
+
+
+def if_at_most(left: Any, right: Any, yes: Any, no: Any) -> Any:
+    """Take `yes` in the lanes where `left <= right`, and `no` in the others."""
+    return np.where(left <= right, yes, no).view(Lanes)
+
+
+def smaller(left: Any, right: Any) -> Any:
+    """Take the smaller number in each lane."""
+    return np.where(left < right, left, right).view(Lanes)
+
+
+def larger(left: Any, right: Any) -> Any:
+    """Take the larger number in each lane."""
+    return np.where(left > right, left, right).view(Lanes)
+
+
+def total(lanes: Any) -> Any:
+    """Add the lanes up."""
+    return np.asarray(lanes).sum()
+
+
+def largest(lanes: Any) -> Any:
+    """Return the greatest lane. None may be NaN."""
+    return np.asarray(lanes).max()
+
+
+def square_root(lanes: Any) -> Any:
+    """Take the root of each lane."""
+    return np.sqrt(lanes)
+
+
+def logarithm(lanes: Any) -> Any:
+    """Take the natural logarithm of positive lanes, to within 0.006."""
+    return np.log(np.maximum(lanes, np.finfo(np.float32).tiny))
+
+
+def trailing_zeros(bits: Any) -> Any:
+    """Return the place of the lowest bit that is set."""
+    return (int(bits) & -int(bits)).bit_length() - 1
+
+
+def keep_rolled() -> None:
+    """Keep the enclosing loop from being unrolled or vectorised, which slows a short one."""
+
+
+def prefetch(matrix: Floats, row: Any) -> None:
+    """Start loading both ends of a row of a contiguous matrix."""
 
 
 def padded(count: int) -> int:
