@@ -13,12 +13,10 @@ from fillin.methods.averages import Constants, Pools
 from fillin.methods.base import Method
 from fillin.methods.donors.search import Search
 from fillin.methods.table_model import Fill, Model
-from fillin.numerics.kernels import lean_kernel
 
 Donor = Literal["mean", "nearest", "random"]
 
-# Rows to a block: enough to outweigh the cost of a call, and few enough to share among threads.
-_FEWEST_ROWS, _MOST_ROWS = 96, 256
+_BLOCK_ROWS = 256  # Enough to outweigh the cost of a call, and few enough to share among threads.
 
 
 class Neighbours(Model):
@@ -38,6 +36,8 @@ class Neighbours(Model):
 
     def fill(self, table: Table, run: Run, own: Ints | None = None) -> Floats:
         """Fill rows. `own` gives each one's position among the donors, or -1."""
+        if not len(self.search.donors):
+            return self.fallback.fill(table, run)
         filled = np.full(table.values.shape, np.nan)
 
         def fill_block(rows: slice) -> None:
@@ -53,8 +53,7 @@ class Neighbours(Model):
             filled[rows][wanted] = self._combine(found, wanted, table.levels > 0)
 
         _ = self.search.tiled  # Laid out once here, not by each thread.
-        rows_a_block = min(max(table.n_rows // 8, _FEWEST_ROWS), _MOST_ROWS)
-        run.map(fill_block, blocks(table.n_rows, rows_a_block), "Finding neighbours")
+        run.map(fill_block, blocks(table.n_rows, _BLOCK_ROWS), "Finding neighbours")
         stranded = np.flatnonzero((table.wanted & np.isnan(filled)).any(axis=1))
         if len(stranded):
             spare = self.fallback.fill(table.rows(stranded), run.child(0))
@@ -63,10 +62,17 @@ class Neighbours(Model):
 
     def _combine(self, found: Ints, wanted: Bools, categorical: Bools) -> Floats:
         """Return each wanted cell's mean donor value or commonest category; NaN if it has none."""
-        found, columns = np.ascontiguousarray(found), np.flatnonzero(wanted) % len(categorical)
-        padding = np.full(len(categorical), np.nan) if self.padding is None else self.padding
-        donated, answers = np.empty(found.shape[1]), np.empty(len(found))
-        _mean_or_vote(self.search.donors, found, columns, categorical, padding, donated, answers)
+        columns = np.flatnonzero(wanted) % len(categorical)
+        padding = np.nan if self.padding is None else self.padding[columns]
+        donated = self.search.donors.take(found.T * np.intp(len(categorical)) + columns)
+        np.copyto(donated, padding, where=found.T < 0)
+        given = ~np.isnan(donated)
+        answers = donated.sum(axis=0, where=given) / np.where(given[0], given.sum(axis=0), np.nan)
+        if len(voting := np.flatnonzero(categorical[columns])):
+            codes = donated[:, voting]
+            votes = sum(codes == donor for donor in codes)
+            # A tie goes to the category of the nearer donor.
+            answers[voting] = donated[np.argmax(votes, axis=0), voting]
         return answers
 
 
@@ -101,35 +107,6 @@ class NeighbourMethod(Method):
     def _fit(self, table: Table, run: Run) -> tuple[Neighbours, Ints]:
         """Return the model, and the rows that are its donors."""
         raise NotImplementedError
-
-
-@lean_kernel
-def _mean_or_vote(
-    donors: Floats,
-    found: Ints,
-    columns: Ints,
-    categorical: Bools,
-    padding: Floats,
-    donated: Floats,
-    answers: Floats,
-) -> None:
-    for cell in range(len(found)):
-        column, count, total = columns[cell], 0, 0.0
-        for rank in range(len(donated)):
-            donor = found[cell, rank]
-            donated[count] = donors[donor, column] if donor >= 0 else padding[column]
-            if donated[count] == donated[count]:
-                total += donated[count]
-                count += 1
-        answers[cell] = total / count
-        if categorical[column]:
-            most = 0
-            for rank in range(count):
-                votes = 0
-                for other in range(count):
-                    votes += donated[other] == donated[rank]
-                if votes > most:  # A tie goes to the category of the nearer donor.
-                    most, answers[cell] = votes, donated[rank]
 
 
 def last_resort(table: Table, donor: Donor) -> Model:
