@@ -14,6 +14,7 @@ import numpy as np
 
 from fillin.core.arrays import Array, Floats, Ints
 from fillin.core.records import Record
+from fillin.numerics.adam import Adam
 from fillin.numerics.kernels import inner_kernel, lean_kernel
 from fillin.numerics.simd import WIDTH, if_at_most, load, padded, spread, store, total
 
@@ -100,17 +101,14 @@ class Donors:
         design = np.hstack([shared, own])
         usual = gradient(np.zeros(len(design)), rows[:_BATCH], likelihood=False)[1]
         design[-1, :-1] -= usual[:-1] @ design[:-1, :-1] / max(usual[-1], 1e-9)
-        parameters, first, second = np.zeros((3, design.shape[1]))
+        parameters, adam = np.zeros(design.shape[1]), Adam(decays=(0.7, 0.95))
         parameters[-1], gains, needed = -1, [], _LEAST_GAIN + 5 / len(rows)
         for step in range(1, _STEPS + 1):
             batch = rows.take(np.arange(min(_BATCH, len(rows))) + step * _BATCH, mode="wrap")
             gain, sums = gradient(design @ parameters, batch, likelihood=True)
             slope = sums @ design * (len(rows) / len(batch))
             slope[:-1] -= _PENALTY * parameters[:-1]
-            first += 0.3 * (slope - first)
-            second += 0.05 * (slope**2 - second)
-            rate = 0.4 * (1 - step / (1.2 * _STEPS)) * np.sqrt(1 - 0.95**step) / (1 - 0.7**step)
-            parameters += rate * first / (np.sqrt(second) + 1e-9)
+            parameters += 0.4 * (1 - step / (1.2 * _STEPS)) * adam.direction(slope)
             gains.append(gain)
             if step == _TRIAL_STEPS and np.mean(gains[-5:]) < needed / 3:
                 return None

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fillin.core.arrays import Bools, Floats, Ints
+from fillin.core.arrays import Floats, Ints
 from fillin.methods.auto.learners.base import MetaFeatures
-from fillin.numerics.kernels import lean_kernel
-from fillin.numerics.normal import eliminate
+from fillin.numerics.linear import nonnegative_least_squares
 
 _PRIOR_ROWS = 15
 _TAMED_AT = 3.0
@@ -76,7 +75,7 @@ def _stack(predictions: Floats, truth: Floats) -> Floats:
     prior = (errors.min() / errors) ** 4
     strength = min(_PRIOR_ROWS, len(truth) / 4) * errors.min() + 1e-13 * gram.trace()
     ridged = gram + strength * np.eye(len(gram))
-    return _non_negative(ridged, moments + strength * prior / prior.sum())
+    return nonnegative_least_squares(ridged, moments + strength * prior / prior.sum())
 
 
 def credibility(prediction: Floats, truth: Floats) -> float:
@@ -91,46 +90,3 @@ def credibility(prediction: Floats, truth: Floats) -> float:
 def _taming(sizes: Floats) -> Floats:
     """Return row weights that keep a few wild rows from deciding alone."""
     return np.minimum(1, _TAMED_AT * np.sqrt(sizes @ sizes / len(sizes)) / (sizes + 1e-30))
-
-
-def _non_negative(gram: Floats, moments: Floats) -> Floats:
-    """Solve least squares with no weight below 0."""
-    size = len(gram)
-    weights, free = np.zeros(size), np.ones(size, np.bool_)
-    _active_set(gram, moments, weights, free, np.empty((size, size)), np.empty(size))
-    return weights
-
-
-@lean_kernel
-def _active_set(
-    gram: Floats, moments: Floats, weights: Floats, free: Bools, block: Floats, trial: Floats
-) -> None:
-    """Lawson and Hanson's method."""
-    size = len(gram)
-    for _ in range(4 * size):
-        for i in range(size):
-            trial[i] = moments[i] if free[i] else 0.0
-            for j in range(i + 1):
-                block[i, j] = gram[i, j] if free[i] and free[j] else 1.0 * (i == j)
-        eliminate(block, trial, size)
-        reach, leaving = 1.0, -1
-        for i in range(size):
-            # Among weights that are already 0, the one that would fall furthest leaves.
-            share = (weights[i] + 1e-100) / (weights[i] - trial[i] + 1e-100)
-            if trial[i] < 0 and share <= reach:
-                reach, leaving = share, i
-        for i in range(size):
-            weights[i] = max(weights[i] + reach * (trial[i] - weights[i]), 0.0)
-        if leaving >= 0:
-            free[leaving] = False
-            continue
-        steepest, entering = 0.0, -1
-        for i in range(size):
-            slope = moments[i] - 1e-13 * abs(moments[i])
-            for j in range(size):
-                slope -= gram[i, j] * weights[j]
-            if not free[i] and slope > steepest:
-                steepest, entering = slope, i
-        if entering < 0:
-            break
-        free[entering] = True
