@@ -5,7 +5,7 @@ import pytest
 
 import fillin
 from fillin.core.runtime import Run
-from fillin.numerics.normal import Expectation, Normal, fit_normal
+from fillin.numerics.normal import Normal, fit_normal
 
 
 def example(width, rows=60):
@@ -42,7 +42,7 @@ def test_weighted_moments(width):
     )
     centre = weights @ means / weights.sum()
     scatter = (means - centre).T * weights @ (means - centre) + np.tensordot(weights, spreads, 1)
-    found = Expectation(features, weights).moments(normal, Run())
+    found = normal.expected_moments(features, weights, Run())
     np.testing.assert_allclose(found[0], centre, atol=1e-10)
     np.testing.assert_allclose(found[1], scatter, atol=1e-9)
 

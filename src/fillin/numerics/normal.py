@@ -9,6 +9,16 @@ from fillin.core.arrays import Bools, Floats, Ints
 from fillin.core.records import Record
 from fillin.core.runtime import Run, blocks
 from fillin.numerics.kernels import inner_kernel, lean_kernel
+from fillin.numerics.linear import triangular_inverse
+from fillin.numerics.simd import (
+    WIDTH,
+    aligned_zeros,
+    keep_rolled,
+    load,
+    padded,
+    spread_double,
+    store,
+)
 
 MOST_INDICATORS = 300  # EM is cubic in the features, so rarer categories beyond this are pooled.
 # Added to every variance, so that collinear and constant features stay invertible.
@@ -29,12 +39,7 @@ class Normal(Record):
     @cached_property
     def precision(self) -> Floats:
         """The inverse of the covariance."""
-        if len(self.mean) <= 16:  # A small table is filled sooner than SciPy is imported.
-            inverse_root = np.linalg.inv(self.root)
-        else:
-            from scipy.linalg.lapack import dtrtri
-
-            inverse_root = dtrtri(self.root, lower=True)[0]
+        inverse_root = triangular_inverse(self.root)
         return np.ascontiguousarray(inverse_root.T @ inverse_root)
 
     def complete(self, features: Floats, run: Run) -> Floats:
@@ -42,12 +47,8 @@ class Normal(Record):
         completed = np.empty(features.shape)
 
         def complete_block(rows: slice) -> None:
-            block = features[rows]
-            gaps = np.isnan(block)
-            means = np.empty(block.shape)
-            for part in _Part.split(block, None):
-                means[part.rows] = part.expect(self, spread=False)[0]
-            completed[rows] = np.where(gaps, means + self.mean, block)
+            means = self.mean + self._condition(features[rows], np.empty(0))[0]
+            completed[rows] = np.where(np.isnan(features[rows]), means, features[rows])
 
         run.map(complete_block, _row_blocks(features))
         return completed
@@ -58,36 +59,30 @@ class Normal(Record):
         noise = rng.standard_normal(features.shape) @ self.root.T
         return np.where(np.isnan(features), self.complete(features - noise, run) + noise, features)
 
+    def expected_moments(
+        self, features: Floats, weights: Floats, run: Run
+    ) -> tuple[Floats, Floats]:
+        """The E-step: return the mean (q,) of weighted rows with gaps, and their scatter (q, q)."""
 
-class Expectation:
-    """The E-step over fixed rows: (n, q) features with NaN for a gap, and optional row weights."""
+        def sum_block(rows: slice) -> tuple[Floats, Floats]:
+            centred, scatter = self._condition(features[rows], weights[rows])
+            return weights[rows] @ centred, scatter + (centred.T * weights[rows]) @ centred
 
-    def __init__(self, features: Floats, weights: Floats | None = None) -> None:
-        self.width = features.shape[1]
-        self._blocks = [
-            _Part.split(features[rows], None if weights is None else weights[rows])
-            for rows in _row_blocks(features)
-        ]
-        # Rows with nothing observed carry no information, and would only slow EM down.
-        self.count = sum(part.weights.sum() for parts in self._blocks for part in parts)
+        _ = self.precision  # Computed once here, not by each thread.
+        totals, scatters = zip(*run.map(sum_block, _row_blocks(features)), strict=True)
+        shift, scatter = sum(totals) / weights.sum(), sum(scatters)
+        return self.mean + shift, (scatter + scatter.T) / 2 - weights.sum() * np.outer(shift, shift)
 
-    def moments(self, normal: Normal, run: Run) -> tuple[Floats, Floats]:
-        """Return the expected mean (q,) of the rows, and their scatter (q, q) about it."""
-
-        def sum_block(parts: list[_Part]) -> tuple[Floats, Floats]:
-            total, scatter = np.zeros(self.width), np.zeros((self.width, self.width))
-            for part in parts:
-                centred, spread = part.expect(normal, spread=True)
-                total += part.weights @ centred
-                weighted = centred if part.unweighted else centred * part.weights[:, None]
-                scatter += centred.T @ weighted + spread
-            return total, scatter
-
-        _ = normal.precision  # Computed once here, not by each thread.
-        sums = run.map(sum_block, self._blocks)
-        shift = np.sum([total for total, _ in sums], axis=0) / self.count
-        scatter = np.sum([scatter for _, scatter in sums], axis=0)
-        return normal.mean + shift, (scatter + scatter.T) / 2 - self.count * np.outer(shift, shift)
+    def _condition(self, features: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """Return rows, completed and centred, and a weighted sum of conditional covariances."""
+        width, covariance = len(self.mean), np.ascontiguousarray(self.covariance)
+        centred, inverses = np.empty(features.shape), np.zeros((2, width, width))
+        model = self.mean, self.precision, covariance
+        scratch = np.empty(width + 1, np.uint32), elimination_room(width, width + 1)
+        features = np.ascontiguousarray(features, np.float64)
+        if sparse := _condition_rows(features, weights, *model, centred, inverses, *scratch):
+            inverses[0] += sparse * covariance - covariance @ inverses[1] @ covariance
+        return centred, inverses[0]
 
 
 def fit_normal(
@@ -114,18 +109,20 @@ def fit_normal(
         watched: (q,), the features whose unexplained deviations count; all by default.
     """
     width = features.shape[1]
-    expectation = Expectation(features, weights)
+    known = ~np.isnan(features)
+    # Rows with nothing observed carry no information, and would only slow EM down.
+    weights = (1.0 if weights is None else weights) * (known @ np.ones(width) > 0).astype(float)
     normal = start or Normal(np.zeros(width), np.eye(width))
-    if not expectation.count:
+    if not (count := weights.sum()):
         return normal
+    features = np.ascontiguousarray(features, np.float64)
     # Shrinkage beyond a feature's own count would let its variance grow without end.
-    counts = (np.ones(len(features)) if weights is None else weights) @ ~np.isnan(features)
-    pull = np.minimum(shrinkage, 0.4 * counts)
+    pull = np.minimum(shrinkage, 0.4 * (weights @ known))
     for _ in range(iterations):
-        mean, scatter = expectation.moments(normal, run)
+        mean, scatter = normal.expected_moments(features, weights, run)
         unexplained = 1 / normal.precision.diagonal()
-        prior = np.diag(ridge + pull * unexplained + _LEAST_VARIANCE * expectation.count)
-        rows = expectation.count + (ridge + width + 2 if ridge else 0)
+        prior = np.diag(ridge + pull * unexplained + _LEAST_VARIANCE * count)
+        rows = count + (ridge + width + 2 if ridge else 0)
         before, normal = normal, _positive_definite(mean, (scatter + prior) / rows)
         move = max(abs(mean - before.mean).max(), abs(normal.covariance - before.covariance).max())
         if shrinkage:
@@ -157,130 +154,78 @@ def _row_blocks(features: Floats) -> list[slice]:
     return blocks(len(features), max(128, 32_768 // features.shape[1]))
 
 
-class _Part:
-    """Rows that invert the same matrix: whichever leaves them the smaller block.
-
-    That is the precision over the gaps, or the covariance over the observed features.
-    """
-
-    def __init__(self, features: Floats, rows: Bools | slice, sparse: bool, weights: Floats | None):
-        self.rows, self.sparse = rows, sparse
-        self.features = np.ascontiguousarray(features[rows], np.float64)
-        gaps = np.isnan(self.features)
-        informative = (gaps @ np.ones(gaps.shape[1]) < gaps.shape[1]).astype(np.float64)
-        self.weights = informative if weights is None else informative * weights[rows]
-        self.unweighted = weights is None
-        chosen = np.flatnonzero(~gaps if sparse else gaps)
-        self.starts = np.searchsorted(chosen, np.arange(len(gaps) + 1) * gaps.shape[1])
-        self.columns = chosen % gaps.shape[1]
-
-    @classmethod
-    def split(cls, features: Floats, weights: Floats | None) -> list["_Part"]:
-        width = features.shape[1]
-        sparse = np.isnan(features) @ np.ones(width) > max(width / 2, 12)
-        if not sparse.any():
-            return [cls(features, slice(None), False, weights)]
-        sides = ((~sparse, False), (sparse, True))
-        return [cls(features, rows, side, weights) for rows, side in sides if rows.any()]
-
-    def expect(self, normal: Normal, spread: bool) -> tuple[Floats, Floats]:
-        """Return the rows, completed and centred, and the sum of their conditional covariances."""
-        width = len(normal.mean)
-        centred = np.empty(self.features.shape)
-        _centre(self.features, normal.mean, centred)
-        inverses = np.zeros((width, width))
-        work = np.empty((width + 2, width))
-        layout = (self.starts, self.columns, self.weights, spread, work, inverses)
-        if not self.sparse:
-            _solve_blocks(normal.precision, centred @ -normal.precision, centred, *layout)
-            return centred, inverses
-        covariance = normal.covariance
-        _solve_blocks(covariance, centred, centred, *layout)
-        if spread:
-            inverses = self.weights.sum() * covariance - covariance @ inverses @ covariance
-        return centred @ covariance, inverses
-
-
 @lean_kernel
-def _centre(features: Floats, mean: Floats, centred: Floats) -> None:
-    for row in range(features.shape[0]):
-        for column in range(features.shape[1]):
-            difference = features[row, column] - mean[column]
-            centred[row, column] = difference if difference == difference else 0.0
-
-
-@lean_kernel
-def _solve_blocks(
-    matrix: Floats,
-    targets: Floats,
-    solutions: Floats,
-    starts: Ints,
-    columns: Ints,
+def _condition_rows(
+    features: Floats,
     weights: Floats,
-    invert: bool,
-    work: Floats,
+    mean: Floats,
+    precision: Floats,
+    covariance: Floats,
+    centred: Floats,
     inverses: Floats,
-) -> None:
-    """For each row and its set c of columns, solve `matrix[c, c] x = targets[row, c]`.
+    chosen: Ints,
+    block: Floats,
+) -> float:
+    """Write the completed rows into `centred`, and return the weight of the sparse ones.
 
-    With `invert`, also add the block's weighted inverse to `inverses[c, c]`.
+    A row inverts the precision over its gaps or, if it is sparse, the covariance over its values,
+    which is then the smaller block. Given weights, `inverses` sums each of the two kinds.
     """
-    spare = len(work) - 1
-    for row in range(len(starts) - 1):
-        chosen = columns[starts[row] : starts[row + 1]]
-        size, vector = len(chosen), work[spare]
+    width, sparse_weight = len(mean), 0.0
+    for row in range(len(features)):
+        line, n_gaps, size = centred[row], 0, 0
+        for feature in range(width):
+            difference = features[row, feature] - mean[feature]
+            line[feature] = difference if difference == difference else 0.0
+            n_gaps += difference != difference
+        sparse = n_gaps > max(width // 2, WIDTH)
+        for feature in range(width):
+            keep_rolled()
+            chosen[size] = feature
+            size += np.isnan(features[row, feature]) != sparse
         for i in range(size):
-            for j in range(i + 1):
-                work[i, j] = matrix[np.uint64(chosen[i]), np.uint64(chosen[j])]
-            vector[i] = targets[row, np.uint64(chosen[i])]
-        if invert:
-            _sweep(work, vector, size)
-        else:
-            eliminate(work, vector, size)
+            entries, target = (covariance if sparse else precision)[chosen[i]], 0.0
+            for j in range(size):
+                keep_rolled()
+                block[i, j] = entries[chosen[j]]
+            for feature in range(0 if sparse else width):
+                target -= entries[feature] * line[feature]
+            block[i, size] = line[chosen[i]] if sparse else target
+        gauss_jordan(block, size, size + 1, len(weights) > 0)
+        if sparse:
+            line[:] = 0
+            sparse_weight += weights[row] if len(weights) else 0
         for i in range(size):
-            first = np.uint64(chosen[i])
-            solutions[row, first] = vector[i]
-            for j in range(i + 1 if invert else 0):
-                inverses[first, np.uint64(chosen[j])] -= weights[row] * work[i, j]
-    for i in range(len(inverses) if invert else 0):
-        for j in range(i):
-            inverses[j, i] = inverses[i, j]
+            line[chosen[i]] += 0 if sparse else block[i, size]
+            for feature in range(width if sparse else 0):
+                line[feature] += block[i, size] * covariance[chosen[i], feature]
+            for j in range(size if len(weights) else 0):
+                keep_rolled()
+                inverses[int(sparse), chosen[i], chosen[j]] += weights[row] * block[i, j]
+    return sparse_weight
+
+
+def elimination_room(size: int, length: int) -> Floats:
+    """Return an array in which `gauss_jordan` can work on `size` lines of `length` numbers."""
+    # Lines whose length is a power of two would all compete for the same few slots of the cache.
+    return aligned_zeros(size + 1, padded(length) + WIDTH // 2, dtype=np.float64)
 
 
 @inner_kernel
-def _sweep(block: Floats, vector: Floats, size: int) -> None:
-    """Turn a lower triangle into minus its inverse, and the vector into the solution."""
-    pivots = block[len(block) - 2]
+def gauss_jordan(block: Floats, size: int, length: int, invert: bool) -> None:
+    """Turn [A, B] into [inv(A), inv(A) @ B], where A is positive definite and `size` square.
+
+    Without `invert`, only the second part is right, at half the cost.
+    """
+    factors, stride = block[len(block) - 1], block.shape[1]
     for k in range(size):
-        scale, target = 1 / block[k, k], vector[k]
-        for j in range(k):
-            pivots[j] = block[k, j]
-        for j in range(k, size):
-            pivots[j] = block[j, k]
         for i in range(size):
-            factor = pivots[i] * scale
-            for j in range(i + 1):
-                block[i, j] -= factor * pivots[j]
-            vector[i] -= factor * target
-        for j in range(k):
-            block[k, j] = pivots[j] * scale
-        for j in range(k, size):
-            block[j, k] = pivots[j] * scale
-        block[k, k], vector[k] = -scale, target * scale
-
-
-@inner_kernel
-def eliminate(block: Floats, vector: Floats, size: int) -> None:
-    """Turn the vector into the solution, at a third of a sweep's cost: last unknown first."""
-    for k in range(size - 1, -1, -1):
-        scale = 1 / block[k, k]
-        for i in range(k):
-            factor = block[k, i] * scale
-            for j in range(i + 1):
-                block[i, j] -= factor * block[k, j]
-            vector[i] -= factor * vector[k]
-    for k in range(size):
-        rest = vector[k]
-        for j in range(k):
-            rest -= block[k, j] * vector[j]
-        vector[k] = rest / block[k, k]
+            keep_rolled()
+            factors[i], block[i, k] = block[i, k], i == k
+        for lane in range(0 if invert else k - k % WIDTH, length, WIDTH):
+            line = load(block, k * stride + lane) * spread_double(1 / factors[k])
+            for i in range(size):
+                keep_rolled()
+                at = i * stride + lane
+                store(block, at, load(block, at) - spread_double(factors[i]) * line)
+            store(block, k * stride + lane, line)

@@ -14,7 +14,7 @@ from fillin.methods.auto.effort import budget_for
 from fillin.methods.auto.joint_models import Ensemble, OutOfFold, fit_joint_models
 from fillin.methods.auto.mixtures.fitter import MixtureFitter
 from fillin.methods.auto.mixtures.model import Mixture, complete
-from fillin.methods.auto.stacking import _non_negative
+from fillin.numerics.linear import nonnegative_least_squares
 
 
 def test_a_mixtures_conditional_means():
@@ -96,5 +96,5 @@ def test_non_negative_least_squares(seed):
     rng = np.random.default_rng(seed)
     design, target = rng.normal(size=(30, 1)) + 0.3 * rng.normal(size=(30, 8)), rng.normal(size=30)
     target += design[:, 0]
-    ours = _non_negative(design.T @ design, design.T @ target)
+    ours = nonnegative_least_squares(design.T @ design, design.T @ target)
     np.testing.assert_allclose(ours, nnls(design, target)[0], atol=1e-9)

@@ -19,8 +19,7 @@ from fillin.methods.auto.mixtures.fitter import MixtureFitter
 from fillin.methods.auto.mixtures.model import Mixture
 from fillin.methods.auto.normal_kernel import hold_out_rows
 from fillin.methods.auto.scales import Scale, fit_scale
-from fillin.numerics.normal import Normal, fit_normal, usual_shrinkage
-from fillin.numerics.simd import aligned_zeros, padded
+from fillin.numerics.normal import Normal, elimination_room, fit_normal, usual_shrinkage
 
 _EXACT = 0.01  # The unexplained variance below which a relation counts as exact.
 _EM_STEPS, _FEW_NUMBERS = 60, 32
@@ -52,18 +51,16 @@ class IndicatorNormal(Record, saved_as="LabelledNormal"):
     def hold_out(self, features: Floats, rows: Ints, found: HeldOut) -> None:
         """Add the predictions for some rows to `found`; those of the dropped features are 0."""
         width = features.shape[1]
-        precision, solved = aligned_zeros(2, width + 1, padded(width + 1), dtype=float)
-        mean, precision[self.dropped, self.dropped] = np.zeros(width), 1
+        mean, precision = np.zeros(width), np.eye(width)
         mean[self.kept] = self.normal.mean
         precision[self.kept[:, None], self.kept] = self.normal.precision
-        if width > _MANY_GAPS:
-            gaps = np.count_nonzero(np.isnan(features[rows]), axis=1)
-            sparse = gaps > max(_MANY_GAPS, width / 2)
-            self._hold_out_singly(features, rows[sparse], found)
-            rows = rows[~sparse]
-        block = np.empty((width, width + 1))
-        scratch = np.empty(width + 1, np.intp), solved[-1], solved, block, np.empty(width)
-        hold_out_rows(features, rows, mean, precision, tuple(found), scratch)
+        gaps = np.isnan(features[rows])
+        sparse = np.count_nonzero(gaps, axis=1) > max(_MANY_GAPS, width / 2)
+        self._hold_out_singly(features, rows[sparse], found)
+        gradients = np.where(gaps, 0, features[rows] - mean)[~sparse] @ precision
+        rooms = elimination_room(width, 2 * width + 1), elimination_room(width, width + 1)
+        scratch = np.empty(width + 1, np.uint32), *rooms
+        hold_out_rows(features, rows[~sparse], mean, precision, gradients, found, scratch)
 
     def _hold_out_singly(self, features: Floats, rows: Ints, found: HeldOut) -> None:
         """Solve anew for each known column, which is quicker where a row has few."""

@@ -1,11 +1,10 @@
 """A normal's predictions with each column hidden in turn."""
 
-import numpy as np
-
-from fillin.core.arrays import Array, Floats, Ints
+from fillin.core.arrays import Floats, Ints
+from fillin.methods.auto.held_out import HeldOut
 from fillin.numerics.kernels import lean_kernel
-from fillin.numerics.normal import eliminate
-from fillin.numerics.simd import WIDTH, keep_rolled, load, spread_double, store
+from fillin.numerics.normal import gauss_jordan
+from fillin.numerics.simd import keep_rolled
 
 
 @lean_kernel
@@ -14,67 +13,53 @@ def hold_out_rows(
     rows: Ints,
     mean: Floats,
     precision: Floats,
-    results: tuple[Array, ...],
-    scratch: tuple[Array, ...],
+    gradients: Floats,
+    found: HeldOut,
+    scratch: tuple[Ints, Floats, Floats],
 ) -> None:
-    """Add to `results`, which are laid out as `HeldOut` describes.
+    """Add some rows' predictions to `found`. `gradients` are those rows, centred, @ precision.
 
-    The lines of `precision` and `solved`, and `pulls`, are padded to lanes beyond their last cell.
+    With a row's gaps eliminated, a column's block of the precision gives that column's residual.
     """
-    own, others, firsts, starts = results
-    gaps, pulls, solved, block, misses = scratch
-    width, stride = len(mean), len(pulls)
-    for row in rows:
+    (gaps, solved, block), width = scratch, len(mean)
+    for place, row in enumerate(rows):
         size = 0
         for feature in range(width):
             keep_rolled()
-            cell = features[row, feature]
-            gaps[size], misses[feature] = feature, cell - mean[feature] if cell == cell else 0.0
-            size += cell != cell
-        for lane in range(0, stride, WIDTH):
-            pull = spread_double(0)
-            for feature in range(width):
-                keep_rolled()
-                pull += spread_double(misses[feature]) * load(precision, feature * stride + lane)
-            store(pulls, lane, pull)
-            for i in range(size):
-                keep_rolled()
-                store(solved, i * stride + lane, load(precision, gaps[i] * stride + lane))
+            gaps[size] = feature
+            size += features[row, feature] != features[row, feature]
         for i in range(size):
-            keep_rolled()
-            solved[i, width] = pulls[gaps[i]]
-        # Gauss-Jordan elimination gives each gap's slopes on what is known, and last its mean.
-        for k in range(size):
-            scale = spread_double(1 / solved[k, gaps[k]])
-            for i in range(size):
+            for j in range(size):
                 keep_rolled()
-                misses[i] = solved[i, gaps[k]]
-            for lane in range(0, stride, WIDTH):
-                line = load(solved, k * stride + lane) * scale
-                for i in range(size):
-                    keep_rolled()
-                    at = i * stride + lane
-                    store(solved, at, load(solved, at) - spread_double(misses[i]) * line)
-                store(solved, k * stride + lane, line)
-        for column in range(len(starts) - 1):
-            first, count = np.uint32(starts[column]), starts[column + 1] - starts[column]
+                solved[i, j] = precision[gaps[i], gaps[j]]
+            for feature in range(width):
+                solved[i, size + feature] = precision[gaps[i], feature]
+            solved[i, size + width] = gradients[place, gaps[i]]
+        gauss_jordan(solved, size, size + width + 1, False)
+        for column in range(len(found.starts) - 1):
+            first, count = found.starts[column], found.starts[column + 1] - found.starts[column]
             if features[row, first] != features[row, first]:
                 continue
             for a in range(count):
-                for b in range(a + 2):  # The last is the pull.
-                    other = np.uint32(first + b if b <= a else width)
-                    entry = precision[first + a, other] if b <= a else pulls[first + a]
+                for b in range(a, count + 1):  # The last is the right-hand side.
+                    entry = (
+                        precision[first + a, first + b]
+                        if b < count
+                        else gradients[place, first + a]
+                    )
+                    other = size + (first + b if b < count else width)
                     for i in range(size):
                         keep_rolled()
-                        entry -= precision[first + a, np.uint32(gaps[i])] * solved[i, other]
-                    block[a, b] = misses[a] = entry
-            eliminate(block, misses, count)
+                        entry -= precision[first + a, gaps[i]] * solved[i, other]
+                    block[a, b] = block[b, a] = entry
+            if count > 1:
+                gauss_jordan(block, count, count + 1, False)
+            else:
+                block[0, 1] /= block[0, 0]
             for a in range(count):
-                keep_rolled()
-                own[row, first + a] += features[row, first + a] - misses[a]
-            for i in range(size if others.size else 0):
-                value = mean[gaps[i]] - solved[i, width]
+                found.own[row, first + a] += features[row, first + a] - block[a, count]
+            for i in range(size if found.others.size else 0):
+                value = mean[gaps[i]] - solved[i, size + width]
                 for a in range(count):
-                    keep_rolled()
-                    value += solved[i, first + a] * misses[a]
-                others[column, firsts[row] + i] += value
+                    value += solved[i, size + first + a] * block[a, count]
+                found.others[column, found.firsts[row] + i] += value
