@@ -1,10 +1,10 @@
 """Save a fitted imputer or recommender, and load it again."""
 
 import os
-from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
+from fillin.core.arguments import copied
 from fillin.core.errors import FillinError
 from fillin.core.records import Record
 from fillin.files.model_file import read_record, write_record
@@ -63,7 +63,7 @@ def load_filler(path: str | os.PathLike[str]) -> Filler:
 
 
 def _from_imputer(imputer: Any) -> SavedImputer:
-    parameters = {name: _plain(value) for name, value in imputer.get_params(deep=False).items()}
+    parameters = {name: copied(value) for name, value in imputer.get_params(deep=False).items()}
     if isinstance(parameters["method"], type):
         parameters["method"] = resolve(parameters["method"])
     if not isinstance(parameters["random_state"], Integral):
@@ -81,11 +81,3 @@ def _to_imputer(saved: SavedImputer, path: object) -> Any:
         raise FillinError(f"{path} is damaged, or was saved by a newer fillin.") from None
     imputer.filler_ = saved.filler
     return imputer
-
-
-def _plain(value: Any) -> Any:
-    """Turn a pandas Index, a dict's keys and the like into a list."""
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    kept = isinstance(value, str | bytes | tuple) or not isinstance(value, Iterable)
-    return value if kept else list(value)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -20,16 +19,18 @@ from fillin.comparison.runner import Dataset, Trial
 from fillin.comparison.splits import IN_ORDER
 from fillin.comparison.tables import TableDataset
 from fillin.comparison.verdict import Judge
-from fillin.core.errors import FillinError, check_count
+from fillin.core.errors import FillinError, as_float, check_count
 from fillin.core.messages import Argument, Role
 from fillin.data.ratings.roles import ColumnRoles
 from fillin.data.tables.schema import TableOptions, to_table
 from fillin.data.tables.table import Table
 from fillin.imputation.absent_rows import with_absent_rows
+from fillin.imputation.pipeline import check_uses_time
+from fillin.methods.averages import Mean
 from fillin.methods.base import Method
 from fillin.methods.registry import all_methods, resolve
 
-_MEAN = Candidate("mean", resolve("mean"), baseline=True)
+_MEAN = Candidate("mean", Mean(), baseline=True)
 _TRIAL_COLUMNS = (
     *("case", "data", "domain", "rows", "columns", "mechanism", "rate", "repeat", "hidden"),
     *("method", "baseline", "status", "message", "seconds"),
@@ -131,6 +132,8 @@ def on_tables(named: dict[str, Any], methods: Any, options: dict[str, Any]) -> B
     absent = {"number_error": levels.all(), "label_error": not levels.any()}
     scores = tuple(score for score in table_trials.SCORES if not absent.get(score))
     candidates = with_baselines(as_candidates(_filling(methods), first.named), _MEAN)
+    if not any(each.method and each.method.uses_time for each in candidates):
+        check_uses_time(candidates[-1].method or Mean(), past_only=asked.past_only)
     given = [Argument(*pair) for pair in options.items()]
     return Benchmark("table", datasets, candidates, given, scores)
 
@@ -174,7 +177,7 @@ def on_ratings(
 ) -> Benchmark:
     """Set up a comparison of recommenders."""
     check_count("n is", n)
-    if threshold is not None and not (isinstance(threshold, Real) and np.isfinite(threshold)):
+    if threshold is not None and not np.isfinite(as_float(threshold)):
         raise FillinError(Argument("threshold"), f" takes a rating, not {threshold!r}.")
     if test is not None and len(named) > 1:
         raise FillinError(Argument("test"), " goes with one data set, not with several.")

@@ -7,10 +7,11 @@ from typing import Any
 from fillin.comparison.benchmark import on_ratings, on_tables, on_target, role_arguments
 from fillin.comparison.design import MaskDesign, as_list, on_data, on_masks
 from fillin.comparison.grmm import Weights
-from fillin.comparison.leaderboard import Scoring, check_seconds
+from fillin.comparison.leaderboard import LEADING_SCORES, Scoring, check_seconds
 from fillin.comparison.result import Comparison
 from fillin.comparison.runner import run_trials
-from fillin.core.errors import FillinError, unknown
+from fillin.core.arguments import copied
+from fillin.core.errors import FillinError, check_choice, check_flags
 from fillin.core.messages import Argument
 from fillin.core.runtime import start
 from fillin.data.ratings.guess import looks_like_ratings
@@ -104,13 +105,23 @@ def compare(
         random_state: the seed. One seed gives one set of scores, however the work is spread.
         n_jobs: threads to use; all cores by default.
     """
-    named = _by_name(data)
+    check_flags(bootstrap=bootstrap, past_only=past_only)
+    if not isinstance(resume, str | PathLike):
+        check_flags(resume=resume)
+    if goal is not None:
+        check_choice("goal", goal, LEADING_SCORES)
+    named, domains = _by_name(data), {} if domains is None else domains
+    if not isinstance(domains, Mapping):
+        raise FillinError(Argument("domains"), " takes a dict from data sets' names to domains.")
+    for name in domains:
+        check_choice("data set", name, named)
     options = _given(columns=columns, ignore=ignore, categorical=categorical, bounds=bounds)
     options |= _given(group=group, fill_all=fill_all, rules=rules)
     options |= _given(frequency=frequency, past_only=past_only or None)
     options |= {} if infer_rules is True else {"infer_rules": infer_rules}
     roles = _given(user=user, item=item, rating=rating, weight=weight, layout=layout)
     roles |= _given(event=event, event_weights=event_weights)
+    options, roles = copied(options), copied(roles)
     for_ratings = _given(split=split, test=test, impute_with=impute_with, threshold=threshold, n=n)
     asked: dict[str, list[Argument]] = {
         "table": [*map(Argument, options | _given(mechanism=mechanism, target=target))],
@@ -130,9 +141,6 @@ def compare(
     scoring = Scoring.of(goal := goal or benchmark.goal, weights, submeasures, budget)
     benchmark.check(scoring)
     check_seconds("time_limit", time_limit)
-    for name in domains or ():
-        if name not in named:
-            raise unknown("data set", name, named)
     ways = as_list(mechanism) + as_list(split)
     design = MaskDesign(ways, as_list(rates), as_list(sizes), repeats, samples, bootstrap)
 
@@ -153,7 +161,7 @@ def compare(
         notes.append(f"Masks passed over, as they left nothing to score: {dropped:,}.")
     if resumed:
         notes.append(f"Trials kept from an earlier run: {resumed:,} of {len(found):,}.")
-    return benchmark.result(found, goal, scoring, domains or {}, notes)
+    return benchmark.result(found, goal, scoring, domains, notes)
 
 
 def _by_name(data: Any) -> dict[str, Any]:
@@ -189,8 +197,7 @@ def _settled_task(task: str | None, asked: dict[str, list[Argument]], named: dic
         if len(set(tasks)) > 1 and not any(asked.values()):
             raise FillinError("Some of this data is tables and some ratings. Compare them apart.")
         task = tasks[0]
-    if task not in asked:
-        raise unknown("task", task, asked)
+    check_choice("task", task, asked)
     if strange := asked["ratings" if task == "table" else "table"]:
         kind = "a table" if task == "table" else task
         raise FillinError(strange[0], f" does not apply to {kind}.")

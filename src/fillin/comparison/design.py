@@ -3,20 +3,19 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from numbers import Real
 from typing import Any
 from zlib import crc32
 
 import numpy as np
 
 from fillin.core.arrays import Ints
-from fillin.core.errors import FillinError, check_count, listed
+from fillin.core.errors import FillinError, as_float, check_count, listed
 from fillin.core.messages import Argument, Message
 from fillin.core.runtime import Run
 
 _WHY_SAMPLED = Message("Sampling keeps it quick; ", Argument("sizes", "all"), " uses every row.")
 _SAMPLED_RATES = (0.01, 0.97)
-_FEWEST_SAMPLED_ROWS = 50
+_FEWEST_SAMPLED_ROWS, _MOST_MASKS = 50, 100_000
 _HOW_HIDDEN = {
     "mcar": "completely at random",
     "mar": "by the other cells of their row",
@@ -82,14 +81,16 @@ class MaskDesign:
 
     def __post_init__(self) -> None:
         for rate in self.rates:
-            if not isinstance(rate, Real) or not 0 < rate < 1:
+            if not 0 < as_float(rate) < 1:
                 raise FillinError(f"A rate lies between 0 and 1, such as 0.2, not {rate!r}.")
         for size in self.sizes:
             if size != "all":
                 check_count('A size is "all" or', size, least=2)
         for name in ("repeats", "samples"):
-            if getattr(self, name) is not None:
-                check_count(f"{name} is", getattr(self, name))
+            if (count := getattr(self, name)) is not None:
+                check_count(f"{name} is", count)
+                if count > _MOST_MASKS:
+                    raise FillinError(Argument(name), f" is {_MOST_MASKS:,} at most, not {count}.")
         if self.repeats and self.samples:
             grid = Argument("repeats"), " is for a grid, and "
             raise FillinError(*grid, Argument("samples"), " for random cases. Give one, not both.")

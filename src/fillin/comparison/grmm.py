@@ -3,10 +3,11 @@
 import math
 import sys
 from collections.abc import Collection, Iterable, Mapping
-from numbers import Real
 from typing import Any
 
-from fillin.core.errors import FillinError, listed
+import numpy as np
+
+from fillin.core.errors import FillinError, as_float, listed
 
 Weights = Mapping[Any, float] | Iterable[float] | str | None
 
@@ -71,8 +72,8 @@ def checked_weights(
 def _by_key(numbers: Any) -> dict[Any, Any]:
     if isinstance(numbers, Mapping):
         return dict(numbers)
-    return dict(enumerate(numbers if isinstance(numbers, Iterable) else [numbers]))
+    return dict(enumerate(numbers if np.iterable(numbers) else [numbers]))
 
 
 def _is_finite(number: Any) -> bool:
-    return isinstance(number, Real) and math.isfinite(number)
+    return math.isfinite(as_float(number))

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from fillin.comparison.design import as_list
 from fillin.comparison.grmm import Weights, checked_weights, grmm, measure
 from fillin.comparison.paired import by_mask, margins
 from fillin.comparison.ratings import POPULARITY
-from fillin.core.errors import FillinError, unknown
+from fillin.core.errors import FillinError, as_float, check_choice
 from fillin.core.messages import Argument
 from fillin.recommendation.metrics import f1
 
@@ -45,8 +44,6 @@ class Scoring:
     @classmethod
     def of(cls, goal: str, weights: Weights, submeasures: Any, budget: float) -> "Scoring":
         """Check the user's arguments."""
-        if goal not in LEADING_SCORES:
-            raise unknown("goal", goal, LEADING_SCORES)
         check_seconds("budget", budget)
         shares = checked_weights(_USUAL_WEIGHTS if weights is None else weights, _USUAL_WEIGHTS)
         if not (isinstance(submeasures, Mapping) and set(submeasures) <= set(_SUBMEASURES)):
@@ -135,14 +132,13 @@ def standings(trials: pd.DataFrame, scoring: Scoring, scores: Sequence[str]) -> 
 
 def check_seconds(name: str, seconds: Any) -> None:
     """Refuse what is not a positive number."""
-    if not isinstance(seconds, Real) or not float(seconds) > 0:
+    if not as_float(seconds) > 0:
         raise FillinError(Argument(name), f" is a number of seconds above 0, not {seconds!r}.")
 
 
 def _submeasures(name: str, given: Any) -> dict[str, float]:
     parts = as_list(given) or ["overall"]
     for part in parts:
-        if part not in _SUBMEASURES[name]:
-            raise unknown(f"sub-measure of {name}", part, _SUBMEASURES[name])
+        check_choice(f"sub-measure of {name}", part, _SUBMEASURES[name])
     weights = given if isinstance(given, Mapping) and given else None
     return checked_weights(weights, dict.fromkeys(parts), f"The weights within {name}")

@@ -20,7 +20,7 @@ from fillin.comparison.splits import (
 )
 from fillin.comparison.stopwatch import timed
 from fillin.core.arrays import Bools, Floats, Ints
-from fillin.core.errors import FillinError, unknown
+from fillin.core.errors import FillinError, check_choice
 from fillin.core.messages import Argument
 from fillin.core.runtime import Run
 from fillin.data.ratings.events import Events
@@ -155,8 +155,7 @@ class RatingDataset:
 
     def _check(self, name: str, design: MaskDesign, splits: list[str]) -> None:
         for split in design.mechanisms:
-            if split not in SPLITS:
-                raise unknown("split", split, SPLITS)
+            check_choice("split", split, SPLITS)
             if split in IN_ORDER and self.ratings.times is None:
                 raise FillinError(f"The split {split} needs timestamps, and {name} has none.")
             if split == "time" and not self.has_clock:

@@ -76,7 +76,8 @@ def run_trials(
         (case, name): " ".join(map(str, (prints[case.data], mark, run.seed, *astuple(case))))
         for case, (name, mark) in product(cases, marks.items())
     }
-    path = _cache_file(repr(keys)) if resume is True else Path(resume) if resume else None
+    is_kept = isinstance(resume, str | PathLike)
+    path = None if not resume else Path(str(resume)) if is_kept else _cache_file(repr(keys))
     earlier = _read_journal(path) if path else {}
     done = {pair: earlier[key] for pair, key in keys.items() if key in earlier}
     resumed = len(done)
@@ -94,7 +95,7 @@ def run_trials(
             if path and trial.get("status") == "ok":
                 with path.open("a") as journal:
                     journal.write("\n" + json.dumps({keys[case, trial["method"]]: trial}))
-    if path and resume is True:
+    if path and not is_kept:
         path.unlink(missing_ok=True)
     found = [
         {"case": number, **asdict(case), **done[case, name]}

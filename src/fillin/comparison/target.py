@@ -94,9 +94,10 @@ class TargetDataset:
         return self.estimator is None or allows
 
     def plan(self, name: str, design: MaskDesign, run: Run) -> tuple[list[Case], list[str]]:
-        if (folds := design.repeats or 5) < 2:
-            raise FillinError(Argument("repeats"), " counts the folds here, so it is 2 or more.")
         shape = self.table.n_rows, self.table.n_columns
+        if not 2 <= (folds := int(design.repeats or 5)) <= shape[0]:
+            limits = " counts the folds here, so it is 2 or more, and no more than the rows."
+            raise FillinError(Argument("repeats"), limits)
         rows = min(_MOST_ROWS, max(300, round(_MOST_CELLS // shape[1], -2)))
         rows = rows if shape[0] > 1.1 * rows else shape[0]
         usual = Defaults(rows, shape[1], "folds", 1 / folds, folds)

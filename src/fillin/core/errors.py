@@ -1,10 +1,12 @@
 """What fillin raises and warns."""
 
+import math
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from difflib import get_close_matches
-from numbers import Integral
+from numbers import Integral, Real
 
 from fillin.core.messages import Argument, Message
 
@@ -39,10 +41,31 @@ def unknown(what: str, name: object, choices: Iterable[object]) -> FillinError:
     return FillinError(f"There is no {what} {name!r}. Choose from: {listed(spellings.values())}.")
 
 
+def check_choice(what: str, name: object, choices: Collection[str]) -> None:
+    """Refuse anything but one of the names in `choices`."""
+    if not (isinstance(name, str) and name in choices):
+        raise unknown(what, name, choices)
+
+
 def check_count(subject: str, count: object, least: int = 1) -> None:
     """Refuse what is not a whole number of at least `least`. `subject` starts the message."""
-    if not isinstance(count, Integral) or isinstance(count, bool) or int(count) < least:
+    if not (isinstance(count, Integral) and as_float(count) >= least):
         raise FillinError(f"{subject} a whole number of {least} or more, not {count!r}.")
+
+
+def check_flags(**flags: object) -> None:
+    """Refuse arguments that are not True or False, such as "no", which would count as True."""
+    for name, flag in flags.items():
+        if type(flag).__name__ != "bool":  # NumPy's is called so too.
+            raise FillinError(Argument(name), f" is True or False, not {flag!r}.")
+
+
+def as_float(number: object) -> float:
+    """Return a real number as a float. All else is NaN, which fails any check of a range."""
+    with suppress(TypeError, OverflowError):  # NumPy registers its durations as integers.
+        if isinstance(number, Real) and not isinstance(number, bool):
+            return float(number)
+    return math.nan
 
 
 def listed(names: Iterable[object], most: int = 30) -> str:

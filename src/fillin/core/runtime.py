@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fillin.core.arrays import Array
-from fillin.core.errors import FillinError
+from fillin.core.errors import FillinError, as_float
 from fillin.core.messages import Argument
 from fillin.core.threads import (
     Item,
@@ -99,7 +99,7 @@ def blocks(count: int, size: int) -> list[slice]:
 
 def as_seed(random_state: Any) -> int:
     """Turn an integer, a NumPy generator or None (fresh entropy) into a seed."""
-    if isinstance(random_state, Integral) and int(random_state) >= 0:
+    if isinstance(random_state, Integral) and as_float(random_state) >= 0:
         return int(random_state)
     if random_state is None:
         random_state = np.random.default_rng()

@@ -11,7 +11,7 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 from fillin.core.container import core_limits
-from fillin.core.errors import FillinError
+from fillin.core.errors import FillinError, as_float
 from fillin.core.messages import Argument
 
 Item = TypeVar("Item")
@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 
 def thread_count(n_jobs: int | None) -> int:
     """Turn `n_jobs` into threads. None and negative numbers count from the cores that are ours."""
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and abs(as_float(n_jobs)) > 0):
         raise FillinError(
             Argument("n_jobs"), f" must be a whole number other than 0, not {n_jobs!r}."
         )

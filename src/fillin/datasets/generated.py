@@ -7,6 +7,7 @@ import numpy as np
 from fillin.core.arrays import Floats, Ints
 from fillin.core.errors import FillinError, check_count
 from fillin.core.runtime import Run, as_seed, blocks
+from fillin.files.limits import check_cells
 
 _TASTE_GROUPS = 48
 _FIRST_SECOND, _YEAR = 1_577_836_800, 31_557_600
@@ -21,8 +22,8 @@ def poisson(users: int = 7500, items: int = 15, *, random_state: Any = 0) -> Any
     square and redrawn if above 10, which gives about the published mean of 6.35.
     `random_state` is the seed.
     """
-    check_count("users must be", users)
-    check_count("items must be", items)
+    users, items = _checked(users, items)
+    check_cells(users, items, 64, "Ask for fewer.")
     rng = Run((as_seed(random_state),)).rng()
     means = rng.uniform(2.5, 8, (items, 3))
     matrix = np.full((users, items), 11)
@@ -47,10 +48,11 @@ def ratings(
         count: the number of rows, each a distinct pair. By default about 50 a user.
         random_state: the seed.
     """
-    check_count("users must be", users)
-    check_count("items must be", items)
+    users, items = _checked(users, items)
     least, most = max(users, items), users * items
     count = max(least, min(50 * users, most // 3)) if count is None else count
+    check_count("count must be", count)
+    check_cells(int(count), 4, 24, "Ask for fewer.")
     if not least <= count <= most:
         raise FillinError(f"{users} users and {items} items take {least} to {most} ratings.")
     rng = Run((as_seed(random_state),)).rng()
@@ -60,7 +62,7 @@ def ratings(
     tastes = 0.85 * group_tastes[group] + 0.5 * rng.normal(size=(users, 8))
     fame = rng.normal(size=items)
     appeal = np.exp(1.3 * fame + 1.5 * group_tastes @ traits.T)
-    user, item = np.divmod(_distinct_pairs(count, group, appeal, rng), items)
+    user, item = np.divmod(_distinct_pairs(int(count), group, appeal, rng), items)
     quality = 0.15 * fame + rng.normal(0, 0.35, items)
     liking = 3.0 + rng.normal(0, 0.35, users)[user] + quality[item] + rng.normal(0, 0.55, count)
     for part in blocks(count, 100_000):
@@ -74,6 +76,12 @@ def ratings(
             "timestamp": joined[user] + rng.integers(_YEAR, size=count),
         }
     )
+
+
+def _checked(users: int, items: int) -> tuple[int, int]:
+    check_count("users must be", users)
+    check_count("items must be", items)
+    return int(users), int(items)
 
 
 def _distinct_pairs(count: int, group: Ints, appeal: Floats, rng: np.random.Generator) -> Ints:

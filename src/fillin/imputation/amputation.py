@@ -1,12 +1,11 @@
 """Hide known cells on purpose, so that a fill can be checked against the truth."""
 
-from numbers import Real
 from typing import Any, TypeVar
 
 import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
-from fillin.core.errors import FillinError, unknown
+from fillin.core.errors import FillinError, as_float, check_choice
 from fillin.core.messages import Argument
 from fillin.core.runtime import Run, as_seed
 from fillin.data.frames.frame import Frame
@@ -94,8 +93,8 @@ def hide(
     `patterns` are the (k, p) gaps to copy, where they are not the matrix's own.
     """
     mechanism = mechanism_named(mechanism)
-    if shape is not None and shape not in _SHAPES:
-        raise unknown("shape", shape, _SHAPES)
+    if shape is not None:
+        check_choice("shape", shape, _SHAPES)
     if shape and mechanism not in ("mar", "mnar"):
         advice = " has no effect here. Leave it out, or use ", Argument("mechanism", "mnar")
         raise FillinError(Argument("shape"), *advice, ".")
@@ -118,16 +117,15 @@ def hide(
 
 def mechanism_named(name: str) -> str:
     """Check a mechanism's name, in any letter case."""
-    if str(name).lower() not in MECHANISMS:
-        raise unknown("mechanism", name, MECHANISMS)
-    return name.lower()
+    check_choice("mechanism", lower := str(name).lower(), MECHANISMS)
+    return lower
 
 
 def share_of(count: int | np.integer, rate: float) -> int:
     """Return floor(count x rate), as decimal arithmetic would: 29% of 100 is 29."""
-    if not isinstance(rate, Real) or not 0 <= rate <= 1:
+    if not 0 <= as_float(rate) <= 1:
         raise FillinError(f"A rate is a share from 0 to 1, such as 0.2 for 20%, not {rate!r}.")
-    return int(count * rate * (1 + 1e-14))
+    return int(count * float(rate) * (1 + 1e-14))
 
 
 def _highest(keys: Floats, candidates: Bools, count: int) -> Bools:

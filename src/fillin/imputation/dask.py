@@ -51,7 +51,10 @@ def sample_of(data: Any, random_state: Any, options: TableOptions, method: Metho
     def take(chosen: Ints) -> Any:
         parts = np.split(chosen, np.searchsorted(chosen, ends[:-1]))
         rows = [part - first for part, first in zip(parts, [0, *ends[:-1]], strict=True)]
-        return _each_partition(data, partial(_take, rows), _empty(data)).compute()
+        sample = _each_partition(data, partial(_take, rows), _empty(data)).compute()
+        # Integers with gaps arrive as floats, though Dask goes on treating them as integers.
+        integers = data.select_dtypes("integer").columns
+        return sample.astype(dict.fromkeys(sample[integers].select_dtypes("floating"), "Int64"))
 
     sample = take(np.sort(rng.choice(ends[-1], size, replace=False)))
     in_stretches = size < ends[-1] and is_series(sample, options, method)
@@ -72,14 +75,16 @@ def transform_lazily(data: Any, imputer: Any) -> Any:
 
 def _each_partition(data: Any, work: Callable[[Any, int], Any], meta: Any) -> Any:
     """Apply `work` to each partition and its number."""
-    from dask import dataframe, delayed
+    from dask import config, dataframe, delayed
 
     # The numbers are fixed here. Dask's own would start from 0 in a selection of the partitions.
     data = data.optimize()
     # As a key of its own, the model is sent to each worker once rather than with every task.
     shared = delayed(work, pure=False, traverse=False)
     parts = [shared(part, number) for number, part in enumerate(data.to_delayed())]
-    return dataframe.from_delayed(parts, meta, data.divisions, verify_meta=False)
+    # By default Dask would turn every column of objects into text: lists, bytes and booleans too.
+    with config.set({"dataframe.convert-string": False}):
+        return dataframe.from_delayed(parts, meta, data.divisions, verify_meta=False)
 
 
 def _empty(data: Any) -> Any:

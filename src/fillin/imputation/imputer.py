@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fillin.core.arrays import Array
-from fillin.core.errors import FillinError, warn
+from fillin.core.errors import FillinError, check_flags, warn
 from fillin.core.runtime import start
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.schema import TableOptions
@@ -159,6 +159,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
         return hasattr(self, "filler_")
 
     def _fit(self, X: Any) -> Outcome:
+        check_flags(clip=self.clip, add_indicator=self.add_indicator)
         given = {"effort": self.effort, "estimate": self.estimate}
         method = resolve(self.method, **{name: it for name, it in given.items() if it is not None})
         options = TableOptions(

@@ -1,12 +1,11 @@
 """Lay out how far each fill can be trusted, as a frame with a row for each filled cell."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from fillin.core.arrays import Floats, Ints
-from fillin.core.errors import FillinError
+from fillin.core.errors import FillinError, as_float
 from fillin.core.messages import Argument
 from fillin.data.tables.columns import within
 from fillin.imputation.pipeline import Outcome
@@ -17,6 +16,7 @@ def interval_frame(outcome: Outcome, level: float) -> Any:
     """Build the frame that `fillin.intervals` describes."""
     check_level(level)
     check_intervals(outcome.filler.method)
+    level = float(level)
     frame, filler, prepared = outcome.frame, outcome.filler, outcome.prepared
     rows, columns = np.nonzero(outcome.table.wanted)
     names, ranges = filler.schema.align(frame), prepared.rules.deduce(prepared.rows, filler.clip)
@@ -116,7 +116,7 @@ def check_intervals(method: Method) -> None:
 
 def check_level(level: Any) -> None:
     """Refuse what is not a probability."""
-    if not isinstance(level, Real) or not 0 < float(level) < 1:
+    if not 0 < as_float(level) < 1:
         raise FillinError(
             Argument("level"), f" must lie between 0 and 1, as 0.9 does, not {level!r}."
         )

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import narwhals.stable.v2 as nw
 
+from fillin.core.errors import check_flags
 from fillin.core.runtime import start
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.schema import TableOptions, to_table
@@ -77,6 +78,7 @@ def impute(
     options = TableOptions(
         columns, ignore, categorical, bounds, time, group, fill_all, rules, infer_rules, past_only
     )
+    check_flags(clip=clip)
     chosen, lazy = resolve(method, **settings), is_dask(data)
     if lazy:
         check_whole(frequency=frequency, max_gap=max_gap, past_only=past_only or None)
@@ -126,6 +128,7 @@ def intervals(
         the `probability` that it is right.
     """
     check_level(level)
+    check_flags(clip=clip)
     options = TableOptions(
         **{name: keywords.pop(name) for name in TableOptions.__annotations__ & keywords.keys()}
     )

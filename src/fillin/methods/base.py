@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Union, get_args, get_origin
 import numpy as np
 
 from fillin.core.arrays import Floats
-from fillin.core.errors import FillinError
+from fillin.core.errors import FillinError, as_float
 from fillin.core.records import Record
 from fillin.core.runtime import Run
 from fillin.data.ratings.matrix import Ratings
@@ -106,7 +106,7 @@ def _check(option: Any, value: Any, least: float | None) -> tuple[bool, str]:
         is_number = isinstance(value, Integral if option is int else Real) and not is_flag
         words = "a whole number" if option is int else "a number"
         words += f" of {least:g} or more" if least >= 0 else ""
-        return is_number and least <= value < np.inf, words
+        return is_number and least <= as_float(value) < np.inf, words
     if get_origin(option) is Literal:
         choices = get_args(option)
         return isinstance(value, str | int) and value in choices, " or ".join(map(repr, choices))

@@ -15,7 +15,8 @@ from fillin.data.tables.table import Table
 # The chance of reporting any link in a table whose gaps fall completely at random.
 _FALSE_ALARMS = 0.01
 _MOST_CATEGORIES = 30
-_MOST_LINKS = 3
+# Each column is tested against all others, so the work would otherwise grow with their square.
+MOST_TARGETS, _MOST_LINKS = 1000, 3
 _COMMON = 5
 
 
@@ -76,15 +77,16 @@ def find_links(
     gaps. So a link need not be linear. Links are sought in the `sample` of rows, and counted
     in all. Of the strongest, the one whose split parts gaps from values best comes first.
     """
-    found = _search(gaps[sample], table.rows(sample), columns, run)
-    place = {column.name: position for position, column in enumerate(columns)}
-    for target, own in enumerate(found):
-        links = (
-            it.counted(gaps[:, target], table.values[:, place[it.predictor.name]]) for it in own
-        )
+    counts = gaps.sum(axis=0)
+    targets = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MOST_TARGETS)]
+    strongest = _search(gaps[sample][:, targets], table.rows(sample), columns, run)
+    values = dict(zip((column.name for column in columns), table.values.T, strict=True))
+    found: list[list[Link]] = [[] for _ in counts]
+    for target, candidates in zip(targets, strongest, strict=True):
+        links = (link.counted(gaps[:, target], values[link.predictor.name]) for link in candidates)
         # Rows that lack the predictor may have more gaps still, and then its values explain little.
         telling = [link for link in links if link.separation > 0]
-        own[:] = sorted(telling, key=lambda link: -link.separation)
+        found[target] = sorted(telling, key=lambda link: -link.separation)
     return found
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fillin.core.errors import FillinError
+from fillin.core.errors import FillinError, check_flags
 from fillin.core.messages import Argument
 from fillin.core.runtime import start
 from fillin.data.ratings.feedback import to_feedback
@@ -59,14 +59,15 @@ def profile(
         rules=rules,
         infer_rules=infer_rules,
     )
-    steered = [
+    for_tables = [
         name for name, given in vars(options).items() if given is not getattr(TableOptions, name)
     ]
-    named = roles != ColumnRoles()
+    named = any(role is not None for role in (user, item, rating, time, weight, layout))
     if ratings is None:
-        ratings = named or (not steered and looks_like_ratings(data))
-    if ratings and steered:
-        raise FillinError(Argument(steered[0]), " is for tables, not for ratings.")
+        ratings = named or (not for_tables and bool(looks_like_ratings(data)))
+    check_flags(ratings=ratings)
+    if ratings and for_tables:
+        raise FillinError(Argument(for_tables[0]), " is for tables, not for ratings.")
     if not ratings and named:
         raise FillinError("The columns of users, items and ratings are not for a table.")
     with start(random_state, n_jobs) as run:

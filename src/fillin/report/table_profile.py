@@ -4,7 +4,7 @@ import numpy as np
 
 from fillin.core.wording import counted
 from fillin.imputation.cautions import rules_in_brief
-from fillin.profiling.links import Link
+from fillin.profiling.links import MOST_TARGETS, Link
 from fillin.profiling.tables import TableProfile
 from fillin.report.distributions import histograms_chart, overall_chart
 from fillin.report.exploration import exploration_charts
@@ -186,6 +186,8 @@ def _dependence(profile: TableProfile) -> Section:
         paragraphs.append(
             f"Predictors were sought in {profile.link_rows:,} random rows, and counted in all."
         )
+    if np.count_nonzero(profile.gap_counts.by_column) > MOST_TARGETS:
+        paragraphs.append(f"Only the {MOST_TARGETS:,} columns with most gaps were examined.")
     if little := profile.little:
         paragraphs.append(
             f"Little's test compared {counted(little.patterns, 'pattern')} of gaps on "

@@ -110,7 +110,9 @@ def read_pandas(series: Any) -> Cells:
     if isinstance(dtype, pd.PeriodDtype):
         return _dates(series.dt.to_timestamp())
     if dtype.kind == "m" or content in ("timedelta", "timedelta64"):
-        return Cells("duration", np.asarray(pd.TimedeltaIndex(series)) / np.timedelta64(1, "s"))
+        lengths = pd.TimedeltaIndex(series)
+        seconds = np.asarray(lengths) / np.timedelta64(1, "s")
+        return Cells("duration", seconds, capacity=_seconds_held(lengths.unit))
     if content in ("floating", "integer", "integer-na", "mixed-integer-float", "decimal", "empty"):
         return _number_objects(series, whole=content.startswith("integer"))
     if content == "bytes":
@@ -156,7 +158,15 @@ def _dates(series: Any) -> Cells:
         moments = pd.DatetimeIndex(series)
         zone = moments.tz
     ticks = moments.to_numpy("M8[us]")
-    return Cells("date", np.where(np.isnat(ticks), np.nan, ticks.view(np.int64) / 1e6), zone=zone)
+    seconds = np.where(np.isnat(ticks), np.nan, ticks.view(np.int64) / 1e6)
+    return Cells("date", seconds, capacity=_seconds_held(moments.unit), zone=zone)
+
+
+def _seconds_held(unit: Any) -> tuple[float, float]:
+    """Return the range of 64-bit ticks, less a day for a fill to be rounded in."""
+    tick, second, day = (np.timedelta64(1, each) for each in (unit, "s", "D"))
+    most = float(np.iinfo(np.int64).max * (tick / second) - day / second)
+    return -most, most
 
 
 def _categories(series: Any, content: str) -> Cells:

@@ -73,6 +73,8 @@ def _with_categories(series: Any, rows: Ints, values: Array) -> Any:
     known = set(cells.categories.tolist())
     if fresh := [value for value in dict.fromkeys(fills) if value not in known]:
         cells = cells.add_categories(fresh)
+        if family_of(values) == _family(own := series.cat.categories.dtype) == "text":
+            cells = cells.rename_categories(cells.categories.astype(own))
     code_of = {category: code for code, category in enumerate(cells.categories.tolist())}
     codes = cells.codes.copy()
     codes[rows] = [code_of[value] for value in fills]
