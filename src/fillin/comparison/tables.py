@@ -20,10 +20,10 @@ from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
 from fillin.data.tables.schema import TableOptions
 from fillin.data.tables.table import Table
-from fillin.imputation.along_time import without_first_gaps
 from fillin.imputation.amputation import covered_by, hidden_rows, hide, mechanism_named
 from fillin.imputation.metrics import FEW_CELLS, FillScorer, discrete_columns, relative_errors
-from fillin.imputation.pipeline import Outcome, fill_prepared
+from fillin.imputation.past_only import check_past_only
+from fillin.imputation.pipeline import Outcome, fill_frame, fill_prepared
 from fillin.imputation.preparation import prepare
 from fillin.methods.averages import Mean
 from fillin.methods.base import Method
@@ -54,7 +54,7 @@ class TableDataset:
         if self.table.group is not None and self.table.time is None:
             raise FillinError(Argument("group"), " has no effect without ", Argument("time"), ".")
         if options.past_only:
-            without_first_gaps(prepared, leave=False)  # It refuses what cannot be done.
+            check_past_only(prepared)
         self._data = nw.from_native(data if self.named else pd.DataFrame(data), eager_only=True)
         columns = schema.modelled
         # These put the rows in order, so they are in every sample and are never hidden.
@@ -223,6 +223,7 @@ class TableSplit:
         hidden: Bools,
         scorer: Callable[[Table, Bools, Floats], FillScorer],
     ) -> None:
+        self._holed, self._options = holed, options
         self._timed = self._untimed = prepare(holed, options)
         if self._timed.table.time is not None:
             self._untimed = prepare(
@@ -252,6 +253,8 @@ class TableSplit:
         return self._scorer(filled) | {"by_column": dict(zip(truth.names, tallies, strict=True))}
 
     def _impute(self, method: Method, run: Run) -> Outcome:
+        if method.infers_rules:
+            return fill_frame(self._holed, method, self._options, run)
         prepared = self._timed if method.uses_time else self._untimed
         # A fresh table, or the first method would pay for what it caches for all.
         return fill_prepared(

@@ -14,9 +14,8 @@ from fillin.core.wording import counted
 from fillin.data.frames.cells import Cells
 from fillin.data.frames.frame import Frame
 from fillin.data.tables import dates
-from fillin.data.tables.schema import Encoded
+from fillin.data.tables.schema import Changes, Encoded
 from fillin.data.tables.spacing import Successive, TimeStep
-from fillin.imputation.pipeline import Changes
 
 _FEWEST_STEPS = 10
 _SAMPLE = 100_000

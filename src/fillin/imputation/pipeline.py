@@ -4,32 +4,34 @@ frame -> schema (kinds, spellings, time) -> `Table` -> rules found -> method -> 
 the frame's own types
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any
 
 import numpy as np
 
-from fillin.core.arrays import Array, Floats, Ints
+from fillin.core.arrays import Floats
 from fillin.core.errors import FillinError
 from fillin.core.memory import check_room
 from fillin.core.messages import Argument
 from fillin.core.records import Record
 from fillin.core.runtime import Run
 from fillin.data.frames.frame import Frame
-from fillin.data.tables.schema import Encoded, Schema, TableOptions
+from fillin.data.tables.schema import Changes, Encoded, Schema, TableOptions, to_table
 from fillin.data.tables.table import Table
-from fillin.imputation.along_time import not_negative_so_far, without_first_gaps, without_long_runs
+from fillin.imputation.absent_rows import Extended, with_absent_rows
+from fillin.imputation.along_time import without_long_runs
 from fillin.imputation.drift import UsualRows
+from fillin.imputation.past_only import fill_from_past, without_grids
 from fillin.imputation.preparation import Prepared, prepare
 from fillin.methods.base import Method
 from fillin.methods.table_model import Fill, Model
 from fillin.rules.base import Rule
 from fillin.rules.domain import Domain
+from fillin.rules.parsing import needs_time
 from fillin.rules.ruleset import RuleSet
 
-Changes = dict[Hashable, tuple[Ints, Array]]
 # The random stream for mending draws, which no method uses.
 _MENDING = 1_000_003
 
@@ -81,9 +83,18 @@ class Filler(Record):
         frame = Frame.of(data)
         return Encoded(frame, self.schema, self.schema.encode(frame))
 
-    def fill(self, data: Any, run: Run, leave_gaps: bool = True, max_gap: Any = None) -> "Outcome":
+    def fill(
+        self,
+        data: Any,
+        run: Run,
+        leave_gaps: bool = True,
+        *,
+        frequency: Any = None,
+        max_gap: Any = None,
+    ) -> "Outcome":
         """Fill new rows. Without `leave_gaps`, fill also those that the rules would leave."""
-        rows = self.encode(data)
+        check_uses_time(self.method, frequency=frequency is not None, max_gap=max_gap is not None)
+        rows, extended = _with_absent_rows(data, self.encode, frequency)
         prepared = Prepared.under(RuleSet(self.rules, self.domains, leave_gaps), rows, self.clip)
         prepared = replace(prepared, given=self.rules[: self.given])
         if max_gap is not None:
@@ -93,7 +104,7 @@ class Filler(Record):
         fill = self.model.assess(table, run) if self.model and needed else Fill(table.values)
         if self.usual and (note := self.usual.note(table)):
             prepared = replace(prepared, notes=(note,))
-        return replace(Outcome.obeying(prepared, self, fill, run), is_new=True)
+        return replace(Outcome.obeying(prepared, self, fill, run), is_new=True, extended=extended)
 
     def changes(self, frame: Frame, table: Table, values: Floats) -> Changes:
         """Turn a method's numbers into valid values for each column's wanted rows."""
@@ -133,6 +144,8 @@ class Outcome:
         fill: the method's answer, with `values` that obey the rules.
         guesses: (n, p), the values as the method gave them.
         is_new: whether the rows are others than those at fit.
+        extended: the rows that `frequency` added, if it was given.
+        decoded: the `changes`, where they did not all come from the `filler`.
     """
 
     prepared: Prepared
@@ -140,6 +153,8 @@ class Outcome:
     fill: Fill
     guesses: Floats
     is_new: bool = False
+    extended: Extended | None = None
+    decoded: Changes | None = None
 
     @classmethod
     def obeying(cls, prepared: Prepared, filler: Filler, fill: Fill, run: Run) -> "Outcome":
@@ -167,6 +182,8 @@ class Outcome:
     @property
     def changes(self) -> Changes:
         """The filled rows and their values, by the frame's column names."""
+        if self.decoded is not None:
+            return self.decoded
         return self.filler.changes(self.frame, self.table, self.fill.values)
 
     @property
@@ -186,26 +203,20 @@ def fill_frame(
     clip: bool = True,
     keep_model: bool = False,
     leave_gaps: bool = True,
+    frequency: Any = None,
     max_gap: Any = None,
 ) -> Outcome:
     """Learn from a frame and fill it."""
-    check_uses_time(
-        method, time=options.time_named, past_only=options.past_only, max_gap=max_gap is not None
-    )
+    check_uses_time(method, time=options.time_named, past_only=options.past_only)
+    check_uses_time(method, frequency=frequency is not None, max_gap=max_gap is not None)
+    encode = partial(to_table, options=options, timed=method.uses_time or needs_time(options.rules))
+    rows, extended = _with_absent_rows(data, encode, frequency)
+    check_room(method, *rows.table.values.shape)
+    means = getattr(method, "estimate", None) == "mean"
     prepared = prepare(
-        data,
-        options,
-        find_time=method.uses_time,
-        leave_gaps=leave_gaps,
-        infer=method.infers_rules,
-        means=_gives_means(method),
-        clip=clip,
+        rows, options, leave_gaps=leave_gaps, infer=method.infers_rules, means=means, clip=clip
     )
-    if options.past_only:
-        prepared = without_first_gaps(prepared, leave_gaps)
-    if max_gap is not None:
-        prepared = without_long_runs(prepared, max_gap)
-    return fill_prepared(prepared, method, run, clip, keep_model)
+    return replace(fill_prepared(prepared, method, run, keep_model, max_gap), extended=extended)
 
 
 def check_uses_time(method: Method, **given: bool) -> None:
@@ -221,27 +232,41 @@ def check_uses_time(method: Method, **given: bool) -> None:
 
 
 def fill_prepared(
-    prepared: Prepared, method: Method, run: Run, clip: bool = True, keep_model: bool = False
+    prepared: Prepared, method: Method, run: Run, keep_model: bool = False, max_gap: Any = None
 ) -> Outcome:
-    """Do the part of `fill_frame` that `compare` repeats for each method."""
-    if method.infers_rules:
-        prepared = prepared.with_all_rules(_gives_means(method))
-    schema, table, rules = prepared.schema, prepared.for_method, prepared.rules
+    """Do the part of `fill_frame` that follows the search for rules."""
+    table = prepared.for_method
     if table.group is not None and table.time is None:
         series = Argument("group"), " tells series apart, so it needs "
         raise FillinError(*series, Argument("time"), " to put each in order.")
-    check_room(method, table.n_rows, table.n_columns)
+    if table.past_only:
+        prepared, fill, guesses, changes = fill_from_past(prepared, method, run, max_gap)
+        model = method.fit(table, run) if keep_model and table.n_columns else None
+        fill, rules = replace(fill, model=model), without_grids(prepared.rules)
+        filler = _filler(replace(prepared, rules=rules), method, fill)
+        return Outcome(prepared, filler, fill, guesses, decoded=changes)
+    if max_gap is not None:
+        prepared = without_long_runs(prepared, max_gap)
+    table = prepared.for_method
     needed = table.n_columns and (keep_model or table.wanted.any())
     fill = method.fill(table, run, keep_model) if needed else Fill(table.values)
-    if clip and table.past_only:
-        fill = replace(fill, values=not_negative_so_far(table, fill.values))
-    usual = UsualRows.of(table, schema) if fill.model and method.gives_intervals else None
-    learnt = fill.model, clip, fill.errors, rules.rules
-    filler = Filler(
+    return Outcome.obeying(prepared, _filler(prepared, method, fill), fill, run)
+
+
+def _filler(prepared: Prepared, method: Method, fill: Fill) -> Filler:
+    schema, rules = prepared.schema, prepared.rules
+    has_intervals = fill.model and method.gives_intervals
+    usual = UsualRows.of(prepared.for_method, schema) if has_intervals else None
+    learnt = fill.model, prepared.clip, fill.errors, rules.rules
+    return Filler(
         schema, method, *learnt, domains=rules.domains, usual=usual, given=len(prepared.given)
     )
-    return Outcome.obeying(prepared, filler, fill, run)
 
 
-def _gives_means(method: Method) -> bool:
-    return getattr(method, "estimate", None) == "mean"
+def _with_absent_rows(
+    data: Any, encode: Callable[[Any], Encoded], frequency: Any
+) -> tuple[Encoded, Extended | None]:
+    if frequency is None:
+        return encode(data), None
+    extended = with_absent_rows(encode(data), frequency)
+    return encode(extended.data), extended

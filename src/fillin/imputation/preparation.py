@@ -36,36 +36,33 @@ _FEW_ROWS = 20
 
 @dataclass(frozen=True)
 class Prepared:
-    """A frame as methods take it. The gaps that rules leave are not among the table's wanted.
+    """A frame as methods take it.
 
     Attributes:
-        for_method: the table, with the cells that the rules fix filled in.
-        obeyed: for each column in which gaps are left, the rule that leaves them.
+        rows: the frame, its schema, and a table that wants only the gaps that are to be filled.
+        for_method: that table, with the cells that the rules fix filled in.
         clip: whether a column that was never negative stays so.
+        left: for each column in which gaps are left, the rule that leaves them or where they are.
         notes: what was assumed.
         given: those of the rules that the user gave.
-        options: the user's say, if the rules on values are still to be sought.
-        left: the columns with gaps that `max_gap` or `past_only` leaves, and where those are.
+        searched: whether the rules on values were sought, and not only those on gaps.
     """
 
-    frame: Frame
-    schema: Schema
-    table: Table
+    rows: Encoded
     for_method: Table
     rules: RuleSet
-    obeyed: dict[Hashable, Rule]
     clip: bool = True
+    left: dict[Hashable, Rule | str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     given: tuple[Rule, ...] = ()
-    options: TableOptions | None = None
-    left: dict[Hashable, str] = field(default_factory=dict)
+    searched: bool = True
 
     @classmethod
     def under(cls, rules: RuleSet, rows: Encoded, clip: bool = True) -> Self:
         """Apply rules to rows, which need not be those that they were found in."""
-        frame, schema, table = rows
+        _, schema, table = rows
         if not (rules and table.wanted.any()):
-            return cls(frame, schema, table, table, rules, {}, clip)
+            return cls(rows, table, rules, clip)
         wanted, values = table.wanted.copy(), table.values
         unknown = wanted.copy()
         for name, cell in rules.deduce(rows, clip).variables.items():
@@ -76,37 +73,49 @@ class Prepared:
             if fixed.any():
                 values = values.copy() if values is table.values else values
                 values[fixed, at] = cell.low[fixed]
-        for_method = replace(table, values=values, wanted=unknown)
-        return cls(frame, schema, table, for_method, rules, {}, clip).leaving(wanted)
+        return cls(rows, replace(table, values=values, wanted=unknown), rules, clip).leaving(wanted)
 
     @property
-    def rows(self) -> Encoded:
-        return Encoded(self.frame, self.schema, self.table)
+    def frame(self) -> Frame:
+        return self.rows.frame
 
-    def leaving(self, wanted: Bools) -> Self:
-        """Fill only the (n, p) `wanted` cells, since the rules leave the others."""
+    @property
+    def schema(self) -> Schema:
+        return self.rows.schema
+
+    @property
+    def table(self) -> Table:
+        return self.rows.table
+
+    @property
+    def obeyed(self) -> dict[Hashable, Rule]:
+        """For each column in which a rule leaves gaps, that rule."""
+        return {name: why for name, why in self.left.items() if isinstance(why, Rule)}
+
+    def leaving(self, wanted: Bools, reason: str = "") -> Self:
+        """Fill only the (n, p) `wanted` cells. Without a `reason`, the rules leave the others."""
         if wanted is self.table.wanted:
             return self
-        left = np.flatnonzero((self.table.wanted & ~wanted).any(axis=0))
+        places = np.flatnonzero((self.table.wanted & ~wanted).any(axis=0))
         leavers = {rule.columns[0]: rule for rule in [*self.rules][::-1] if rule.leaves_gaps}
-        obeyed = {name: leavers[name] for name in (self.schema.modelled[at].name for at in left)}
-        return replace(self, table=replace(self.table, wanted=wanted), obeyed=self.obeyed | obeyed)
+        names = (self.schema.modelled[at].name for at in places)
+        left = {name: reason or leavers[name] for name in names}
+        rows = self.rows._replace(table=replace(self.table, wanted=wanted))
+        return replace(self, rows=rows, left=self.left | left | self.obeyed)
+
+    def without(self, cells: Bools, reason: str) -> Self:
+        """Leave the gaps among some (n, p) cells, unless a rule fixes them."""
+        left = cells & self.for_method.wanted
+        for_method = replace(self.for_method, wanted=self.for_method.wanted & ~left)
+        return replace(self, for_method=for_method).leaving(self.table.wanted & ~left, reason)
 
     def obey(
         self, values: Floats, rng: np.random.Generator | None = None, errors: Floats | None = None
     ) -> Mended:
-        """Mend what a method made of `for_method`. `rng` says that its fills are draws."""
+        """Make a method's fills of `for_method` obey the rules. `rng` says that they are draws."""
         if self.for_method.values is not self.table.values:
             values = np.where(self.for_method.wanted, values, self.for_method.values)
         return self.rules.obey(self.rows, values, self.clip, rng, errors)
-
-    def with_all_rules(self, means: bool = False) -> "Prepared":
-        """Add the rules that values obey, unless they were sought or the user wants none."""
-        if self.options is None or not self.options.infer_rules:
-            return self
-        rows = Encoded(self.frame, self.schema, self.schema.encode(self.frame))
-        rules = _rules(rows, self.options, self.given, True, means)
-        return replace(self.under(rules, rows, self.clip), notes=self.notes, given=self.given)
 
     @cached_property
     def broken(self) -> dict[str, Ints]:
@@ -130,7 +139,8 @@ class Prepared:
         guessed = self.for_method.wanted & self.table.wanted
         thin = np.count_nonzero(guessed, axis=0) > self.for_method.counts
         names = (self.schema.modelled[at].name for at in np.flatnonzero(thin))
-        return [name for name in names if name not in (it.name for it in self.rules.derived)]
+        derived = {column.name for column in self.rules.derived}
+        return [name for name in names if name not in derived]
 
     @cached_property
     def without_clues(self) -> Ints:
@@ -147,9 +157,7 @@ class Prepared:
 
     def check_work(self, copies: bool = False) -> None:
         """Stop if every gap is left, some perhaps wrongly, or if `copies` would be alike."""
-        doubtful = (
-            isinstance(it, NotApplicable) and not self._is_given(it) for it in self.obeyed.values()
-        )
+        doubtful = (isinstance(self.left[name], NotApplicable) for name in self.fillable)
         if self.obeyed and not self.table.wanted.any() and (copies or any(doubtful)):
             raise FillinError("There is nothing to fill. ", self.on_left)
 
@@ -166,7 +174,9 @@ class Prepared:
         return [name for name, rule in self.obeyed.items() if not self._is_given(rule)]
 
     def _why_left(self, name: Hashable) -> str:
-        reasons = [it.reason for it in self.rules if it.leaves_gaps and it.columns[0] == name]
+        reasons = [
+            rule.reason for rule in self.rules if rule.leaves_gaps and rule.columns[0] == name
+        ]
         return " and ".join(reasons).replace(" and has a value only if", " and")
 
     def _is_given(self, rule: Rule) -> bool:
@@ -175,8 +185,8 @@ class Prepared:
     @property
     def unfillable(self) -> dict[Hashable, str]:
         """The columns that pass through unasked, each with its kind."""
-        columns = self.schema.columns
-        return {it.name: it.kind for it in columns if it.fill and it.kind in _UNFILLABLE}
+        asked = (column for column in self.schema.columns if column.fill)
+        return {column.name: column.kind for column in asked if column.kind in _UNFILLABLE}
 
     @property
     def reasons(self) -> dict[Hashable, str]:
@@ -186,17 +196,18 @@ class Prepared:
             for column in self.schema.columns
             if column.kind == "ignored" or not column.fill
         }
-        ruled = {name: self._why_left(name) for name in self.obeyed}
-        return unasked | self.left | ruled | self.unfillable
+        left = {
+            name: why if isinstance(why, str) else self._why_left(name)
+            for name, why in self.left.items()
+        }
+        return unasked | left | self.unfillable
 
     def warn(self, constants: bool = False) -> None:
         """Give the one warning on what was assumed, misread, left, or filled from little."""
         misread = [column.name for column in self.schema.columns if column.misread and column.fill]
-        wording = {
-            it: f"{it}, so filled with a constant" for it in FILLED_WITH_CONSTANTS if constants
-        }
+        constant = ", so filled with a constant" if constants else ""
         passed = [
-            f"{name!r} ({wording.get(kind, kind)})"
+            f"{name!r} ({kind}{constant if kind in FILLED_WITH_CONSTANTS else ''})"
             for name, kind in self.unfillable.items()
             if name not in misread
         ]
@@ -216,9 +227,10 @@ class Prepared:
                     " makes categories of ids and text.",
                 )
             )
-        notes += [self.on_left] * bool(self.fillable)
+        if self.fillable:
+            notes.append(self.on_left)
         notes += on_broken(self.broken, first=0)
-        if self.options is None and self.table.n_rows >= _FEW_ROWS:
+        if self.searched and self.table.n_rows >= _FEW_ROWS:
             # Where every column is mostly gaps, as ratings are, that is no news.
             if 2 * len(thin := self.mostly_fills) <= self.table.n_columns:
                 notes += on_mostly_fills(thin)
@@ -241,25 +253,28 @@ def prepare(
     """Decide the columns' kinds and spellings, the time, and the rules.
 
     Args:
+        data: a frame, or one that is `Encoded` already.
         find_time: whether the caller can use a time that the user did not name.
         leave_gaps: if not, the rules that leave gaps are kept, but not applied.
         infer: whether to seek the rules that values obey, besides the gaps that are answers.
         means: whether fills are to be means, which need not be values that can occur.
     """
-    rows = to_table(data, options, find_time or needs_time(options.rules))
+    timed = find_time or needs_time(options.rules)
+    rows = data if isinstance(data, Encoded) else to_table(data, options, timed)
     schema, given = rows.schema, tuple(parse_rules(options.rules, rows.schema))
     if not isinstance(options.rules, RuleSet):
         check_together(given, rows)
     rules = _rules(rows, options, given, infer, means)
     prepared = Prepared.under(replace(rules, leaving=leave_gaps), rows, clip)
-    prepared = replace(prepared, given=given, options=None if infer else options)
-    return replace(prepared, notes=tuple(_assumed(schema, options)))
+    return replace(prepared, given=given, searched=infer, notes=tuple(_assumed(schema, options)))
 
 
 def _assumed(schema: Schema, options: TableOptions) -> Iterator[Message]:
     """Name the time and the group, if they were taken unasked."""
     if schema.time is not None and not (options.time_named or options.past_only):
-        names = " with ".join(repr(it) for it in (schema.time, schema.clock) if it is not None)
+        names = " with ".join(
+            repr(name) for name in (schema.time, schema.clock) if name is not None
+        )
         note = f"Took {names} as the time, since it is sorted (", Argument("time", False)
         yield Message(*note, " turns that off).")
     if schema.keys and options.group is None:

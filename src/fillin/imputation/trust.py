@@ -47,7 +47,7 @@ def held_out_errors(outcome: Outcome, run: Run) -> Floats:
             return filler.fill(holed, run)
         rows = Encoded(holed, filler.schema, filler.schema.encode(holed))
         prepared = Prepared.under(outcome.prepared.rules, rows, filler.clip)
-        return fill_prepared(prepared, filler.method, run, filler.clip)
+        return fill_prepared(prepared, filler.method, run)
 
     first, length = filler.errors, _block_length(table)
     if first is None:

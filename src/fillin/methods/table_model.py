@@ -40,11 +40,11 @@ class Fill:
 
 
 class Model(Record):
-    """What a method learnt from a table."""
+    """What a method learnt from a table. A subclass overrides either `fill` or `assess`."""
 
     def fill(self, table: Table, run: Run) -> Floats:
         """Return (n, p) values for new rows. A best guess depends on its own row alone."""
-        raise NotImplementedError
+        return self.assess(table, run).values
 
     def assess(self, table: Table, run: Run) -> Fill:
         """Fill new rows, saying how far to trust each fill if the method can."""

@@ -4,7 +4,7 @@ Each group also gets the leading principal components of all the other columns, 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -13,7 +13,8 @@ from fillin.core.arrays import Floats, Ints
 from fillin.core.runtime import Run
 from fillin.data.tables.indicators import Indicators
 from fillin.data.tables.table import Table
-from fillin.methods.table_model import Fill, Model, Uncertainty
+from fillin.methods.splice import Piece, splice
+from fillin.methods.table_model import Fill, Model
 from fillin.numerics.svd import subspace_iteration
 
 MOST_COLUMNS = 256  # Where methods whose cost is square or cubic in the columns turn to groups.
@@ -43,9 +44,6 @@ class ColumnGroups(Model, saved_as="Context"):
     def is_sound(self) -> bool:
         return len(self.models) == len(self.groups)
 
-    def fill(self, table: Table, run: Run) -> Floats:
-        return self.assess(table, run).values
-
     def assess(self, table: Table, run: Run) -> Fill:
         return self.each(
             table, lambda group, part: self.models[group].assess(part, run.child(group)), run
@@ -59,41 +57,23 @@ class ColumnGroups(Model, saved_as="Context"):
         weights = np.square(self.loadings)
         scores, coverage = features @ self.loadings, seen @ weights
 
-        def fill_group(group: int) -> Fill:
-            own = np.isin(self.indicators.column, self.groups[group])
+        def fill_group(group: int) -> Piece:
+            columns = self.groups[group]
+            own = np.isin(self.indicators.column, columns)
             others = scores - features[:, own] @ self.loadings[own]
             # Dividing by the share of each axis that was seen undoes the pull of gaps towards 0.
             context = others / (coverage - seen[:, own] @ weights[own] + 0.05)
-            return fill(group, table.columns(self.groups[group]).extended(context))
+            part = table.columns(columns)
+            return Piece(fill(group, part.extended(context)), part.wanted, columns)
 
-        parts = run.map(fill_group, range(len(self.groups)), "Groups of columns")
-        values, errors = np.empty(table.values.shape), np.full(table.n_columns, np.nan)
-        means = np.empty(values.shape) if parts[0].means is not None else None
-        placed: dict[int, tuple[Uncertainty, int]] = {}
-        for columns, part in zip(self.groups, parts, strict=True):
-            values[:, columns] = part.values[:, : len(columns)]
-            if means is not None and part.means is not None:
-                means[:, columns] = part.means[:, : len(columns)]
-            if part.errors is not None:
-                errors[columns] = part.errors[: len(columns)]
-            if part.uncertainty:
-                placed |= {int(it): (part.uncertainty, at) for at, it in enumerate(columns)}
-        models = tuple(part.model for part in parts if part.model)
+        pieces = run.map(fill_group, range(len(self.groups)), "Groups of columns")
+        errors = np.full(table.n_columns, np.nan)
+        for columns, piece in zip(self.groups, pieces, strict=True):
+            if piece.fill.errors is not None:
+                errors[columns] = piece.fill.errors[: len(columns)]
+        models = tuple(piece.fill.model for piece in pieces if piece.fill.model)
         model = replace(self, models=models) if models else None
-        return Fill(values, model, errors, _GroupedUncertainty(placed) if placed else None, means)
-
-
-@dataclass(frozen=True)
-class _GroupedUncertainty:
-    by_column: dict[int, tuple[Uncertainty, int]]
-
-    def intervals(self, column: int, rows: Ints, level: float) -> tuple[Floats, Floats]:
-        uncertainty, position = self.by_column[column]
-        return uncertainty.intervals(position, rows, level)
-
-    def chances(self, column: int, rows: Ints) -> Floats:
-        uncertainty, position = self.by_column[column]
-        return uncertainty.chances(position, rows)
+        return replace(splice(table, pieces), model=model, errors=errors)
 
 
 def fill_in_groups(table: Table, fill: Callable[[Table, Run], Fill], run: Run) -> Fill:

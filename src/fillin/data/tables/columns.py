@@ -36,6 +36,7 @@ class Column(Record, fields_saved_as={"categories": "labels"}):
         spellings: the category that each odd spelling stands for.
         misread: whether it holds numbers as text, which the user should hear of.
         whole: whether its numbers had an integer type. None where that was not recorded.
+        declared: whether the user named it as categorical or to be used, which settles its kind.
     """
 
     name: Any
@@ -51,6 +52,7 @@ class Column(Record, fields_saved_as={"categories": "labels"}):
     misread: bool = False
     spellings: dict[str, str] | None = None
     whole: bool | None = None
+    declared: bool = False
 
     @property
     def modelled(self) -> bool:
@@ -60,7 +62,7 @@ class Column(Record, fields_saved_as={"categories": "labels"}):
         """Turn cells into numbers. A gap, a new category or a huge value is NaN."""
         if self.kind == "categorical":
             cells = cells.as_categories()
-            return cells.by_category(self._codes(cells.categories))
+            return cells.by_category(self.codes(cells.categories))
         if self.kind == "date" and cells.form == "text":
             cells = dates.from_iso(cells) or cells
         found = "number" if cells.form in ("float", "integer") else cells.form
@@ -119,7 +121,7 @@ class Column(Record, fields_saved_as={"categories": "labels"}):
         types = {"date": "M8[us]", "duration": "m8[us]"}
         return np.zeros(count, bool).astype(types.get(cells.form, "O"))
 
-    def _codes(self, categories: tuple[Any, ...]) -> list[float]:
+    def codes(self, categories: tuple[Any, ...]) -> list[float]:
         """Look categories up. A reader may take for 7 in one batch what was "7" in another."""
         code_of: dict[Any, float] = {
             category: code for code, category in enumerate(self.categories)
@@ -127,8 +129,8 @@ class Column(Record, fields_saved_as={"categories": "labels"}):
         code_of |= {odd: code_of[usual] for odd, usual in (self.spellings or {}).items()}
         if new := [category for category in categories if category not in code_of]:
             spelt = {spelling(category): code for category, code in code_of.items()}
-            near = nearest_spellings([it for it in new if it not in spelt], spelt)
-            code_of |= {it: spelt.get(near.get(it, spelling(it)), np.nan) for it in new}
+            near = nearest_spellings([each for each in new if each not in spelt], spelt)
+            code_of |= {each: spelt.get(near.get(each, spelling(each)), np.nan) for each in new}
         return [code_of[category] for category in categories]
 
     def _on_grid(self, numbers: Floats, origin: float, step: float) -> Floats:

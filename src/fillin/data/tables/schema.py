@@ -1,6 +1,7 @@
 """The one conversion from a user's frame to a `Table`, and back."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -24,6 +25,8 @@ from fillin.data.tables.time_order import (
     number_series,
 )
 
+# For each column, some ascending rows and their new values.
+Changes = dict[Hashable, tuple[Ints, Array]]
 _RESTARTS = 0.25
 
 
@@ -46,6 +49,14 @@ class TableOptions:
         for name in ("infer_rules", "past_only"):
             if not isinstance(given := getattr(self, name), bool | np.bool_):
                 raise FillinError(Argument(name), f" is True or False, not {given!r}.")
+        # They are read more than once, and the caller may edit its own later.
+        for name in ("columns", "ignore", "categorical", "group", "fill_all"):
+            given = getattr(self, name)
+            if isinstance(given, Iterable) and not isinstance(given, str | bytes | tuple):
+                object.__setattr__(self, name, list(given))
+        if isinstance(self.rules, Iterator | list | set):
+            object.__setattr__(self, "rules", list(self.rules))
+        object.__setattr__(self, "bounds", deepcopy(self.bounds))
 
     @property
     def time_named(self) -> bool:
@@ -98,8 +109,8 @@ class Schema(Record):
                 columns[name] = Column(name, "ignored")
                 continue
             column = describe(name, frame.cells(name), name in categorical, name in asked + time)
-            unasked = options.columns is not None and name not in asked
-            columns[name] = replace(column, fill=False) if unasked else column
+            fill = options.columns is None or name in asked
+            columns[name] = replace(column, fill=fill, declared=name in categorical + asked + time)
         for name, limits in _bounds_by_name(options.bounds, columns, frame).items():
             columns[name] = _bounded(columns[name], limits)
         if time and columns[time[0]].kind not in ("number", "date", "duration"):
@@ -123,7 +134,7 @@ class Schema(Record):
             group_levels=group_levels,
             past_only=bool(options.past_only),
         )._grouped_by(group)
-        others = [it for it in described if it.name not in (*time, *group)]
+        others = [column for column in described if column.name not in (*time, *group)]
         seeks_time = timed and options.time is None and time_level is None
         found = find_time(frame, others) if seeks_time else next(iter(time), None)
         schema = schema._timed_by(found, frame)
@@ -227,18 +238,18 @@ class Schema(Record):
         """Return each row's time, and whether that is a date."""
         if self.time_level is not None:
             cells = frame.index_cells[self.time_level]
-            return cells.numbers, cells.form == "date"
+            return cells.numbers.copy(), cells.form == "date"
         if self.time is None:
             return None, False
         names, column = self.align(frame), self.modelled[self.positions[self.time]]
-        time = column.encode(frame.cells(names[self.time]))
+        time = column.encode(frame.cells(names[self.time])).copy()
         if self.clock is not None:
-            time = time + np.nan_to_num(frame.cells(names[self.clock]).numbers)
+            time += np.nan_to_num(frame.cells(names[self.clock]).numbers)
         return time, column.kind == "date"
 
     def decode(
-        self, frame: Frame, table: Table, filled: Floats, limits: Floats
-    ) -> dict[Hashable, tuple[Ints, Array]]:
+        self, frame: Frame, table: Table, filled: Floats, limits: Floats | None = None
+    ) -> Changes:
         """Return the rows and values of each column's wanted cells, for `Frame.with_values`.
 
         `limits` is (p, 2); the user's bounds have the last word over it.
@@ -249,7 +260,8 @@ class Schema(Record):
         for position, column in enumerate(self.modelled):
             if len(rows := wanted[position].nonzero()[0]):
                 name = names[column.name]
-                numbers = within(filled[:, position][rows], limits[position])
+                numbers = filled[:, position][rows]
+                numbers = numbers if limits is None else within(numbers, limits[position])
                 changes[name] = rows, column.fills(numbers, frame.cells(name))
         return changes
 

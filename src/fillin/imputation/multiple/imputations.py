@@ -14,7 +14,7 @@ from fillin.core.reportable import Reportable
 from fillin.core.runtime import Run, start
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
-from fillin.data.tables.schema import Schema
+from fillin.data.tables.schema import Changes, Schema
 from fillin.data.tables.table import Table
 from fillin.imputation.intervals import check_level
 from fillin.imputation.multiple.description import describe
@@ -28,7 +28,7 @@ from fillin.imputation.multiple.fitting import Analyser
 from fillin.imputation.multiple.pooling import pool
 from fillin.imputation.multiple.sampling import DrawPlan
 from fillin.imputation.multiple.sensitivity import Shift, TippingPoint, find_tipping_point, shifted
-from fillin.imputation.pipeline import Changes, Filler
+from fillin.imputation.pipeline import Filler
 from fillin.imputation.preparation import Prepared
 from fillin.methods.chained.method import Draw
 from fillin.rules.ruleset import Mended

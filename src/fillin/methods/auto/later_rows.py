@@ -5,19 +5,20 @@ That helps between its own rows and misleads beyond them, which no held-out cell
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
 
-from fillin.core.arrays import Bools, Floats, Ints
+from fillin.core.arrays import Bools, Floats
 from fillin.core.runtime import Run
 from fillin.data.tables.table import Table
 from fillin.methods.auto.estimates import Estimate
 from fillin.methods.auto.series_model import fill_by_kriging
-from fillin.methods.interpolate import Timeline, interpolated
+from fillin.methods.interpolate import Interpolation, Timeline
 from fillin.methods.series.process import varying_columns
-from fillin.methods.table_model import Fill, Model, Uncertainty
+from fillin.methods.splice import Piece, splice
+from fillin.methods.table_model import Fill, Model
 
 _EARLY, _LATE = 0.6, 0.7  # Quantiles of the time.
 _FEWEST_ROWS, _MOST_ROWS = 40, 4000
@@ -33,32 +34,12 @@ class ByColumn(Model):
     series: Annotated[Model, "q=_"]
     kriged: Annotated[Bools, "(p)"]
 
-    def fill(self, table: Table, run: Run) -> Floats:
-        return self.assess(table, run).values
-
     def assess(self, table: Table, run: Run) -> Fill:
-        stacked = self.stack.assess(replace(table, wanted=table.wanted & ~self.kriged), run)
-        along = self.series.assess(replace(table, wanted=table.wanted & self.kriged), run)
-        assert stacked.uncertainty
-        assert along.uncertainty
-        means = stacked.means
-        return Fill(
-            np.where(self.kriged, along.values, stacked.values),
-            uncertainty=_Either((stacked.uncertainty, along.uncertainty), self.kriged),
-            means=None if means is None else np.where(self.kriged, along.values, means),
-        )
-
-
-@dataclass(frozen=True)
-class _Either:
-    parts: tuple[Uncertainty, Uncertainty]
-    kriged: Bools
-
-    def intervals(self, column: int, rows: Ints, level: float) -> tuple[Floats, Floats]:
-        return self.parts[int(self.kriged[column])].intervals(column, rows, level)
-
-    def chances(self, column: int, rows: Ints) -> Floats:
-        return self.parts[int(self.kriged[column])].chances(column, rows)
+        pieces = []
+        for model, columns in ((self.stack, ~self.kriged), (self.series, self.kriged)):
+            wanted = table.wanted & columns
+            pieces.append(Piece(model.assess(replace(table, wanted=wanted), run), wanted))
+        return splice(table, pieces)
 
 
 def for_later_rows(
@@ -75,14 +56,15 @@ def for_later_rows(
     if late.n_rows < _FEWEST_ROWS:
         return fill
     holed = late.hiding(_runs(late, run.rng()))
-    centres, plain = _errors(late, holed, early.centres), _errors(late, holed, _lines(holed))
+    lines = Interpolation(holed.centres).fill(holed, run)
+    centres, plain = _errors(late, holed, early.centres), _errors(late, holed, lines)
     # The others have no course to learn.
     follows = (plain < centres) & np.isin(np.arange(table.n_columns), varying_columns(table))
     if not follows.any():
         return fill
     holed = late.hiding(holed.wanted & follows)
     models = stack(early).model, fill_by_kriging(early, estimate, run).model
-    stacked, along = (_errors(late, holed, it.fill(holed, run)) for it in models if it)
+    stacked, along = (_errors(late, holed, model.fill(holed, run)) for model in models if model)
     beyond = (late.values < np.fmin.reduce(early.values)) | (
         late.values > np.fmax.reduce(early.values)
     )
@@ -100,12 +82,6 @@ def _runs(table: Table, rng: np.random.Generator) -> Bools:
     lengths = ((table.n_rows - table.counts) // starts.clip(1)).clip(1, 1 + table.n_rows // 50)
     lots = rng.random(table.gaps.shape) < _HIDDEN
     return np.take_along_axis(lots, np.arange(table.n_rows)[:, None] // lengths, 0) & ~table.gaps
-
-
-def _lines(table: Table) -> Floats:
-    timeline = Timeline(table)
-    lines = np.array([interpolated(table, timeline, it) for it in range(table.n_columns)]).T
-    return np.where(np.isnan(lines), table.centres, lines)
 
 
 def _errors(truth: Table, holed: Table, guesses: Floats) -> Floats:

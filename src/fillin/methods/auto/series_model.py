@@ -43,11 +43,17 @@ class SeriesModel(Model):
     supports: dict[int, Support]
     estimate: Estimate = None
 
-    def fill(self, table: Table, run: Run) -> Floats:
-        return self.assess(table, run).values
-
     def assess(self, table: Table, run: Run) -> Fill:
-        predictor = self.process and Predictor(self.process, table)
+        # A switch has two categories, and a third that came since the fit tells nothing.
+        known = (
+            replace(
+                table,
+                values=np.where((table.levels > 0) & (table.values > 1), np.nan, table.values),
+            )
+            if (table.levels > 2).any()
+            else table
+        )
+        predictor = self.process and Predictor(self.process, known)
         kriged = predictor.predict_gaps(run) if predictor else {}
         return self.finish(table, kriged)
 
@@ -147,11 +153,12 @@ def _fit(
     if process:
         predictor = Predictor(process, table)
         kriged = predictor.predict_gaps(run)
+        unknown = np.cumsum(table.counts == 0).tolist()  # Empty columns must not move the seeds.
         count = min(_HELD_OUT, 50 + _HELD_OUT_IN_ALL // len(process.columns))
 
         def hold_out(column: int) -> None:
             """Predict known cells from as far off as the gaps are predicted."""
-            rng, known = run.rng(column), np.flatnonzero(~table.gaps[:, column])
+            rng, known = run.rng(column - unknown[column]), np.flatnonzero(~table.gaps[:, column])
             rows = known[np.sort(rng.choice(len(known), min(count, len(known)), replace=False))]
             rows = rows.repeat(min(count // len(rows), _REPEATS) if column in kriged else 1)
             windows = None
@@ -166,7 +173,7 @@ def _fit(
 
         run.map(hold_out, predictor.numbers)
     numbers = [] if estimate == "mean" else sorted(residuals)
-    found = {it: find_support(table.observed(it)[-_SUPPORT_VALUES:]) for it in numbers}
+    found = {column: find_support(table.observed(column)[-_SUPPORT_VALUES:]) for column in numbers}
     model = SeriesModel(
         centres,
         _chances(table),

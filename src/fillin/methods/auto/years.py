@@ -36,9 +36,6 @@ class YearColumns(Model):
     along: Annotated[Model, "p=1 q=_"]
     others: Model
 
-    def fill(self, table: Table, run: Run) -> Floats:
-        return self.assess(table, run).values
-
     def assess(self, table: Table, run: Run) -> Fill:
         rows = _YearRows.of(table, self.columns, self.years, self.common)
         return rows.join(self.others.assess(table, run), self.along.assess(rows.long, run))
@@ -75,8 +72,8 @@ class _YearRows:
         units = np.nanmean(np.abs(rates), axis=1, keepdims=True)
         scales = np.where(units > 0, units, 1)
         if common is None:
-            steps = (it[~np.isnan(it)] for it in (np.diff(values) / scales).T)
-            common = np.cumsum([0.0, *(np.median(it) if len(it) else 0.0 for it in steps)])
+            steps = (year[~np.isnan(year)] for year in (np.diff(values) / scales).T)
+            common = np.cumsum([0.0, *(np.median(year) if len(year) else 0.0 for year in steps)])
         origins = np.nanmean(values - units * common, axis=1, keepdims=True) + units * common
         long = replace(
             Table.of(((values - origins) / scales).reshape(-1, 1)),
@@ -123,7 +120,7 @@ class _YearsUncertainty:
         if column in own.columns and len(wanted):
             scores = np.zeros((2, own.long.n_rows))
             scores[:, wanted] = np.clip(self.along.intervals(0, wanted, level), -1e6, 1e6)
-            found = np.array([own.restored(it)[:, own.columns == column][:, 0] for it in scores])
+            found = np.array([own.restored(end)[:, own.columns == column][:, 0] for end in scores])
             inside = np.isin(rows, own.rows)
             places = own.rows.searchsorted(rows[inside])
             found, theirs = found[:, places], ends[:, inside]
@@ -138,9 +135,6 @@ class _YearsUncertainty:
 
 def with_years(table: Table, fill: Fill, estimate: Estimate, run: Run) -> Fill:
     """Improve a fill in the columns that are one quantity in successive years, if there are any."""
-    # The columns of a very wide matrix are numbered, and some of the numbers look like years.
-    if "1599" in table.names:
-        return fill
     for columns, years in _quantities(table):
         if not _is_series(table.values[:, columns]):
             continue
@@ -160,17 +154,28 @@ def _quantities(table: Table) -> Iterator[tuple[Ints, Floats]]:
             rest = match[3] or ""
             date = tuple(map(int, [match[2], *re.findall(r"\d{1,4}", rest), 1, 1][:3]))
             found.setdefault((match[1], re.sub(r"\d", "", rest)), {})[date] = column
-    for dates in (sorted(it.items()) for it in found.values() if len(it) >= _FEWEST_YEARS):
-        years, parts, days = np.array([date for date, _ in dates]).T
+    for columns_by_date in found.values():
+        if len(dates := sorted(columns_by_date)) < _FEWEST_YEARS:
+            continue
+        columns = np.array([columns_by_date[date] for date in dates])
+        years, parts, days = np.array(dates).T
+        # Numbers that run on to before the earliest year only count the columns of a wide matrix.
+        if table.names[columns[0]].replace(str(years[0]), str(years[0] - 1)) in table.names:
+            continue
         months = (12 * (years - 1970) + parts - 1).astype("M8[M]")
-        scales = years, years * parts.max() + parts, months.astype("M8[D]").astype(int) + days
-        for times in [it for it in scales if (np.diff(it) > 0).all()][:1]:
-            yield np.array([column for _, column in dates]), 1.0 * times
+        for times in (
+            years,
+            years * parts.max() + parts,
+            months.astype("M8[D]").astype(int) + days,
+        ):
+            if (np.diff(times) > 0).all():
+                yield columns, 1.0 * times
+                break
 
 
 def _is_series(values: Floats) -> bool:
     """Tell whether successive years are clearly more alike than those further apart."""
     values = values[np.count_nonzero(~np.isnan(values), axis=1) >= _FEWEST_KNOWN]
-    near, far = (np.abs(values[:, 4:] - it) for it in (values[:, 3:-1], values[:, :-4]))
+    near, far = np.abs(values[:, 4:] - values[:, 3:-1]), np.abs(values[:, 4:] - values[:, :-4])
     varied = len(np.unique(values[~np.isnan(values)])) >= _FEWEST_VALUES
     return bool(varied and np.count_nonzero(near < far) > 10 + 2 * np.count_nonzero(near > far))

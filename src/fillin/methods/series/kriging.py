@@ -43,7 +43,9 @@ def krige(
         tick = targets[row, 0]
         for member in range(len(spans)):
             low, high = spans[member, 0], spans[member, 1]
-            if len(ranks):
+            if len(ranks):  # They ascend within a series, and several may be laid end to end.
+                low = _first_from(ticks, low, high, tick - _FURTHEST)
+                high = _first_from(ticks, low, high, tick + 1)
                 high = _first_from(ranks, low, high, targets[row, 1] + 1)
             back, ahead = (targets[row, 2], targets[row, 3]) if hidden[member] else (0, 1)
             ends[member, 0], ends[member, 3] = low, high

@@ -1,0 +1,248 @@
+"""Fills that depend on no later row, by an expanding window.
+
+The rows are cut into stretches along the time. All that is learnt for a stretch, from the columns'
+kinds and spellings to the rules' details and the model, is learnt from a frame that ends with the
+stretch's first row. So nothing that learns has to know of `past_only`. A model only has to predict
+from earlier rows, which `Table.past_only` asks of it.
+"""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fillin.core.arrays import Array, Bools, Floats, Ints
+from fillin.core.errors import FillinError
+from fillin.core.messages import Argument
+from fillin.core.runtime import Run
+from fillin.data.frames.frame import Frame
+from fillin.data.tables.columns import Column
+from fillin.data.tables.kinds import describe
+from fillin.data.tables.schema import Changes, Encoded, Schema
+from fillin.data.tables.table import Table
+from fillin.imputation.along_time import time_for, without_long_runs
+from fillin.imputation.preparation import Prepared
+from fillin.methods.base import Method
+from fillin.methods.interpolate import Timeline, interpolated
+from fillin.methods.splice import Piece, splice
+from fillin.methods.table_model import Fill
+from fillin.rules.ruleset import RuleSet
+
+_GROWTH = 1.5
+
+
+class PastFill(NamedTuple):
+    """The stretches' fills, joined. `changes` has them as the values that each stretch knew."""
+
+    prepared: Prepared
+    fill: Fill
+    guesses: Floats
+    changes: Changes
+
+
+def check_past_only(prepared: Prepared) -> None:
+    """Refuse rows without a time, and rules that look ahead."""
+    if np.isnan(time_for("past_only", prepared.table)).any():
+        raise FillinError(Argument("past_only"), " needs a time in every row.")
+    for rule in prepared.given:
+        if rule.spans_rows:
+            clash = Argument("past_only", True)
+            raise FillinError(f"The rule {str(rule)!r} looks ahead. Drop it, or ", clash, ".")
+
+
+def without_grids(rules: RuleSet) -> RuleSet:
+    """Keep rules from rounding to the decimals of a batch, which its later rows would set."""
+    domains = (each if each.categories else replace(each, step=0.0) for each in rules.domains)
+    return replace(rules, domains=tuple(domains))
+
+
+def fill_from_past(prepared: Prepared, method: Method, run: Run, max_gap: Any) -> PastFill:
+    """Fill each stretch that has gaps, and join the results."""
+    check_past_only(prepared)
+    history, table = _History(prepared), prepared.table
+    stretches = [
+        history.fill(begin, end, method, run.child(begin), max_gap)
+        for begin, end in history.stretches()
+    ]
+    fill, guesses = (
+        splice(table, [stretch.piece(prepared.schema, mended) for stretch in stretches])
+        for mended in (True, False)
+    )
+    if not prepared.rules.leaving and (rest := table.wanted & np.isnan(fill.values)).any():
+        # An `Imputer` leaves no gap. One that has no past gets the centre of all rows.
+        rows = prepared.rows._replace(table=replace(table, values=fill.values, wanted=rest))
+        centres = Fill(np.where(rest, table.centres, fill.values))
+        stretches.append(
+            _Stretch.of(Prepared.under(prepared.rules, rows), centres, np.arange(table.n_rows))
+        )
+        fill = splice(table, [stretch.piece(prepared.schema, True) for stretch in stretches])
+    filled, guessed = (table.wanted & ~np.isnan(each.values) for each in (fill, guesses))
+    left = {name: why for stretch in stretches for name, why in stretch.prepared.left.items()}
+    prepared = replace(
+        prepared,
+        rows=prepared.rows._replace(table=replace(table, wanted=filled)),
+        for_method=replace(prepared.for_method, wanted=guessed),
+        left=prepared.left | left,
+    )
+    return PastFill(
+        prepared, replace(guesses, values=fill.values), guesses.values, _changes(stretches)
+    )
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    """A method's `fill` of some `rows` of the whole, and its `values` once they obey the rules."""
+
+    prepared: Prepared
+    fill: Fill
+    values: Floats
+    rows: Ints
+
+    @classmethod
+    def of(cls, prepared: Prepared, fill: Fill, rows: Ints) -> "_Stretch":
+        values, wanted = prepared.obey(fill.values)
+        return cls(prepared.leaving(wanted), fill, values, rows)
+
+    def piece(self, whole: Schema, mended: bool) -> Piece:
+        """Give the guesses, or the `mended` fills, in the whole's columns and codes."""
+        table = self.prepared.table if mended else self.prepared.for_method
+        values = (self.values if mended else self.fill.values).copy()
+        wanted, columns = table.wanted.copy(), np.zeros(table.n_columns, np.intp)
+        for place, column in enumerate(self.prepared.schema.modelled):
+            if (target := whole.positions.get(column.name)) is None:
+                wanted[:, place] = False
+                continue
+            columns[place], rows = target, wanted[:, place]
+            if column.categories:
+                codes = np.array(whole.modelled[target].codes(column.categories))
+                values[rows, place] = codes[values[rows, place].astype(np.intp)]
+        return Piece(
+            Fill(values, uncertainty=self.fill.uncertainty), wanted, columns, self.rows[:, None]
+        )
+
+
+def _changes(stretches: list[_Stretch]) -> Changes:
+    parts: dict[Hashable, list[tuple[Ints, Array]]] = {}
+    for stretch in stretches:
+        frame, schema, table = stretch.prepared.rows
+        for name, (rows, values) in schema.decode(frame, table, stretch.values).items():
+            parts.setdefault(name, []).append((stretch.rows[rows], values))
+    changes = {}
+    for name, own in parts.items():
+        rows, values = map(np.concatenate, zip(*own, strict=True))
+        changes[name] = np.sort(rows), values[rows.argsort()]
+    return changes
+
+
+class _History:
+    """A frame's rows in the order of time. Rows that share a time keep their own order."""
+
+    def __init__(self, whole: Prepared) -> None:
+        self.whole, table = whole, whole.table
+        self.order = time_for("past_only", table).argsort(kind="stable")
+        self.ranks = self.order.argsort()
+        self.group = table.group
+        if self.group is not None:  # Numbered as they appear, so that later series change no code.
+            firsts = np.unique(self.group[self.order], return_index=True)[1]
+            self.group = firsts.argsort().argsort()[self.group]
+        self._first_known: dict[Hashable, Column] = {}
+
+    def stretches(self) -> Iterator[tuple[int, int]]:
+        """Yield the first and the past-the-last rank of each stretch that has gaps."""
+        frame, schema, table = self.whole.rows
+        cuts = [0, 1]
+        while cuts[-1] < table.n_rows:
+            cuts.append(max(cuts[-1] + 1, int(cuts[-1] * _GROWTH)))
+        # The rules keep a column at 0 or more for a whole stretch, if it has been so far.
+        for name in {name for rule in self.whole.given for name in rule.columns}:
+            cuts += np.flatnonzero(frame.cells(name).numbers[self.order] < 0)[:1].tolist()
+        gaps = np.zeros(table.n_rows, bool)
+        for place in schema.with_gaps:
+            gaps |= frame.cells(schema.columns[place].name).gaps
+        return (
+            span for span in pairwise(sorted(set(cuts))) if gaps[self.order[slice(*span)]].any()
+        )
+
+    def fill(self, begin: int, end: int, method: Method, run: Run, max_gap: Any) -> _Stretch:
+        """Learn from the rows up to the rank `begin`, and fill those from there to `end`."""
+        whole, in_past, in_sight = self.whole, self.ranks <= begin, self.ranks < end
+        past, so_far = (Frame(whole.frame.with_rows(kept)) for kept in (in_past, in_sight))
+        columns = [self._described(column, past) for column in whole.schema.columns]
+        known = self._encoded(past, columns, in_past)
+        rows = self._encoded(
+            so_far, [_with_new_categories(each, so_far) for each in columns], in_sight
+        )
+        is_new = self.ranks[in_sight, None] >= begin
+        rows = rows._replace(table=replace(rows.table, wanted=rows.table.wanted & is_new))
+        rules = without_grids(RuleSet.learnt(whole.given, known))
+        prepared = Prepared.under(replace(rules, leaving=whole.rules.leaving), rows, whole.clip)
+        table, order = prepared.for_method, self.ranks[in_sight].argsort()
+        prepared = prepared.without(_always_so_far(table.gaps, order), "before the first value")
+        if max_gap is not None:
+            prepared = without_long_runs(prepared, max_gap)
+        table, learnt = prepared.for_method, Prepared.under(rules, known, whole.clip).for_method
+        fill = method.fit(learnt, run).assess(table, run) if table.n_columns else Fill(table.values)
+        for column in np.flatnonzero(table.wanted.any(axis=0) & (learnt.counts == 0)):
+            fill.values[:, column] = _latest(table, column)
+        if whole.clip:
+            fill.values[_always_so_far(~(table.values < 0), order) & (fill.values < 0)] = 0
+        return _Stretch.of(prepared, fill, np.flatnonzero(in_sight))
+
+    def _described(self, column: Column, past: Frame) -> Column:
+        """Describe a column as the past shows it, with what the user said of it."""
+        name, cells = column.name, self.whole.frame.cells(column.name)
+        if column.kind in ("ignored", "empty", "nested"):
+            return column
+        declared = column.declared and column.kind == "categorical", column.declared
+        found = describe(name, past.cells(name), *declared)
+        if found.kind == "empty":
+            # Nothing is guessed before a column's first value, so that may tell its kind.
+            if name not in self._first_known:
+                first = self.ranks == self.ranks[~cells.gaps].min()
+                alone = Frame(self.whole.frame.with_rows(first)).cells(name)
+                self._first_known[name] = describe(name, alone, *declared)
+            found = self._first_known[name]
+            found = replace(found, span=(0.0, 0.0), step=min(found.step, 1e-6), local=False)
+        if (
+            cells.form == "text"
+            and found.modelled
+            and found.kind not in ("categorical", column.kind)
+        ):
+            found = describe(name, cells, asked=True)  # Its type is text, whatever it holds so far.
+        return replace(found, fill=column.fill, bounds=column.bounds)
+
+    def _encoded(self, frame: Frame, columns: list[Column], kept: Bools) -> Encoded:
+        schema = replace(self.whole.schema, columns=tuple(columns))
+        table = schema.encode(frame)
+        if self.group is not None:
+            names = tuple(map(str, range(self.group[kept].max() + 1)))
+            table = replace(table, group=self.group[kept], group_names=names)
+        return Encoded(frame, schema, table)
+
+
+def _with_new_categories(column: Column, frame: Frame) -> Column:
+    """Give further codes to the categories that came since, so that they can be carried on."""
+    if not column.categories:
+        return column
+    known = {*column.categories, *(column.spellings or ())}
+    new = (
+        each for each in frame.cells(column.name).as_categories().categories if each not in known
+    )
+    return replace(column, categories=(*column.categories, *new))
+
+
+def _always_so_far(holds: Bools, order: Ints) -> Bools:
+    """Tell for (n, p) cells whether something holds there and in all earlier rows."""
+    always = np.empty_like(holds)
+    always[order] = np.logical_and.accumulate(holds[order])
+    return always
+
+
+def _latest(table: Table, column: np.integer) -> Floats:
+    """Return the last value of each row's series or, failing that, of any."""
+    own, other = (
+        interpolated(table, Timeline(each), column) for each in (table, replace(table, group=None))
+    )
+    return np.where(np.isnan(own), other, own)
