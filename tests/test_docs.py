@@ -6,6 +6,7 @@ import inspect
 import re
 import runpy
 import textwrap
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +25,12 @@ SOURCES = [path for path in sorted(ROOT.glob("src/**/*.py")) if b">>> " in path.
 
 
 def code_of(page):
-    blocks = re.findall(r"^( *)```python\n(.*?)^\1```", page.read_text(), re.MULTILINE | re.DOTALL)
-    return [textwrap.dedent(block) for _, block in blocks]
+    blocks = re.findall(
+        r"^( *)```python\n(.*?)^\1```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL
+    )
+    # implicit publishes no build for the newest Python.
+    usable = [block for _, block in blocks if "from implicit" not in block or find_spec("implicit")]
+    return [textwrap.dedent(block) for block in usable]
 
 
 def distinct_programs():
@@ -58,17 +63,17 @@ def test_the_examples_in_docstrings_give_what_they_show(path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             slugs = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
             assert anchor in slugs
 
 
 def test_every_method_and_public_name_is_documented():
-    methods = (ROOT / "docs" / "methods.md").read_text()
+    methods = (ROOT / "docs" / "methods.md").read_text("utf-8")
     entries = {name.partition(".")[0] for _, name, _ in GENERATOR["public"]()}
     assert [name for name in CLASS_NAMES if f"`{name}`" not in methods] == []
     assert set(fillin.__all__) - entries == {"methods"}

@@ -89,6 +89,8 @@ def _is_a(value: Any, annotation: Any) -> bool:
     if annotation in _DTYPES:
         is_native = isinstance(value, np.ndarray) and value.dtype.isnative
         return is_native and value.dtype.char in _DTYPES[annotation]
+    if origin is Annotated:
+        return _is_a(value, arguments[0])
     if origin is Literal:
         return value in arguments
     return isinstance(value, _SCALARS.get(annotation, origin or annotation))
