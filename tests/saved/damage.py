@@ -60,10 +60,14 @@ def damages(path, rng, done):
                         yield (*place, f"array: {name}"), {member: content.getvalue()}
 
 
-def rewritten(path, changes, checksums=True):
+def rewritten(path, changes, checksums="kept"):
+    """Copy a model with some members changed, and its checksums kept, renewed or removed."""
     copy = io.BytesIO()
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(copy, "w") as new:
         for name in old.namelist():
-            if checksums or name != "checksums.txt":
+            if checksums == "kept" or name != "checksums.txt":
                 new.writestr(name, changes.get(name) or old.read(name))
+        if checksums == "renewed":
+            lines = sorted(f"{each.filename} {each.CRC:08x}\n" for each in new.infolist())
+            new.writestr("checksums.txt", "".join(lines))
     return copy

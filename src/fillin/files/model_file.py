@@ -64,11 +64,12 @@ def read_record(path: Any) -> Record:
             document = json.loads(file.read(_DOCUMENT))
             if document["format"] > FORMAT:
                 raise _NewerError
+            has_checksums = document["format"] > 1 or _CHECKSUMS in file.namelist()
+            if has_checksums and file.read(_CHECKSUMS) != _checksums(file):
+                raise soundness.UnsoundError("a member was changed after it was saved")
             stored = _Unpacker(file).unpack_all(document["records"])
             migrate(stored, document["format"])
             record: Record = _built(stored, {})
-            if _CHECKSUMS in file.namelist() and file.read(_CHECKSUMS) != _checksums(file):
-                raise soundness.UnsoundError("a member was changed after it was saved")
             soundness.check(record)
             return record
     except FileNotFoundError:
