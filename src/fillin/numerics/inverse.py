@@ -12,9 +12,11 @@ def invert_lower(matrix: Floats) -> None:
     """Overwrite the lower triangle of a contiguous float32 matrix with that of its inverse."""
     assert matrix.dtype == np.float32
     assert matrix.flags.c_contiguous
-    size, status = ctypes.byref(ctypes.c_int(len(matrix))), ctypes.byref(ctypes.c_int())
-    for name in ("spotrf", "spotri"):
-        _routine(name)(b"U", size, matrix.ctypes.data, size, status)
+    size, status = ctypes.byref(ctypes.c_int(len(matrix))), ctypes.c_int()
+    for name in ("spotrf", "spotri") if matrix.size else ():
+        _routine(name)(b"U", size, matrix.ctypes.data, size, ctypes.byref(status))
+        if status.value:
+            raise np.linalg.LinAlgError(f"The matrix is not positive definite ({name} failed).")
 
 
 def _routine(name: str) -> Any:
