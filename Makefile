@@ -1,21 +1,27 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-bounds lint
 
-demo: .venv/installed
+demo: $(VENV)/installed
 	$(BIN)/fillin demo
 
-test: .venv/installed
+test: $(VENV)/installed
 	$(BIN)/pytest -q -n 2
 
-lint: .venv/installed
+# Kernels check no index. Here they do, in the tests that call them most directly.
+test-bounds: $(VENV)/installed
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n 2 tests/numerics tests/methods tests/series \
+		tests/recommendation tests/imputation/multiple tests/files/test_splitting.py
+
+lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
