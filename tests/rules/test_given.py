@@ -1,5 +1,7 @@
 """Rules that the user gives as text."""
 
+import contextlib
+import cProfile
 import io
 
 import numpy as np
@@ -158,3 +160,86 @@ def test_a_long_table_is_mended_as_its_pieces_are():
     pieces = pd.concat(imputer.transform(holed[at : at + 600]) for at in range(0, 2400, 600))
     pd.testing.assert_frame_equal(imputer.transform(holed), pieces)
     assert np.allclose(pieces.c, pieces.a + pieces.b)
+
+
+@pytest.mark.parametrize(
+    "name", ["determines", "determine", "along", "within", "x along y", "_quoted_0_", "cut", 7]
+)
+def test_a_name_may_be_a_word_of_the_rules_own_language(name):
+    frame = pd.DataFrame({name: [1.0, 2, NAN, 4], "b c": [1.0, 2, 3, 4]})
+    frame.index = pd.date_range("2024", periods=4)
+    forms = ["X = `b c` + 1", "`b c` = X + 1", "X never falls", "`b c` never falls along X"]
+    forms += ["X determines `b c`", "`b c` determines X", "`b c` if X > 0", "X in [1, 2, 4]"]
+    for form in forms:
+        text = form.replace("X", f"`{name}`")
+        (rule,) = fillin.Imputer("mean", rules=text, infer_rules=False).fit(frame).filler_.rules
+        again = fillin.Imputer("mean", rules=str(rule), infer_rules=False).fit(frame).filler_.rules
+        assert [(str(each), each.columns) for each in again] == [(str(rule), rule.columns)]
+        assert name in rule.columns
+
+
+def test_two_columns_that_are_spelt_alike_are_not_confused():
+    frame = pd.DataFrame({7: [1, NAN, 3], "7": [4, 5, 6.0]})
+    with pytest.raises(FillinError, match="Several columns are spelt '7'"):
+        fillin.impute(frame, "mean", rules="`7` >= 2")
+
+
+@pytest.fixture
+def arrivals():
+    hours = pd.date_range("2024-03-01", periods=200, freq="3h", tz="America/New_York")
+    return pd.DataFrame({"came": hours, "era": ["old", "new"] * 100, "y": np.sin(range(200))})
+
+
+@pytest.mark.parametrize(
+    ("text", "moment"),
+    [
+        ("came >= '2024-04-05'", "2024-04-05 04:00Z"),
+        ("came - 1 >= '2024-04-04'", "2024-04-05 04:00Z"),
+        ("came == '2024-01-05'", "2024-01-05 05:00Z"),
+        ("came >= '2024-04-05' if era == 'new'", "2024-04-05 04:00Z"),
+        ("era = cut(came, ['2024-04-05'], ['old', 'new'])", "2024-04-05 04:00Z"),
+        ("came >= '2024-04-05 00:00+02:00'", "2024-04-04 22:00Z"),
+    ],
+)
+def test_a_date_is_in_its_columns_zone(arrivals, text, moment):
+    holed = arrivals.assign(came=arrivals.came.mask(arrivals.index == 1))
+    (written,) = as_read(holed, text)
+    assert written == text or "+02:00" in text
+    for rule in (text, written):
+        assert fillin.impute(holed, "mean", rules=rule).came[1] == pd.Timestamp(moment)
+
+
+def test_a_found_date_reads_back_in_its_columns_zone(arrivals):
+    holed = arrivals.assign(y=arrivals.y[100:]).sample(frac=1, random_state=0)
+    assert "y if came >= '2024-03-13T13:00'" in map(str, fillin.find_rules(holed, time=False))
+
+
+@pytest.mark.parametrize(("kind", "rule"), [("Int8", "c = a + b"), ("UInt8", "c = b - a")])
+def test_a_type_that_is_too_narrow_for_a_formula_is_named(kind, rule):
+    frame = pd.DataFrame({"a": [0, 0, 120], "b": [3, 5, 100], "c": [3, 5, None]}, dtype=kind)
+    with pytest.warns(FillinWarning, match="type of column 'c' cannot hold .* in 1 row,"):
+        fillin.impute(frame, "mean", rules=rule)
+
+
+@pytest.mark.parametrize(
+    ("form", "clashing"),
+    [
+        ("1 <= q{0} <= 5", []),
+        ("q0 >= -{0}", []),
+        ("q0 >= -{0}", ["q2 < 0", "q2 >= q0", "q0 > 0"]),
+        ("q{0} <= q{1} + 4", []),
+        ("q0 > -{0} if q1 == {0}", []),
+        ("q{1} if q0 > 1", []),
+    ],
+)
+def test_the_work_grows_in_line_with_the_number_of_rules(form, clashing):
+    def calls(count):
+        rng = np.random.default_rng(0)
+        frame = pd.DataFrame(rng.integers(1, 6, (20, count + 1))).add_prefix("q")
+        rules = [*(form.format(number, number + 1) for number in range(count)), *clashing]
+        with cProfile.Profile() as profile, contextlib.suppress(FillinError):
+            fillin.impute(frame.mask(np.eye(20, count + 1) > 0), "mean", rules=rules)
+        return sum(entry.callcount for entry in profile.getstats())
+
+    calls(2)
+    assert calls(120) < 12 * calls(15)

@@ -174,13 +174,15 @@ class Prepared:
         return [name for name, rule in self.obeyed.items() if not self._is_given(rule)]
 
     def _why_left(self, name: Hashable) -> str:
-        reasons = [
-            rule.reason for rule in self.rules if rule.leaves_gaps and rule.columns[0] == name
-        ]
+        reasons = [rule.reason for rule in self.rules.leaving_gaps_in(name)]
         return " and ".join(reasons).replace(" and has a value only if", " and")
 
     def _is_given(self, rule: Rule) -> bool:
-        return str(rule) in map(str, self.given)
+        return str(rule) in self._given_texts
+
+    @cached_property
+    def _given_texts(self) -> set[str]:
+        return set(map(str, self.given))
 
     @property
     def unfillable(self) -> dict[Hashable, str]:
@@ -261,7 +263,7 @@ def prepare(
     """
     timed = find_time or needs_time(options.rules)
     rows = data if isinstance(data, Encoded) else to_table(data, options, timed)
-    schema, given = rows.schema, tuple(parse_rules(options.rules, rows.schema))
+    schema, given = rows.schema, tuple(parse_rules(options.rules, rows))
     if not isinstance(options.rules, RuleSet):
         check_together(given, rows)
     rules = _rules(rows, options, given, infer, means)

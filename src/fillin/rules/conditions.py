@@ -1,5 +1,6 @@
 """A test of one column, as in `smoker == 'yes'` or `age >= 18`."""
 
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -7,9 +8,8 @@ import numpy as np
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.core.records import Record
 from fillin.data.tables.columns import Column
-from fillin.data.tables.dates import DAY
 from fillin.rules.draft import Draft
-from fillin.rules.spelling import date_text, name_text, value_text
+from fillin.rules.spelling import measure_text, name_text
 
 Test = Literal["in", "not in", "<", "<=", ">", ">=", "is blank", "is known"]
 
@@ -28,22 +28,29 @@ class Condition(Record):
 
     Attributes:
         kind: the column's. The values of dates and durations are seconds.
+        written: the values' texts, where a time zone has a part in them.
     """
 
     column: Any
     test: Test
     values: tuple[Any, ...] = ()
     kind: str = "number"
+    written: tuple[str, ...] = ()
 
     @classmethod
-    def on(cls, column: Column, test: Test, numbers: Any = ()) -> Self:
+    def on(cls, column: Column, test: Test, numbers: Any = (), zone: Any = None) -> Self:
         """Build it from the numbers of a `Table`."""
         values = [column.categories[int(it)] if column.categories else float(it) for it in numbers]
-        return cls(column.name, test, tuple(values), column.kind)
+        return cls(column.name, test, tuple(values), column.kind).in_zone(zone)
+
+    def in_zone(self, zone: Any) -> Self:
+        """Write its dates as the clocks of a time zone show them."""
+        texts = (measure_text(value, self.kind, zone) for value in self.values)
+        return self if zone is None else replace(self, written=tuple(texts))
 
     @property
     def opposite(self) -> "Condition":
-        return Condition(self.column, _OPPOSITES[self.test], self.values, self.kind)
+        return replace(self, test=_OPPOSITES[self.test])
 
     def holds(self, draft: Draft, values: Floats | None = None) -> Bools:
         """Test the column's values, or others in their place. A gap fails any comparison."""
@@ -82,12 +89,8 @@ class Condition(Record):
         return not self.values or self.holds(draft, values) | ~imposed[rows, None]
 
     def __str__(self) -> str:
-        name, texts = name_text(self.column), [self._text(value) for value in self.values]
+        name = name_text(self.column)
+        texts = self.written or [measure_text(value, self.kind) for value in self.values]
         if len(texts) > 1:
             return f"{name} {self.test} [{', '.join(texts)}]"
         return " ".join([name, {"in": "==", "not in": "!="}.get(self.test, self.test), *texts])
-
-    def _text(self, value: Any) -> str:
-        if self.kind == "date":
-            return date_text(value)
-        return value_text(value / DAY if self.kind == "duration" else value)

@@ -1,7 +1,9 @@
 """Refuse rules that no row can obey together."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +11,8 @@ from fillin.core.errors import FillinError
 from fillin.data.tables.schema import Encoded
 from fillin.rules.along_time import Monotone
 from fillin.rules.base import Rule
+from fillin.rules.conditions import Condition
+from fillin.rules.domain import Domain
 from fillin.rules.draft import Draft, Variable
 from fillin.rules.equalities import Equality
 from fillin.rules.implied import Implied
@@ -17,7 +21,11 @@ from fillin.rules.not_applicable import NotApplicable
 from fillin.rules.possible_values import PossibleValues
 from fillin.rules.ruleset import RuleSet
 
+_Bounds = Mapping[Hashable, tuple[float, float]]
+
 _TRIES = 64
+# The name of a column that says which case a trial row is for.
+_CASE = object()
 
 
 def check_together(given: Sequence[Rule], rows: Encoded) -> None:
@@ -25,59 +33,74 @@ def check_together(given: Sequence[Rule], rows: Encoded) -> None:
     if not given:
         return
     rules = RuleSet.learnt(given, rows)
-    for part in linked(rules):
-        if _clash(part, rules, rows):
-            for rule in part[::-1]:
-                rest = [it for it in part if it is not rule]
-                part = rest if rest and _clash(rest, rules, rows) else part
-            texts = " and ".join(repr(str(rule)) for rule in part)
-            if len(part) == 1:
-                raise FillinError(f"The rule {texts} contradicts itself, or its column's bounds.")
-            raise FillinError(f"The rules {texts} contradict each other: no row can obey them all.")
+    bounds = {column.name: column.bounds for column in rows.schema.columns}
+    clash = partial(_clash, known=rules.draft(rows), bounds=bounds)
+    for part in filter(clash, linked(rules)):
+        size = len(part)
+        while size > 1:  # Drop halves, then quarters and so on, while the rest still clash.
+            size = (size + 1) // 2
+            for start in reversed(range(0, len(part), size)):
+                rest = part[:start] + part[start + size :]
+                part = rest if rest and clash(rest) else part
+        texts = " and ".join(repr(str(rule)) for rule in part)
+        if len(part) == 1:
+            raise FillinError(f"The rule {texts} contradicts itself, or its column's bounds.")
+        raise FillinError(f"The rules {texts} contradict each other: no row can obey them all.")
 
 
-def _clash(rules: list[Rule], whole: RuleSet, rows: Encoded) -> bool:
+def _clash(rules: list[Rule], known: Draft, bounds: _Bounds) -> bool:
     """Try to obey the rules: as they are, and in a row that meets each of their conditions."""
-    if any(
-        isinstance(it, Monotone) and replace(it, direction=-it.direction) in rules for it in rules
-    ):
+    counters = {rule for rule in rules if isinstance(rule, Monotone)}
+    if any(replace(rule, direction=-rule.direction) in counters for rule in counters):
         return True
-    gates = [rule for rule in rules if isinstance(rule, NotApplicable)]
-    cases = [[rule.when] for rule in rules if isinstance(rule, Implied) and rule.when]
-    cases += [[it.gate for it in gates if it.column == rule.column] for rule in gates]
+    gates = defaultdict(list)
+    for rule in rules:
+        if isinstance(rule, NotApplicable):
+            gates[rule.column].append(rule.gate)
+    whens = [[rule.when] for rule in rules if isinstance(rule, Implied) and rule.when]
+    cases = [[test for test in case if test.values] for case in ([], *whens, *gates.values())]
+    names = dict.fromkeys(name for rule in rules for name in rule.columns)
+    known = Draft({name: known[name] for name in names})
     plain = [rule for rule in rules if not (rule.spans_rows or rule.leaves_gaps)]
-    trials = ([*plain, *(Implied(it) for it in case if it.values)] for case in [[], *cases])
+    unmet = partial(_unmet, plain, known, bounds)
     with np.errstate(all="ignore"):
-        return not all(_can_hold(trial, whole, rows) for trial in trials if trial)
+        # The table's own rows settle most cases, and one blank row for each nearly all others.
+        cases = unmet(cases, blank_rows=0)
+        cases = cases and unmet(cases, blank_rows=1)
+        return any(unmet([case], blank_rows=_TRIES) for case in cases)
 
 
-def _can_hold(rules: list[Rule], whole: RuleSet, rows: Encoded) -> bool:
-    """Look for a known row that obeys the rules, or else mend random ones until one does."""
-    draft = replace(whole, rules=tuple(rules)).draft(rows)
-    if _is_obeyed(
-        [replace(it, rounded=False) if isinstance(it, Equality) else it for it in rules], draft
-    ):
-        return True
-    rng, columns = np.random.default_rng(0), {it.name: it for it in rows.schema.columns}
-    stepped = {
-        rule.column for rule in rules if isinstance(rule, PossibleValues) and rule.support.step
-    }
-    for name, cell in draft.variables.items():
-        domain = (
-            cell.domain
-            if cell.domain.categories or name in stepped
-            else replace(cell.domain, step=0.0)
-        )
-        blank = Variable.of(
-            domain, np.full(_TRIES, np.nan), np.ones(_TRIES, bool), columns[name].bounds
-        )
-        draft.variables[name] = replace(blank, values=rng.choice(domain.candidates, _TRIES))
-    Mender(rules, draft).settle()
-    return _is_obeyed(
-        [replace(it, rounded=True) if isinstance(it, Equality) else it for it in rules], draft
-    )
+def _unmet(
+    rules: list[Rule], known: Draft, bounds: _Bounds, cases: list[list[Condition]], blank_rows: int
+) -> list[list[Condition]]:
+    """Fill rows at random, make them obey the rules, and return the cases that none then meets.
 
-
-def _is_obeyed(rules: list[Rule], draft: Draft) -> bool:
-    complete = np.isfinite([cell.values for cell in draft.variables.values()]).all(axis=0)
-    return bool((complete & ~np.any([rule.broken(draft) for rule in rules], axis=0)).any())
+    Each case is imposed on so many `blank_rows`. With none, the rows are the table's first.
+    """
+    rng, trial, imposed = np.random.default_rng(0), Draft(), list[Rule]()
+    stepped = {it.column for it in rules if isinstance(it, PossibleValues) and it.support.step}
+    for name, cell in known.variables.items():
+        on_grid = cell.domain.categories or name in stepped
+        domain = cell.domain if on_grid else replace(cell.domain, step=0.0)
+        values = np.full(blank_rows * len(cases), np.nan) if blank_rows else cell.values[:_TRIES]
+        gaps = np.isnan(values)
+        guesses = np.where(gaps, rng.choice(domain.candidates, len(gaps)), values)
+        blank = Variable.of(domain, values, gaps, bounds[name])
+        trial.variables[name] = replace(blank, values=guesses)
+    if blank_rows:
+        numbers = np.arange(len(cases), dtype=np.float64).repeat(blank_rows)
+        domain = Domain(_CASE, numbers, numbers)
+        trial.variables[_CASE] = Variable.of(domain, numbers, numbers < 0, (0, 0))
+        for number, case in enumerate(cases):
+            imposed += [Implied(test, Condition(_CASE, "in", (number,))) for test in case]
+    if rules or imposed:
+        Mender([*imposed, *rules], trial).settle()
+    obeying = np.isfinite([cell.values for cell in trial.variables.values()]).all(axis=0)
+    for rule in rules:
+        lenient = replace(rule, rounded=True) if isinstance(rule, Equality) else rule
+        obeying &= ~lenient.broken(trial)
+    return [
+        case
+        for case in cases
+        if not np.all([obeying, *(test.holds(trial) for test in case)], axis=0).any()
+    ]

@@ -15,7 +15,11 @@ _FIRST_LOOK = 100
 
 
 class Cut(Rule):
-    """A column holds the class of `source`. Each class but the first begins at an edge."""
+    """A column holds the class of `source`. Each class but the first begins at an edge.
+
+    Attributes:
+        written: the edges' texts, if they were given. Those of dates are not their numbers.
+    """
 
     mends_all = True
 
@@ -23,6 +27,7 @@ class Cut(Rule):
     source: Any
     edges: Annotated[tuple[float, ...], "(k)"]
     classes: Annotated[tuple[Any, ...], "(k+1)"]
+    written: tuple[str, ...] = ()
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
@@ -57,7 +62,8 @@ class Cut(Rule):
         return np.where(np.isnan(numbers), np.nan, codes)
 
     def __str__(self) -> str:
-        lists = f"{values_text(self.edges)}, {values_text(self.classes)}"
+        edges = f"[{', '.join(self.written)}]" if self.written else values_text(self.edges)
+        lists = f"{edges}, {values_text(self.classes)}"
         return f"{name_text(self.column)} = cut({name_text(self.source)}, {lists})"
 
 

@@ -43,6 +43,7 @@ class Domain(Record):
     def of(cls, column: Column, values: Floats, categories: tuple[Any, ...] = ()) -> Self:
         """Describe a column from its numbers. An id's `categories` are not in its `Column`."""
         known = values[~np.isnan(values)]
+        known = known if len(known) else np.zeros(1)
         distinct, counts = np.unique(known, return_counts=True)
         if categories := column.categories or categories:
             return cls(column.name, distinct, counts / len(known), categories, 1.0)

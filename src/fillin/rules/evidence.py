@@ -11,6 +11,7 @@ import numpy as np
 from fillin.core.arrays import Bools, Floats, Ints, count_by_column
 from fillin.data.tables.columns import Column
 from fillin.data.tables.dates import DAY
+from fillin.rules.conditions import Condition, Test
 from fillin.rules.domain import step_of
 from fillin.rules.expressions import Reference
 
@@ -43,6 +44,7 @@ class Survey:
         moments, series: (all rows,), the table's own time and group, wherever they come from.
         clock: the name of the times of day that are part of the time.
         earlier: the names of the columns that another survey has had.
+        zones: by name, the time zone of each column of dates, or None.
         explained: by name, the columns whose relation to it a rule already states.
     """
 
@@ -55,6 +57,7 @@ class Survey:
     series: Ints | None = None
     clock: Hashable | None = None
     earlier: frozenset[Hashable] = frozenset()
+    zones: dict[Hashable, Any] = field(default_factory=dict)
     explained: dict[Hashable, set[Hashable]] = field(default_factory=dict)
 
     @cached_property
@@ -162,6 +165,10 @@ class Survey:
     def reference(self, at: int | np.integer) -> Reference:
         """Return a column as a formula has it."""
         return reference_to(self.columns[at])
+
+    def condition(self, at: int | np.integer, test: Test, numbers: Any) -> Condition:
+        """Return a test of a column against some of its numbers."""
+        return Condition.on(self.columns[at], test, numbers, self.zones.get(self.columns[at].name))
 
     def explain(self, names: Iterable[Hashable]) -> None:
         """Note that a rule ties these columns, so that no weaker one says it again."""

@@ -11,8 +11,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from fillin.core.records import Record
+from fillin.data.tables.dates import DAY
 from fillin.rules.draft import Draft
-from fillin.rules.spelling import date_text, name_text, value_text
+from fillin.rules.spelling import measure_text, name_text, value_text
 
 Values = Mapping[Hashable, Any]
 Range = tuple[Any, Any]
@@ -43,10 +44,11 @@ class Expression(Record):
 
 
 class Constant(Expression):
-    """A number, or a date as days since 1970."""
+    """A number, or a date as days since 1970 in UTC, which is `written` in its own zone."""
 
     value: float
     dated: bool = False
+    written: str = ""
 
     def at(self, values: Values) -> Any:
         return np.float64(self.value)
@@ -55,7 +57,9 @@ class Constant(Expression):
         return np.float64(self.value), np.float64(self.value)
 
     def __str__(self) -> str:
-        return date_text(self.value * 86_400) if self.dated else value_text(self.value)
+        if self.dated:
+            return self.written or measure_text(self.value * DAY, "date")
+        return value_text(self.value)
 
 
 class Reference(Expression):

@@ -141,6 +141,7 @@ def _surveys(rows: Encoded, with_ids: bool) -> Iterator[Survey]:
         *range(min(_FIRST, len(columns))),
         *(places[it] for it in (time, group) if it is not None),
     }
+    zones = {it.name: frame.cells(it.name).zone for it in columns if it.kind == "date"}
     earlier = frozenset[Hashable]()
     for start in range(0, max(len(columns) - _OVERLAP, 1), _BLOCK - _OVERLAP):
         block = sorted(always.union(range(start, min(start + _BLOCK, len(columns)))))
@@ -148,5 +149,5 @@ def _surveys(rows: Encoded, with_ids: bool) -> Iterator[Survey]:
         whole = table.values if as_it_is else np.column_stack([numbers[at] for at in block])
         some = [columns[at] for at in block]
         along = moments, table.group, schema.clock
-        yield Survey(some, whole, len(columns), time, group, *along, earlier)
+        yield Survey(some, whole, len(columns), time, group, *along, earlier, zones)
         earlier = frozenset(column.name for column in some)

@@ -188,7 +188,7 @@ def _gate(
             )
             best = _Gate(
                 evidence,
-                Condition.on(column, test, () if column.name in ticks else numbers),
+                survey.condition(gate, test, () if column.name in ticks else numbers),
                 passing,
                 outage,
             )

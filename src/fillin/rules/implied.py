@@ -84,5 +84,5 @@ def find_implied(survey: Survey) -> Iterator[Implied]:
         if not survey.is_explained(column[first], column[second]):
             grouped[second, column[first]].append(value[first])
     for (second, at), values in grouped.items():
-        implied = Condition.on(survey.columns[column[second]], "in", [value[second]])
-        yield Implied(implied, Condition.on(survey.columns[at], "in", sorted(values)))
+        implied = survey.condition(column[second], "in", [value[second]])
+        yield Implied(implied, survey.condition(at, "in", sorted(values)))

@@ -7,7 +7,6 @@ keep a value that fits. This is sequential imputation under edit rules (de Waal 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 
@@ -47,10 +46,11 @@ class Mender:
 
     def __init__(self, rules: Sequence[Rule], draft: Draft) -> None:
         self.rules, self.by_column = rules, defaultdict[Hashable, list[Rule]](list)
-        for rule in rules:
+        self.places = defaultdict[Hashable, list[int]](list)
+        for place, rule in enumerate(rules):
             for name in rule.columns:
                 self.by_column[name].append(rule)
-        self._stale: dict[int, Bools] = {}  # By rule, the rows that it has yet to look at.
+                self.places[name].append(place)
         self.on_grid = {name for rule in rules for name in rule.on_grid}
         self.draft = replace(draft, variables={name: draft[name] for name in self.by_column})
         for rule in rules:
@@ -59,10 +59,7 @@ class Mender:
 
     def deduce(self) -> None:
         """Narrow each open cell to what the known ones allow."""
-        for rule in self.rules:
-            lacking = [~self.draft[name].known for name in rule.columns]
-            self._stale[id(rule)] = reduce(np.logical_or, lacking)
-        self._propagate(self.rules)
+        self._propagate({name: ~cell.known for name, cell in self.draft.variables.items()}, True)
         for name, cell in self.draft.variables.items():
             rows = np.flatnonzero(cell.low < cell.high)
             if cell.domain.categories and 0 < len(rows) * len(cell.domain.candidates) < _MOST_CELLS:
@@ -71,7 +68,7 @@ class Mender:
                 single = allowed.sum(axis=1) == 1
                 only[rows[single]] = cell.domain.candidates[allowed[single].argmax(axis=1)]
                 cell.restrict(only, only)
-                self._propagate(self._affected([name]))
+                self._propagate(self._changes([name]))
 
     def mend(self) -> None:
         """Settle the open cells, in the rows whose guesses cannot stay as they are."""
@@ -118,7 +115,7 @@ class Mender:
         start = self.draft.among(np.arange(len(self.draft[self.rules[0].columns[0]].open)))
         for rule in self.rules:
             rule.reconcile(self.draft)
-        self._propagate(self._affected(self.by_column))
+        self._propagate(self._changes(self.by_column))
         systems = linked(rule for rule in self.rules if isinstance(rule, Equality))
         system_of = {name: it for it in systems for rule in it for name in rule.columns}
         for name in self._order():
@@ -129,7 +126,7 @@ class Mender:
                 for rule in sorted(self.by_column[name], key=lambda it: len(it.columns) > 1):
                     rule.adjust(self.draft, name)
             self._settle_column(name)
-            self._propagate(self._affected([name]))
+            self._propagate(self._changes([name]))
         self._undo_runaways(start)
 
     def _undo_runaways(self, start: Draft) -> None:
@@ -223,36 +220,39 @@ class Mender:
             allowed &= rule.allows(self.draft, name, rows, values)
         return allowed
 
-    def _affected(self, names: Iterable[Hashable]) -> list[Rule]:
-        """List the rules of those columns whose ranges have changed, and note in which rows."""
-        rules: list[Rule] = []
+    def _changes(self, names: Iterable[Hashable]) -> dict[Hashable, Bools]:
+        """Collect the rows in which some columns' ranges have changed since the last call."""
+        changes = {}
         for name in names:
-            if (changed := self.draft[name].changed).any():
-                for rule in (rule for rule in self.by_column[name] if rule.reacts):
-                    rules.append(rule)
-                    self._stale[id(rule)] = changed | self._stale.get(id(rule), False)
-                changed[:] = False
-        return rules
+            if (cell := self.draft[name]).changed.any():
+                changes[name], cell.changed = cell.changed, np.zeros_like(cell.changed)
+        return changes
 
-    def _propagate(self, rules: Iterable[Rule]) -> None:
-        """Let rules narrow until none has anything to add. Then let each pin, and go on."""
-        queue = {id(rule): rule for rule in rules}
-        visits, unpinned = Counter[int](), dict[int, tuple[Equality, Bools]]()
-        while queue or unpinned:
-            if queue:
-                rule = queue.pop(key := next(iter(queue)))
-                rows = self._stale.pop(key)
-                visits[key] += (
-                    _MOST_VISITS // _VISITS_TO_EQUALITIES if isinstance(rule, Equality) else 1
-                )
+    def _propagate(self, changes: dict[Hashable, Bools], first: bool = False) -> None:
+        """Let the rules of changed columns narrow, in rounds, until none has anything to add.
+
+        A formula that leaves some play pins its last free cell only then.
+        """
+        visits, unpinned = Counter[int](), dict[int, Bools]()
+        while changes or unpinned:
+            stale: dict[int, Bools] = {}
+            for name, rows in changes.items():
+                for place in self.places[name]:
+                    if visits[place] < _MOST_VISITS and (first or self.rules[place].reacts):
+                        stale[place] = rows | stale.get(place, False)
+            for place, rows in sorted(stale.items()):
+                rule = self.rules[place]
+                is_formula = isinstance(rule, Equality)
+                visits[place] += _MOST_VISITS // _VISITS_TO_EQUALITIES if is_formula else 1
                 self._apply(rule, rule.narrow, rows)
                 if isinstance(rule, Equality) and rule.as_written:
-                    unpinned[key] = rule, rows | unpinned.get(key, (rule, False))[1]
-            else:
-                rule, rows = unpinned.pop(next(iter(unpinned)))
-                self._apply(rule, rule.pin, rows)
-            others = self._affected(rule.columns)
-            queue |= {id(other): other for other in others if visits[id(other)] < _MOST_VISITS}
+                    unpinned[place] = rows | unpinned.get(place, False)
+            if unpinned and not stale:
+                rule = self.rules[place := next(iter(unpinned))]
+                stale[place] = unpinned.pop(place)
+                self._apply(rule, rule.pin, stale[place])  # type: ignore[attr-defined]
+            changes = self._changes(name for place in stale for name in self.rules[place].columns)
+            first = False
 
     def _apply(self, rule: Rule, step: Callable[[Draft], None], among: Bools) -> None:
         """Take a rule's step in some rows. A few that are slow to settle then cost little."""

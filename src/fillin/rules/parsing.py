@@ -10,7 +10,7 @@ import numpy as np
 
 from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
-from fillin.data.tables.schema import Schema
+from fillin.data.tables.schema import Encoded
 from fillin.data.tables.support import Support
 from fillin.rules.along_time import Angle, Monotone
 from fillin.rules.base import Rule
@@ -26,25 +26,27 @@ from fillin.rules.order import Order
 from fillin.rules.possible_values import PossibleValues
 from fillin.rules.row_series import RowSeries
 from fillin.rules.ruleset import RuleSet
-from fillin.rules.syntax import TESTS, Syntax
+from fillin.rules.spelling import measure_text
+from fillin.rules.syntax import QUOTED, TESTS, Syntax
 
 _ALONG = r"(?: along (\S+))?(?: within (.+))?"
+_WITHOUT_TIME = re.compile(" (never falls|never rises|wraps from)(?!.* along )")
 _EXAMPLES = '"end >= start", "total = a + b" or "packs if smoker == \'yes\'"'
 
 
-def parse_rules(given: Any, schema: Schema) -> list[Rule]:
+def parse_rules(given: Any, rows: Encoded) -> list[Rule]:
     """Read what `rules=` takes: a text or a rule, or several."""
     if given is None:
         return []
     if isinstance(given, RuleSet):
         return list(given)
-    rules: dict[str, Rule] = {}
+    rules, syntax = dict[str, Rule](), Syntax(rows)
     for item in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
         if not isinstance(item, str | Rule):
             raise FillinError(Argument("rules"), f" takes texts such as {_EXAMPLES}, not {item!r}.")
         try:
             with np.errstate(all="ignore"):
-                rules |= {str(rule): rule for rule in _parse(Syntax(str(item), schema))}
+                rules |= {str(rule): rule for rule in _parse(syntax, syntax.unquoted(str(item)))}
         except (FillinError, RecursionError) as error:
             reason = error.message if isinstance(error, FillinError) else "It is nested too deeply."
             raise FillinError(f"The rule {str(item)[:200]!r} cannot be used. ", reason) from None
@@ -54,24 +56,23 @@ def parse_rules(given: Any, schema: Schema) -> list[Rule]:
 def needs_time(given: Any) -> bool:
     """Tell whether one of the rules runs along the table's own time, which must then be found."""
     items = given if isinstance(given, list | tuple | set | RuleSet) else [given]
-    texts = (text for text in map(str, items) if " along " not in text)
-    return any(re.search(" never (falls|rises)| wraps from ", text) for text in texts)
+    texts = (QUOTED.sub("_", str(item)) for item in items)
+    return any(_WITHOUT_TIME.search(text) for text in texts)
 
 
-def _parse(syntax: Syntax) -> list[Rule]:
-    if phrase := _phrase(syntax):
+def _parse(syntax: Syntax, text: str) -> list[Rule]:
+    if phrase := _phrase(syntax, text):
         return [phrase]
-    if found := re.fullmatch(r"(.+?) (if|unless) (.+)", syntax.text):
+    if found := re.fullmatch(r"(.+?) (if|unless) (.+)", text):
         return list(_conditional(syntax, found[1], found[2] == "unless", found[3]))
-    parts = _comparisons(syntax.tree(syntax.text))
+    parts = _comparisons(syntax.tree(text))
     if possible := _possible_values(syntax, parts):
         return [possible]
     return [_possible_values(syntax, [part]) or _relation(syntax, part) for part in parts]
 
 
-def _phrase(syntax: Syntax) -> Rule | None:
+def _phrase(syntax: Syntax, text: str) -> Rule | None:
     """Read the rules that are said in words."""
-    text = syntax.text
     for meaning, phrase in PHRASES.items():
         if found := re.fullmatch(rf"(\S+) {phrase}", text):
             return BlankIsAnswer(syntax.column(found[1]).name, meaning)
@@ -161,7 +162,7 @@ def _possible_values(syntax: Syntax, parts: list[ast.Compare]) -> PossibleValues
                 for one, other in ((left, right), (right, left))
             ):
                 condition = syntax.condition(part)
-                column = syntax.columns[str(condition.column)]
+                column = syntax.columns[str(condition.column)][0]
                 if column.kind != "number" or (condition.test == "in" and len(parts) > 1):
                     return None
                 if condition.test == "in":
@@ -195,8 +196,11 @@ def _relation(syntax: Syntax, part: ast.Compare) -> Rule:
             is_number = syntax.column(one.id).kind in ("number", "date", "duration")
             if not is_number or (syntax.is_value(other) and test in ("in", "not in")):
                 return Implied(syntax.condition(part))
-    first, second = syntax.expression(left), syntax.expression(right)
-    if not first.names + second.names:
+    names = syntax.expression(left).names + syntax.expression(right).names
+    zones = (syntax.zone(syntax.columns[str(name)][0]) for name in names)
+    zone = next(filter(None, zones), None)
+    first, second = syntax.expression(left, zone), syntax.expression(right, zone)
+    if not names:
         raise FillinError("It names no column.")
     if isinstance(part.ops[0], ast.Eq):
         derived = isinstance(first, Reference) and first.name not in second.names
@@ -224,7 +228,8 @@ def _cut(syntax: Syntax, left: ast.expr, call: ast.Call) -> Cut:
             column, source = syntax.column(word), syntax.numbers(source_word)
             edges, classes = syntax.values(edge_list, source), syntax.values(class_list, column)
             if len(classes) == len(edges) + 1 == len(set(classes)) and (np.diff(edges) > 0).all():
-                return Cut(column.name, source.name, edges, classes)
+                written = (measure_text(edge, source.kind, syntax.zone(source)) for edge in edges)
+                return Cut(column.name, source.name, edges, classes, tuple(written))
     raise FillinError(
         "cut takes a column, rising edges, and one class more than edges, as in: "
         "group = cut(age, [18, 65], ['child', 'adult', 'senior'])."

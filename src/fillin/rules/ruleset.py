@@ -1,5 +1,6 @@
 """A table's rules together: what they fix before a method runs, and how they mend its fills."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
+from fillin.core.errors import warn
+from fillin.core.wording import counted
 from fillin.data.tables.columns import Column
 from fillin.data.tables.schema import Encoded
 from fillin.rules.base import Rule
@@ -90,6 +93,10 @@ class RuleSet:
         short = (it.column for it in self if isinstance(it, PossibleValues) and it.support.is_list)
         return [name for name in short if name in parts]
 
+    def leaving_gaps_in(self, name: Hashable) -> list[Rule]:
+        """List the rules that leave gaps in a column."""
+        return [rule for rule in self._by_first_column[name] if rule.leaves_gaps]
+
     def draft(self, rows: Encoded, clip: bool = True) -> Draft:
         """Lay out the known cells. With `clip`, a column that was never negative stays so."""
         frame, schema, table = rows
@@ -150,11 +157,28 @@ class RuleSet:
         with np.errstate(all="ignore"):
             for rules in self._linked:
                 Mender(rules, draft).mend()
+            self._warn_of_overflow(rows, draft)
         values, wanted = guesses.copy(), table.wanted.copy()
         for at, cell in cells.items():
             wanted[:, at] &= ~cell.absent
             np.copyto(values[:, at], cell.values, where=wanted[:, at] & is_valid(cell, cell.values))
         return Mended(values, wanted)
+
+    def _warn_of_overflow(self, rows: Encoded, draft: Draft) -> None:
+        """Name each column whose type stops a fill short of the value that a rule asks for."""
+        names = rows.schema.align(rows.frame)
+        stopped = {
+            name: ~cell.known & np.isin(cell.values, rows.frame.cells(names[name]).capacity)
+            for name, cell in draft.variables.items()
+        }
+        for rule in self:
+            for name in (name for name in rule.columns if stopped[name].any()):
+                if count := np.count_nonzero(stopped[name] & rule.broken(draft)):
+                    warn(
+                        f"The type of column {name!r} cannot hold the values that {str(rule)!r} "
+                        f"asks for in {counted(count, 'row')}, so the fills there are the nearest "
+                        "that it can. Convert the column to a wider type."
+                    )
 
     def around(self, draft: Draft, name: Hashable, rows: Ints) -> tuple[Floats, Floats]:
         """Return the ends for some cells that rules fix. They differ by what rounding hides."""
@@ -178,6 +202,13 @@ class RuleSet:
     @cached_property
     def _in_force(self) -> list[Rule]:
         return [rule for rule in self.rules if self.leaving or not rule.leaves_gaps]
+
+    @cached_property
+    def _by_first_column(self) -> defaultdict[Hashable, list[Rule]]:
+        rules = defaultdict(list)
+        for rule in self:
+            rules[rule.columns[0]].append(rule)
+        return rules
 
     @cached_property
     def _linked(self) -> list[list[Rule]]:

@@ -3,6 +3,8 @@
 import ast
 import re
 import unicodedata
+from collections import defaultdict
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -10,11 +12,12 @@ import numpy as np
 from fillin.core.errors import FillinError, unknown
 from fillin.data.frames.cells import spelling
 from fillin.data.tables.columns import Column
-from fillin.data.tables.dates import DAY
-from fillin.data.tables.schema import Schema
+from fillin.data.tables.dates import DAY, from_the_clock
+from fillin.data.tables.schema import Encoded
 from fillin.rules.conditions import Condition, Test
 from fillin.rules.evidence import reference_to
 from fillin.rules.expressions import Constant, Expression, Function, Product, Sum
+from fillin.rules.spelling import measure_text
 
 TESTS: dict[type, Test] = {
     ast.Eq: "in",
@@ -27,19 +30,33 @@ TESTS: dict[type, Test] = {
     ast.GtE: ">=",
 }
 _MIRRORED: dict[Test, Test] = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_QUOTED = re.compile(r"""`((?:[^`]|``)*)`|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*" """, re.S | re.X)
+QUOTED = re.compile(r"""`((?:[^`]|``)*)`|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*" """, re.S | re.X)
 _SIGNS = {"^": "**", "≥": ">=", "≤": "<=", "≠": "!="}
 _HINT = "A name with spaces or signs goes in backticks, and a category in quotes."
 
 
 class Syntax:
-    """One rule's text, with a plain word in place of each name in backticks and each string."""
+    """A reader of rules on one table's columns.
 
-    def __init__(self, text: str, schema: Schema) -> None:
-        self.schema, self.names, self.strings = schema, dict[str, str](), dict[str, str]()
-        self.columns = {str(column.name): column for column in schema.columns}
-        plain = _QUOTED.sub(self._stand_in, text).translate(str.maketrans(_SIGNS))
-        self.text = " ".join(re.sub(r"(?<![<>=!])=(?!=)", "==", plain).split())
+    Attributes:
+        names, strings: what the plain words stand for that `unquoted` has put in texts.
+    """
+
+    def __init__(self, rows: Encoded) -> None:
+        self.frame, self.schema = rows.frame, rows.schema
+        self.names, self.strings = dict[str, str](), dict[str, str]()
+        self.columns = defaultdict[str, list[Column]](list)
+        for column in self.schema.columns:
+            self.columns[str(column.name)].append(column)
+
+    def unquoted(self, text: str) -> str:
+        """Put a plain word in place of each name in backticks and each string."""
+        plain = QUOTED.sub(self._stand_in, text).translate(str.maketrans(_SIGNS))
+        return " ".join(re.sub(r"(?<![<>=!])=(?!=)", "==", plain).split())
+
+    def zone(self, column: Column) -> Any:
+        """Return the time zone of a column of dates, or None."""
+        return self.frame.cells(column.name).zone if column.kind == "date" else None
 
     def _stand_in(self, found: re.Match[str]) -> str:
         word = f"_quoted_{len(self.names) + len(self.strings)}_"
@@ -59,11 +76,13 @@ class Syntax:
     def column(self, word: str) -> Column:
         """Look a column up."""
         word = word.strip()
-        name = (self.strings | self.names).get(word, word)
+        name = self.names.get(word, self.strings.get(word, word))
         alike = (it for it in self.columns if unicodedata.normalize("NFKC", it) == name)
         if (name := name if name in self.columns else next(alike, name)) not in self.columns:
             raise unknown("column", name, self.columns)
-        column = self.columns[name]
+        column, *namesakes = self.columns[name]
+        if namesakes:
+            raise FillinError(f"Several columns are spelt {name!r}. Rename one.")
         if column.kind in ("ignored", "empty", "nested"):
             raise FillinError(f"Column {name!r} is {column.kind}.")
         return column
@@ -103,7 +122,7 @@ class Syntax:
         nodes = node.elts if isinstance(node, ast.List | ast.Tuple | ast.Set) else [node]
         if not nodes:
             raise FillinError("Its list is empty.")
-        return tuple(_as_held(self.value(it), column) for it in nodes)
+        return tuple(_as_held(self.value(it), column, self.zone(column)) for it in nodes)
 
     def condition(self, node: ast.expr) -> Condition:
         """Read a comparison of one column with values."""
@@ -124,7 +143,8 @@ class Syntax:
                     if test in _MIRRORED and not column.ordered:
                         self.numbers(left.id)
                     if test not in _MIRRORED or len(values) == 1:
-                        return Condition(column.name, test, values, column.kind)
+                        condition = Condition(column.name, test, values, column.kind)
+                        return condition.in_zone(self.zone(column))
             case ast.Name() | ast.UnaryOp(op=ast.Not(), operand=ast.Name()):
                 negated = isinstance(node, ast.UnaryOp)
                 column = self.column(getattr(node, "operand", node).id)  # type: ignore[union-attr]
@@ -136,39 +156,41 @@ class Syntax:
             "A condition compares one column with values, as in smoker in ['a', 'b']."
         )
 
-    def expression(self, node: ast.expr) -> Expression:
-        """Read arithmetic on columns."""
+    def expression(self, node: ast.expr, zone: Any = None) -> Expression:
+        """Read arithmetic on columns. Its dates are in a time `zone`."""
         match node:
             case ast.Name(id=word) if word not in self.strings:
                 return reference_to(self.numbers(word))
             case _ if self.is_value(node):
-                value = self.value(node)
-                dated = isinstance(value, str)
-                return Constant(_seconds(value) / DAY if dated else float(value), dated)
+                if not isinstance(value := self.value(node), str):
+                    return Constant(float(value))
+                seconds = _seconds(value, zone)
+                return Constant(seconds / DAY, True, measure_text(seconds, "date", zone))
             case ast.BinOp(op=ast.Add() | ast.Sub()) | ast.UnaryOp(op=ast.USub()):
-                return self._sum(node)
+                return self._sum(node, zone)
             case ast.BinOp(op=ast.Mult() | ast.Div() | ast.Pow()):
-                return self._product(node)
+                return self._product(node, zone)
             case ast.Call(func=ast.Name(id="sqrt"), args=[argument], keywords=[]):
-                return Product((self.expression(argument),), (0.5,))
+                return Product((self.expression(argument, zone),), (0.5,))
             case ast.Call(func=ast.Name(id="log" | "exp" as name), args=[argument], keywords=[]):
-                return Function("log" if name == "log" else "exp", self.expression(argument))
+                return Function("log" if name == "log" else "exp", self.expression(argument, zone))
         raise FillinError("A formula may hold +, -, *, /, **, sqrt, log and exp, and nothing else.")
 
-    def _sum(self, node: ast.expr) -> Sum:
+    def _sum(self, node: ast.expr, zone: Any) -> Sum:
         parts = []
         while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
-            parts.append((self.expression(node.right), 1 if isinstance(node.op, ast.Add) else -1))
+            sign = 1 if isinstance(node.op, ast.Add) else -1
+            parts.append((self.expression(node.right, zone), sign))
             node = node.left
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
-            parts.append((self.expression(node.operand), -1))
-        elif isinstance(first := self.expression(node), Sum) and len(first.terms) == 1:
+            parts.append((self.expression(node.operand, zone), -1))
+        elif isinstance(first := self.expression(node, zone), Sum) and len(first.terms) == 1:
             parts.append((first.terms[0], first.signs[0]))
         else:
             parts.append((first, 1))
         return Sum(*zip(*parts[::-1], strict=True))
 
-    def _product(self, node: ast.expr) -> Expression:
+    def _product(self, node: ast.expr, zone: Any) -> Expression:
         nodes = []
         while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult | ast.Div):
             nodes.append((node.right, 1.0 if isinstance(node.op, ast.Mult) else -1.0))
@@ -184,12 +206,12 @@ class Syntax:
                 if exponent.names or not 0 < abs(number := float(exponent.at({}))) <= 100:
                     raise FillinError("A power must be a number from -100 to 100, other than 0.")
                 base, power = base.left, power * number
-            parts.append((self.expression(base), power))
+            parts.append((self.expression(base, zone), power))
         product = Product(*zip(*parts, strict=True))
         return Sum((product,), (-1,)) if negated else product
 
 
-def _as_held(value: Any, column: Column) -> Any:
+def _as_held(value: Any, column: Column, zone: Any = None) -> Any:
     if column.kind == "categorical":
         spelt = {spelling(it): it for it in column.categories} | (column.spellings or {})
         if value in column.categories:
@@ -198,7 +220,7 @@ def _as_held(value: Any, column: Column) -> Any:
             raise unknown(f"category of {column.name!r} called", value, column.categories)
         return spelt[spelling(value)]
     if column.kind == "date":
-        return _seconds(value)
+        return _seconds(value, zone)
     if not column.modelled:
         return value
     if isinstance(value, str):
@@ -206,10 +228,13 @@ def _as_held(value: Any, column: Column) -> Any:
     return float(value) * (DAY if column.kind == "duration" else 1)
 
 
-def _seconds(text: Any) -> float:
+def _seconds(text: Any, zone: Any) -> float:
+    """Read a date on the clocks of `zone`, unless it has an offset of its own."""
     try:
+        if re.search(r"[T ]\d[\d:.]*[-+Z]", str(text)):
+            return datetime.fromisoformat(text).timestamp()
         if not np.isnat(moment := np.datetime64(str(text), "us")) and isinstance(text, str):
-            return float(moment.astype(np.int64) / 1e6)
+            return float(from_the_clock(np.array([moment.astype(np.int64) / 1e6]), zone)[0])
     except ValueError:
         pass
     raise FillinError(f"{text!r} is no date such as '2024-01-31'. {_HINT}")
