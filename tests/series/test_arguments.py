@@ -48,6 +48,12 @@ def test_the_other_levels_of_an_index_are_the_group():
         (pd.date_range("2024", periods=30, freq="B"), "'1B'"),
         (pd.date_range("2024", periods=30, freq="W"), "'7D'"),
         (pd.date_range("2024", periods=30, freq="ME"), "'1MS'"),
+        (pd.date_range("2024", periods=30, freq="BME"), "'1MS'"),
+        (pd.date_range("2024", periods=30, freq="BQS"), "'3MS'"),
+        (pd.date_range("2024", periods=30, freq="SMS"), "'1SMS'"),
+        (pd.date_range("2024", periods=30, freq="SME"), "'1SME'"),
+        ([pd.Timestamp("2023-11-30") + pd.DateOffset(months=n) for n in range(30)], "'1MS'"),
+        (1_700_000_000_123_456_789 + np.arange(30) * 10**9, "1000000000"),
         (pd.date_range("2024", periods=30, freq="QS")[::-1], "'3MS'"),
         (pd.date_range("2024", periods=30).strftime("%Y-%m-%d"), "'1D'"),
         (pd.period_range("1990", periods=30, freq="Y"), "'12MS'"),
@@ -62,6 +68,28 @@ def test_absent_rows_are_counted_and_added(times, advice):
     for frequency in ("auto", advice.strip("'")):
         filled = fillin.impute(frame, "interpolate", time="t", frequency=frequency)
         pd.testing.assert_frame_equal(filled, whole, atol=0.7)
+        assert filled["t"].tolist() == whole["t"].tolist()
+
+
+@pytest.mark.parametrize("frequency", ["BME", "BQS", "SMS", np.timedelta64(2, "h")])
+def test_added_rows_are_those_of_the_named_offset(frequency):
+    offset = frequency if isinstance(frequency, str) else pd.Timedelta(frequency)
+    whole = pd.Series(1.0, pd.date_range("2024", periods=12, freq=offset))
+    filled = fillin.impute(whole.iloc[[0, 1, 4, 5, 6, 11]], "interpolate", frequency=frequency)
+    assert filled.index.equals(whole.index)
+
+
+def test_a_day_that_a_time_zone_skipped_gets_no_row():
+    days = pd.date_range("2011-12-25", "2012-01-05").drop("2011-12-30").tz_localize("Pacific/Apia")
+    holed = pd.Series(1.0, days.delete([3, 4, 5]))
+    assert fillin.impute(holed, "interpolate", frequency="1D").index.equals(days)
+
+
+def test_rows_that_would_not_fit_in_memory_are_refused(monkeypatch):
+    monkeypatch.setattr("fillin.imputation.absent_rows.usable_memory", lambda: 10**6)
+    wide = pd.DataFrame(np.ones((100, 50)), pd.date_range("2024", periods=100, freq="h"))
+    with pytest.raises(FillinError, match="would add 5,841 rows"):
+        fillin.impute(wide, frequency="1min")
 
 
 def test_added_rows_keep_a_table_in_its_order_and_types():
@@ -106,6 +134,13 @@ def test_a_wrong_frequency_is_named(frequency, complaint):
     frame = pd.DataFrame({"day": ["2024-01-01", "2024-01-02", "2024-01-04"], "x": [1.0, 2, 4]})
     with pytest.raises(FillinError, match=complaint):
         fillin.impute(frame, frequency=frequency)
+
+
+@pytest.mark.parametrize("call", [fillin.impute, fillin.impute_many])
+def test_times_too_large_to_calculate_with_are_refused(call):
+    frame = pd.DataFrame({"t": np.arange(1, 5) * 1e299, "s": 1, "x": [1, GAP, 3, 4]})
+    with pytest.raises(FillinError, match="Change its unit"):
+        call(frame, time="t", group="s")
 
 
 def test_a_frequency_that_would_merge_rows_is_refused():

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fillin.core.arrays import Floats, Ints
+from fillin.core.arrays import Array, Floats, Ints
 from fillin.core.errors import FillinError
+from fillin.core.memory import usable_memory
 from fillin.core.messages import Argument, Message
 from fillin.core.runtime import blocks
 from fillin.core.wording import counted
@@ -16,6 +17,8 @@ from fillin.data.frames.frame import Frame
 from fillin.data.tables import dates
 from fillin.data.tables.schema import Changes, Encoded
 from fillin.data.tables.spacing import Successive, TimeStep
+from fillin.imputation.along_time import time_for
+from fillin.methods.base import Method
 
 _FEWEST_STEPS = 10
 _SAMPLE = 100_000
@@ -46,7 +49,7 @@ def on_absent_rows(rows: Encoded) -> list[Message]:
     time, group = rows.table.time, rows.table.group
     if time is None or len((pairs := Successive.of(time, group)).later) < _FEWEST_STEPS:
         return []
-    step, _, counts = _measure(rows, pairs, "auto")
+    step, _, counts = _measure(rows, time, pairs, "auto")
     whole = np.rint(counts)
     is_even = np.mean(np.abs(counts - whole) < 0.12) > 0.95 and np.mean(whole == 1) > 0.5
     series = 1 if group is None else group.max() + 1
@@ -61,9 +64,12 @@ def on_absent_rows(rows: Encoded) -> list[Message]:
 def with_absent_rows(rows: Encoded, frequency: Any) -> Extended:
     """Add a row of gaps for each step that a series skips between its first row and its last."""
     _, schema, table = rows
-    if table.time is None:
-        raise FillinError(Argument("frequency"), " needs ", Argument("time"), ".")
-    before, like, times = _absent(rows, table.time, frequency)
+    time = time_for("frequency", table)
+    if (
+        (exact := _time_cells(rows).exact) and not exact.gaps.any() and np.abs(time).max() < 2**62
+    ):  # Such as nanoseconds.
+        time = np.array(exact.categories, np.int64)[exact.numbers.astype(np.intp)]
+    before, like, times = _absent(rows, time, frequency)
     parts = {schema.time: times}
     if schema.clock is not None:
         parts = {schema.time: times - times % dates.DAY, schema.clock: times % dates.DAY}
@@ -78,7 +84,7 @@ def with_absent_rows(rows: Encoded, frequency: Any) -> Extended:
 
 
 def with_rows_added(
-    rows: Encoded, before: Ints, like: Ints, times: dict[Any, Floats], kept: Collection[Hashable]
+    rows: Encoded, before: Ints, like: Ints, times: dict[Any, Array], kept: Collection[Hashable]
 ) -> Extended:
     """Put new rows `before` some ascending others, with the `kept` cells of those they are `like`.
 
@@ -91,58 +97,59 @@ def with_rows_added(
         return Extended(frame.native, sources, added, {}, [])
     changes: Changes = {}
     for column in schema.modelled:
-        if column.name in times:
+        if (values := times.get(column.name)) is not None:
             exact = replace(column, step=1e-6, span=(0.0, 0.0), bounds=(-np.inf, np.inf))
-            changes[column.name] = added, exact.fills(times[column.name], frame.cells(column.name))
+            if values.dtype.kind == "f":
+                values = exact.fills(values, frame.cells(column.name))
+            changes[column.name] = added, values
     blank = [name for name in frame.names if name not in (*changes, *kept)]
     copied = Frame(frame.repeating(sources, added, schema.time_level, times[next(iter(times))]))
     longer = Frame(copied.with_gaps(dict.fromkeys(blank, added))).with_values(changes)
     return Extended(longer, sources, added, changes, blank)
 
 
-def _absent(rows: Encoded, time: Floats, frequency: Any) -> tuple[Ints, Ints, Floats]:
+def _absent(rows: Encoded, time: Array, frequency: Any) -> tuple[Ints, Ints, Array]:
     """Return for each absent row the row that it goes before, one of its series, and its time."""
-    pairs = Successive.of(time, rows.table.group)
+    pairs, given = Successive.of(time, rows.table.group), Argument("frequency", frequency)
     if not len(pairs.later):
         return pairs.later, pairs.later, np.zeros(0)
-    step, zone, counts = _measure(rows, pairs, frequency)
+    step, zone, counts = _measure(rows, time, pairs, frequency)
     if np.mean(counts < 0.6) > 0.5:
-        given = Argument("frequency", frequency)
         raise FillinError(given, " is longer than most steps. Rows are added, and never merged.")
     lacking = (np.rint(counts) - 1).clip(0)
-    if lacking.sum() > max(_MOST_ADDED, _MOST_ADDED_A_ROW * len(time)):
-        raise FillinError(
-            Argument("frequency", frequency),
-            f" would add {lacking.sum():,.0f} rows to {len(time):,}. Check it, and the times.",
-        )
+    room = usable_memory() / (Method.bytes_a_cell * max(len(rows.frame.names), 1))
+    if (total := lacking.sum(dtype=float)) > min(room, _MOST_ADDED + _MOST_ADDED_A_ROW * len(time)):
+        many = f" would add {total:,.0f} rows to {len(time):,}, which is too many."
+        raise FillinError(given, many, " Check it, and the times.")
+    if not total:
+        return pairs.later[:0], pairs.later[:0], time[:0]
     pair = np.arange(len(lacking)).repeat(lacking.astype(np.int64))
-    earlier, later = pairs.earlier[pair], pairs.later[pair]
-    local = dates.on_the_clock(time, zone)
-    days = (local[pairs.earlier] // dates.DAY).astype("M8[D]")
-    month_ends = step.unit == "months" and bool(((days + 1).astype("M8[M]") > days).all())
-    times = step.after(
-        local[earlier], 1 + np.arange(len(pair)) - pair.searchsorted(pair), month_ends
-    )
-    times = dates.from_the_clock(times, zone)
+    earlier, later, local = pairs.earlier[pair], pairs.later[pair], dates.on_the_clock(time, zone)
+    steps = 1 + np.arange(len(pair)) - pair.searchsorted(pair)
+    shown = step.between(local[earlier], local[later], steps, local[np.concatenate(pairs)])
+    times = dates.from_the_clock(shown, zone)
+    exists = dates.on_the_clock(times, zone) // dates.DAY == shown // dates.DAY  # Samoa lost a day.
+    earlier, later, times = earlier[exists], later[exists], times[exists]
     like, signs = np.minimum(earlier, later), np.sign(later - earlier)
     before = like + 1
     for sign in (1, -1):  # A table that is sorted by time stays so.
-        if (sign * np.diff(time) >= 0).all():
+        if (np.diff(sign * time) >= 0).all():
             before = (sign * time).searchsorted(sign * times, "right")
     order = np.lexsort((signs * times, before))
     return before[order], like[order], times[order]
 
 
-def _measure(rows: Encoded, pairs: Successive, frequency: Any) -> tuple[TimeStep, Any, Floats]:
+def _measure(
+    rows: Encoded, time: Array, pairs: Successive, frequency: Any
+) -> tuple[TimeStep, Any, Floats]:
     """Return the step, the time zone whose clocks it follows, and the steps within each pair."""
-    time, cells = rows.table.time, _time_cells(rows)
-    assert time is not None
+    cells = _time_cells(rows)
     if isinstance(frequency, str) and frequency == "auto":
         local = dates.on_the_clock(time, cells.zone)
-        some = [it[:: 1 + len(it) // _SAMPLE] for it in pairs]
+        some = [ends[:: 1 + len(ends) // _SAMPLE] for ends in pairs]
         # When the clocks go back, they show some times twice.
         rising = local[some[1]] > local[some[0]]
-        earlier, later = (local[it[rising]] if rising.any() else time[it] for it in some)
+        earlier, later = (local[ends[rising]] if rising.any() else time[ends] for ends in some)
         step = TimeStep.usual(earlier, later, rows.table.dated)
     else:
         step = TimeStep.parse("frequency", frequency, cells.form in ("date", "duration"))

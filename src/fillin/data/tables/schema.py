@@ -1,19 +1,19 @@
 """The one conversion from a user's frame to a `Table`, and back."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from copy import deepcopy
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fillin.core.arguments import copied
 from fillin.core.arrays import Array, Floats, Ints
-from fillin.core.errors import FillinError, listed, unknown
+from fillin.core.errors import FillinError, check_flags, listed, unknown
 from fillin.core.messages import Argument
 from fillin.core.records import Record
 from fillin.data.frames.frame import Frame
-from fillin.data.tables.columns import Column, within
+from fillin.data.tables.columns import Column, greatest_usable, within
 from fillin.data.tables.kinds import describe
 from fillin.data.tables.table import Table
 from fillin.data.tables.time_order import (
@@ -46,17 +46,9 @@ class TableOptions:
     past_only: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("infer_rules", "past_only"):
-            if not isinstance(given := getattr(self, name), bool | np.bool_):
-                raise FillinError(Argument(name), f" is True or False, not {given!r}.")
-        # They are read more than once, and the caller may edit its own later.
-        for name in ("columns", "ignore", "categorical", "group", "fill_all"):
-            given = getattr(self, name)
-            if isinstance(given, Iterable) and not isinstance(given, str | bytes | tuple):
-                object.__setattr__(self, name, list(given))
-        if isinstance(self.rules, Iterator | list | set):
-            object.__setattr__(self, "rules", list(self.rules))
-        object.__setattr__(self, "bounds", deepcopy(self.bounds))
+        check_flags(infer_rules=self.infer_rules, past_only=self.past_only)
+        for name, given in vars(self).items():
+            object.__setattr__(self, name, copied(given))
 
     @property
     def time_named(self) -> bool:
@@ -117,6 +109,8 @@ class Schema(Record):
             raise FillinError(
                 Argument("time", time[0]), " must hold dates or numbers. Convert it first."
             )
+        if time and max(map(abs, columns[time[0]].span)) > greatest_usable(0):
+            raise FillinError(Argument("time", time[0]), " is too large. Change its unit.")
         with_gaps = tuple(
             position
             for position, name in enumerate(frame.names)
@@ -311,7 +305,7 @@ def _bounded(column: Column, limits: Any) -> Column:
             default if limit is None else _as_number(limit, column)
             for limit, default in zip(limits, (-np.inf, np.inf), strict=True)
         )
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         low = high = np.nan
     if not low <= high:
         raise FillinError(f"The bounds of {column.name!r} must be (low, high), not {limits!r}.")
