@@ -47,9 +47,11 @@ def test_a_fitted_model_is_judged_as_it_is(frame):
 
 def test_a_methods_own_figure_gives_way_to_cells_hidden_like_the_real_gaps(frame):
     frame.loc[:900, ["x", "y"]] = frame.loc[1000:1001, "z"] = np.nan
-    outcome = fill_frame(frame, Gaussian(), TableOptions(), Run())
-    boastful = replace(outcome, filler=replace(outcome.filler, errors=np.full(3, 0.2)))
-    np.testing.assert_allclose(held_out_errors(boastful, Run()), [1, 1, 0.2], atol=0.05)
+    # Forty rows have too few cells to overrule the method.
+    for rows, expected in ((frame, 1), (frame[880:920], 0.2)):
+        outcome = fill_frame(rows, Gaussian(), TableOptions(), Run())
+        boastful = replace(outcome, filler=replace(outcome.filler, errors=np.full(3, 0.2)))
+        np.testing.assert_allclose(held_out_errors(boastful, Run()), expected, atol=0.05)
 
 
 def test_a_cell_that_a_rule_fixes_has_no_error(frame):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -20,13 +20,14 @@ from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
 from fillin.data.tables.schema import TableOptions
 from fillin.data.tables.table import Table
-from fillin.imputation.amputation import covered_by, hidden_rows, hide, mechanism_named
+from fillin.imputation.amputation import copy_patterns, hidden_rows, hide, mechanism_named, share_of
 from fillin.imputation.metrics import FEW_CELLS, FillScorer, discrete_columns, relative_errors
 from fillin.imputation.past_only import check_past_only
 from fillin.imputation.pipeline import Outcome, fill_frame, fill_prepared
 from fillin.imputation.preparation import prepare
 from fillin.methods.averages import Mean
 from fillin.methods.base import Method
+from fillin.methods.held_out import hide_like
 from fillin.methods.interpolate import Timeline
 from fillin.rules.ruleset import RuleSet
 
@@ -41,7 +42,6 @@ _MOST_CELLS, _MOST_ROWS, _MOST_COLUMNS = 25_000, 2000, 120
 _FEWEST_MASKS, _MOST_MASKS = 5, 10
 # The share of rows that get another's gaps. More would starve a column that is mostly gaps.
 _ROWS_PATTERNED = 0.3
-_MOST_ROUNDS = 200
 
 
 class TableDataset:
@@ -60,10 +60,13 @@ class TableDataset:
         # These put the rows in order, so they are in every sample and are never hidden.
         self._spared = {schema.time, schema.clock, *schema.keys}
         self._open = np.array([it.fill and it.name not in self._spared for it in columns], bool)
-        self._varied = self._open & np.array([np.ptp(each.span) > 0 for each in columns], bool)
+        varied = self._open & np.array([np.ptp(each.span) > 0 for each in columns], bool)
         self._discrete = discrete_columns(self.table)
-        if not self._varied.any():
+        if not varied.any():
             raise FillinError("No column that can be filled varies, so there is nothing to score.")
+        # The gaps to copy, in the order of time: those of columns where a fill could be scored.
+        self._order = Timeline(self.table).order
+        self._gaps = (self.table.wanted & varied & (self.table.counts >= 5))[self._order]
 
     @property
     def content(self) -> Any:
@@ -85,8 +88,8 @@ class TableDataset:
             notes.append(f"Left out, as they are not filled: {listed(passed)}.")
         if left := self._prepared.obeyed:
             notes.append(f"Gaps that do not apply are left alone: {listed(left, 6)}.")
-        known = self.table.counts[self._open].sum()
-        reach = self.table.counts[self._patterns.any(axis=0)].sum() / known
+        gapped = self._gaps.any(axis=0)
+        reach = self.table.counts[gapped].sum() / self.table.counts[self._open].sum()
         copying = not design.samples and 0 < reach >= 1.5 * max(design.rates, default=0)
         if "pattern" in design.mechanisms and not reach:
             mcar = Argument("mechanism", "mcar")
@@ -95,7 +98,7 @@ class TableDataset:
             notes.append("Its own patterns of gaps cannot be stretched to these rates.")
         mechanisms = design.mechanisms or ["pattern" if copying else "mcar"]
         # Categories cost about double, and copied patterns leave only some columns to fill.
-        filled = self._patterns.any(axis=0).mean() if mechanisms == ["pattern"] else 1.0
+        filled = gapped.mean() if mechanisms == ["pattern"] else 1.0
         width = columns * (1 + np.mean(self.table.levels > 0)) * max(filled, 0.5)
         rows = min(_MOST_ROWS, max(200, int(round(_MOST_CELLS / width, -2))))
         rows = rows if shape[0] > 1.1 * rows else shape[0]
@@ -105,8 +108,11 @@ class TableDataset:
         rate = 0.2
         if "pattern" in mechanisms:
             some = ~self.table.gaps[self._rows(rows, Run().rng())]
-            covered = covered_by(self._patterns, some, Run().rng()).sum()
-            rate = float(f"{max(_ROWS_PATTERNED * covered, 2) / some[:, self._open].sum():.2g}")
+            # A trial shows how many known cells a row loses, when it loses any.
+            reachable = some[:, gapped].any(axis=1).sum()
+            lost = hide_like(self._gaps, some, reachable, Run().rng())
+            cells = _ROWS_PATTERNED * reachable * lost.sum() / max(1, lost.any(axis=1).sum())
+            rate = float(f"{max(cells, 2) / some[:, self._open].sum():.2g}")
         usual = Defaults(rows, columns, mechanisms[0], rate, repeats)
         return list(design.cases(name, shape, usual, run)), notes + design.cuts(shape, usual)
 
@@ -114,16 +120,11 @@ class TableDataset:
         rng = run.rng()
         rows, columns = case.sample((self.table.n_rows, self.table.n_columns), rng)
         if self.table.time is not None:
-            rows = self._stretch(self.table.time, case.rows, rng)
+            rows = self._stretch(case.rows, rng)
         elif case.mechanism == "pattern" and not (case.bootstrap or len(rows) == self.table.n_rows):
             rows = self._rows(case.rows, rng)
-        truth, patterns = self.table.rows(rows).columns(columns), self._patterns[:, columns]
-        hidden = hide(
-            truth.values, case.rate, case.mechanism, rng, self._open[columns], patterns=patterns
-        )
-        if case.mechanism == "pattern" and truth.time is not None:
-            own, order = self._gaps[Timeline(self.table).order], Timeline(truth).order
-            hidden[order] = _copied_runs(own[:, columns], ~truth.gaps[order], hidden.sum(), rng)
+        truth = self.table.rows(rows).columns(columns)
+        hidden = self._hidden(truth, columns, case, rng)
         described = [self._prepared.schema.modelled[column] for column in columns]
         sample, options = self._sample(rows, described)
         gaps = hidden_rows(described, hidden)
@@ -173,42 +174,19 @@ class TableDataset:
             weights[:] = 1  # A series is sampled in a stretch, which favours no row.
         return np.sort(rng.choice(table.n_rows, count, replace=False, p=weights / weights.sum()))
 
-    def _stretch(self, time: Floats, count: int, rng: np.random.Generator) -> Ints:
+    def _stretch(self, count: int, rng: np.random.Generator) -> Ints:
         """Draw consecutive rows of the series: scattered ones would have lost their neighbours."""
-        group = self.table.group
-        order = np.lexsort((time,) if group is None else (time, group))
-        first = rng.integers(len(order) - count, endpoint=True)
-        return np.sort(order[first : first + count])
+        first = rng.integers(self.table.n_rows - count, endpoint=True)
+        return np.sort(self._order[first : first + count])
 
-    @cached_property
-    def _gaps(self) -> Bools:
-        """The gaps in the columns where a fill could be scored."""
-        return self.table.wanted & self._varied & (self.table.counts >= 5)
-
-    @cached_property
-    def _patterns(self) -> Bools:
-        return self._gaps[self._gaps.any(axis=1)]
-
-
-def _copied_runs(gaps: Bools, known: Bools, count: int, rng: np.random.Generator) -> Bools:
-    """Hide `count` known cells in whole runs of incomplete rows. Both tables are in time's order.
-
-    A single hidden row has known neighbours, which the middle of an outage has not.
-    """
-    edges = np.flatnonzero(np.diff(gaps.any(axis=1), prepend=False, append=False))
-    starts, lengths = edges[::2], np.diff(edges)[::2]
-    hidden, longest = np.zeros_like(known), 1 + len(known) // 4
-    for _ in range(_MOST_ROUNDS):
-        if not (left := count - np.count_nonzero(hidden)):
-            break
-        chosen = rng.integers(len(starts), size=1 + left * len(starts) // gaps.sum())
-        sizes = lengths[chosen].clip(max=longest)
-        sources = starts[chosen] + rng.integers(lengths[chosen] - sizes + 1)
-        steps = np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
-        rows = rng.integers(len(known) - sizes + 1).repeat(sizes) + steps
-        at, columns = np.nonzero(gaps[sources.repeat(sizes) + steps] & (known & ~hidden)[rows])
-        hidden[rows[at[:left]], columns[:left]] = True
-    return hidden
+    def _hidden(self, truth: Table, columns: Ints, case: Case, rng: np.random.Generator) -> Bools:
+        """Choose the cells to hide in a sample of the rows and `columns`."""
+        if case.mechanism != "pattern":
+            return hide(truth.values, case.rate, case.mechanism, rng, self._open[columns])
+        line, known = Timeline(truth), ~truth.gaps & self._open[columns]
+        gaps, count = self._gaps[:, columns], share_of(known.sum(), case.rate)
+        longest = 1 if truth.time is None else 1 + truth.n_rows // 4
+        return copy_patterns(gaps, known[line.order], count, rng, longest)[line.place]
 
 
 class TableSplit:

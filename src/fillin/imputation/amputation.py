@@ -12,13 +12,12 @@ from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
 from fillin.data.tables.schema import Schema, TableOptions
 from fillin.data.tables.table import Table
-from fillin.methods.resampling import copy_gaps
+from fillin.methods.held_out import hide_like
 from fillin.numerics.ranks import mid_ranks
 
 Data = TypeVar("Data")
 
 MECHANISMS = ("mcar", "mar", "mnar", "pattern")
-_MOST_REDRAWS = 16
 _MCAR = Argument("mechanism", "mcar")
 # How a standardised score becomes the log-odds of a gap, up to a shift.
 _SHAPES: dict[str, Any] = {
@@ -86,12 +85,8 @@ def hide(
     rng: np.random.Generator,
     open_columns: Bools | None = None,
     shape: str | None = None,
-    patterns: Bools | None = None,
 ) -> Bools:
-    """Choose cells of an (n, p) matrix to hide, among the known ones of the `open_columns`.
-
-    `patterns` are the (k, p) gaps to copy, where they are not the matrix's own.
-    """
+    """Choose cells of an (n, p) matrix to hide, among the known ones of the `open_columns`."""
     mechanism = mechanism_named(mechanism)
     if shape is not None:
         check_choice("shape", shape, _SHAPES)
@@ -106,13 +101,23 @@ def hide(
     if mechanism == "mcar":
         return _highest(rng.random(values.shape), candidates, count)
     if mechanism == "pattern":
-        return _copied_patterns(~known if patterns is None else patterns, candidates, count, rng)
+        return copy_patterns(~known, candidates, count, rng)
     scores = _standardised(mid_ranks(values))  # So that neither units nor outliers matter.
     if mechanism == "mar":
         candidates, scores = _driven_by_visible_cells(scores, candidates, count, rng)
     # The highest of score plus logistic noise: a logistic model, shifted to give the exact count.
     odds = _SHAPES[shape or "right"](scores)
     return _highest(odds + rng.logistic(size=values.shape), candidates, count)
+
+
+def copy_patterns(
+    gaps: Bools, known: Bools, count: int, rng: np.random.Generator, longest: int = 1
+) -> Bools:
+    """Hide exactly `count` known cells as `hide_like` does, or refuse."""
+    if (reachable := np.count_nonzero(known & gaps.any(axis=0))) < count:
+        few = f"The columns with gaps have {reachable} known cells, too few to copy their patterns"
+        raise FillinError(few, f" onto {count}. Lower the rate, or use ", _MCAR, ".")
+    return hide_like(gaps, known, count, rng, longest)
 
 
 def mechanism_named(name: str) -> str:
@@ -154,37 +159,3 @@ def _driven_by_visible_cells(
         spare = int(np.count_nonzero(candidates) - count) // 2
         candidates = candidates & ~_highest(rng.random(scores.shape) - turn, candidates, spare)
     return candidates, _standardised(np.where(candidates, 0, scores).sum(axis=1, keepdims=True))
-
-
-def covered_by(patterns: Bools, known: Bools, rng: np.random.Generator) -> Bools:
-    """Lay one of (k, p) patterns of gaps over each row of (n, p) known cells.
-
-    A pattern that meets only gaps is drawn again, or mostly empty columns would use up the rows.
-    """
-    covered = np.zeros_like(known)
-    for _ in range(_MOST_REDRAWS):
-        bare = ~covered.any(axis=1)
-        covered[bare] = copy_gaps(patterns, known[bare], rng)[0]
-    return covered
-
-
-def _copied_patterns(gaps: Bools, candidates: Bools, count: int, rng: np.random.Generator) -> Bools:
-    """Lay the gaps of random incomplete rows over other rows, until `count` cells are covered."""
-    reachable = candidates & gaps.any(axis=0)
-    if np.count_nonzero(reachable) < count:
-        raise FillinError(
-            f"The columns with gaps have {np.count_nonzero(reachable)} known cells, too few to "
-            f"copy their patterns onto {count}. Lower the rate, or use ",
-            _MCAR,
-            ".",
-        )
-    hidden = np.zeros(candidates.shape, bool)
-    while count:
-        patterns = gaps[gaps[:, reachable.any(axis=0)].any(axis=1)]
-        order = rng.permutation(len(hidden))
-        covered = covered_by(patterns, reachable[order], rng)
-        rows, columns = (index[:count] for index in np.nonzero(covered))
-        hidden[order[rows], columns] = True
-        reachable &= ~hidden
-        count -= len(rows)
-    return hidden

@@ -1,0 +1,87 @@
+"""Choose known cells to hide, in the shape of a table's real gaps.
+
+A score on held-out cells only speaks for the real gaps if those cells are as hard to fill. So
+cells that go missing together are hidden together, and runs of gaps are hidden as runs: a single
+hidden row has known neighbours, which the middle of an outage has not.
+
+All arrays have their rows in order, by series and time where there is one.
+"""
+
+import numpy as np
+
+from fillin.core.arrays import Bools, Floats, Ints
+
+
+def hide_like(
+    gaps: Bools, known: Bools, count: int, rng: np.random.Generator, longest: int = 1
+) -> Bools:
+    """Choose `count` of the (n, p) `known` cells, by copying rows of (k, p) `gaps` onto them.
+
+    Runs are copied in pieces of up to `longest` rows. Fewer cells come back only if the columns
+    with gaps have no more.
+    """
+    hidden = np.zeros_like(known)
+    while count and (usable := gaps & (known & ~hidden).any(axis=0)).any():
+        starts, lengths = _runs(usable, longest)
+        rows, sources, _ = _deal(starts, lengths, len(known), rng)
+        covered = usable[sources] & (known & ~hidden)[rows]
+        # Two patterns on one row would make a third, so untouched rows go first.
+        alone = covered & ~hidden[rows].any(axis=1, keepdims=True)
+        places, columns = (each[:count] for each in np.nonzero(alone if alone.any() else covered))
+        hidden[rows[places], columns] = True
+        count -= len(places)
+    return hidden
+
+
+def hide_in_rows(
+    gaps: Bools, known: Bools, n_rows: int, rng: np.random.Generator, longest: int = 1
+) -> tuple[Bools, Bools]:
+    """Copy gaps onto `n_rows` rows, so that a column with few gaps gets as many as the others.
+
+    Return the cells to hide, and those of them to score: a fair sample of each column's gaps.
+    """
+    starts, lengths = _runs(gaps, longest)
+    columns_of_run = np.logical_or.reduceat(gaps, starts)
+    weights = columns_of_run @ (1 / (lengths @ columns_of_run).clip(1))
+    rows, sources, runs = (
+        each[:n_rows] for each in _deal(starts, lengths, len(known), rng, weights)
+    )
+    hidden, scored = np.zeros((2, *known.shape), bool)
+    hidden[rows] = gaps[sources] & known[rows]
+    # The weights favour rows with many gaps, which are the hardest. Rejection sampling undoes that.
+    least = np.where(hidden[rows], weights[runs, None], np.inf).min(axis=0)
+    scored[rows] = (rng.random(len(rows)) * weights[runs])[:, None] <= least
+    return hidden, hidden & scored
+
+
+def _runs(gaps: Bools, longest: int) -> tuple[Ints, Ints]:
+    """Cut the incomplete rows into runs of up to `longest`. Return their starts and lengths.
+
+    Only a column with clearly fewer runs than chance would give joins rows together.
+    """
+    continued, counts = gaps[1:] & gaps[:-1], gaps.sum(axis=0)
+    expected = counts * (1 - counts / len(gaps))
+    in_runs = counts - continued.sum(axis=0) < expected - 2 * np.sqrt(expected)
+    joined, numbers = np.append(False, (continued & in_runs).any(axis=1)), np.arange(len(gaps))
+    steps = numbers - np.maximum.accumulate(np.where(joined, 0, numbers))
+    incomplete = np.flatnonzero(gaps.any(axis=1))
+    firsts = np.flatnonzero(steps[incomplete] % longest == 0)
+    return incomplete[firsts], np.diff(firsts, append=len(incomplete))
+
+
+def _deal(
+    starts: Ints,
+    lengths: Ints,
+    n_rows: int,
+    rng: np.random.Generator,
+    weights: Floats | None = None,
+) -> tuple[Ints, Ints, Ints]:
+    """Cover `n_rows` rows with random runs, end to end, and list the runs in random order.
+
+    Return each row, the row that it copies, and that row's run.
+    """
+    drawn = rng.choice(len(starts), n_rows, p=None if weights is None else weights / weights.sum())
+    turns = np.searchsorted(lengths[drawn].cumsum(), np.arange(n_rows), "right")
+    sources = starts[drawn[turns]] + np.arange(n_rows) - np.searchsorted(turns, turns)
+    order = np.argsort(rng.permutation(n_rows)[turns], kind="stable")
+    return (order + rng.integers(n_rows)) % n_rows, sources[order], drawn[turns[order]]
