@@ -3,7 +3,7 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from fillin.methods.held_out import hide_in_rows, hide_like
+from fillin.methods.held_out import hide_by_column, hide_in_rows, hide_like
 
 
 def run_lengths(cells):
@@ -37,6 +37,13 @@ def test_asking_for_too_much_gives_every_cell_of_the_columns_with_gaps(gaps, lon
     gaps = gaps[:300] & [True, True, True, False]
     hidden = hide_like(gaps, ~gaps, 10**6, np.random.default_rng(1), longest)
     assert (hidden == ~gaps & [True, True, True, False]).all()
+
+
+def test_each_column_alone_loses_its_share_even_if_it_is_complete(gaps):
+    gaps[:, 3] = False
+    hidden = hide_by_column(gaps, 0.1, np.random.default_rng(1), longest=50)
+    np.testing.assert_allclose(hidden.sum(axis=0), 0.1 * (~gaps).sum(axis=0), atol=1)
+    assert [np.median(run_lengths(cells)) for cells in hidden.T] == [12, 12, 1, 1]
 
 
 def test_a_column_with_few_gaps_is_scored_too(gaps):

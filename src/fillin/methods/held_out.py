@@ -33,6 +33,15 @@ def hide_like(
     return hidden
 
 
+def hide_by_column(gaps: Bools, share: float, rng: np.random.Generator, longest: int = 1) -> Bools:
+    """Hide a share of each column's known cells like its own gaps; one by one if it has none."""
+    hidden = np.zeros_like(gaps)
+    for column, own in enumerate(gaps.T[:, :, None]):
+        count = int(share * np.count_nonzero(~own))
+        hidden[:, [column]] = hide_like(own if own.any() else ~own[:1], ~own, count, rng, longest)
+    return hidden
+
+
 def hide_in_rows(
     gaps: Bools, known: Bools, n_rows: int, rng: np.random.Generator, longest: int = 1
 ) -> tuple[Bools, Bools]:

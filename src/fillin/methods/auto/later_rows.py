@@ -15,6 +15,7 @@ from fillin.core.runtime import Run
 from fillin.data.tables.table import Table
 from fillin.methods.auto.estimates import Estimate
 from fillin.methods.auto.series_model import fill_by_kriging
+from fillin.methods.held_out import hide_by_column
 from fillin.methods.interpolate import Interpolation, Timeline
 from fillin.methods.series.process import varying_columns
 from fillin.methods.splice import Piece, splice
@@ -55,7 +56,7 @@ def for_later_rows(
     )
     if late.n_rows < _FEWEST_ROWS:
         return fill
-    holed = late.hiding(_runs(late, run.rng()))
+    holed = late.hiding(hide_by_column(late.gaps, _HIDDEN, run.rng(), 1 + late.n_rows // 50))
     lines = Interpolation(holed.centres).fill(holed, run)
     centres, plain = _errors(late, holed, early.centres), _errors(late, holed, lines)
     # The others have no course to learn.
@@ -74,14 +75,6 @@ def for_later_rows(
     series = fill_by_kriging(table, estimate, run).model
     assert series
     return replace(fill, model=ByColumn(fill.model, series, kriged))
-
-
-def _runs(table: Table, rng: np.random.Generator) -> Bools:
-    """Choose known cells in runs as long as each column's own. The rows are in order."""
-    starts = np.count_nonzero(table.gaps[1:] & ~table.gaps[:-1], axis=0)
-    lengths = ((table.n_rows - table.counts) // starts.clip(1)).clip(1, 1 + table.n_rows // 50)
-    lots = rng.random(table.gaps.shape) < _HIDDEN
-    return np.take_along_axis(lots, np.arange(table.n_rows)[:, None] // lengths, 0) & ~table.gaps
 
 
 def _errors(truth: Table, holed: Table, guesses: Floats) -> Floats:

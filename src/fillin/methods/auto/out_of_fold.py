@@ -12,7 +12,6 @@ from fillin.methods.auto.base_learners import BaseLearners
 from fillin.methods.auto.held_out import HeldOut
 from fillin.methods.auto.joint_models import OutOfFold
 from fillin.methods.auto.learners.base import MetaFeatures
-from fillin.methods.resampling import copy_gaps
 
 _BLOCK_ROWS = 8192
 _FEW_VALUES = 12
@@ -124,5 +123,6 @@ def _simulated_gaps(table: Table, column: int, run: Run) -> Bools | None:
     if not chances.any():
         return None
     rng = run.rng()
-    examples = copy_gaps(lacking, ~table.gaps[~table.gaps[:, column]], rng)[0]
+    known = ~table.gaps[~table.gaps[:, column]]
+    examples = rng.choice(lacking, len(known)) & known
     return examples & (rng.random((n_having, 1)) < chances)
