@@ -41,7 +41,7 @@ def test_int96_times_keep_their_values(impute, batches, first, unit):
 
 
 def test_a_folders_files_are_those_that_arrow_finds(impute):
-    for name in ("000000_0", "a.parquet.gzip", "_temporary/0/b.parquet", "_delta_log/c.parquet"):
+    for name in ("000000_0", "a.parquet.gzip", "_temporary/0/b.parquet", "_logs/c.parquet"):
         put(f"f/{name}")
     assert len(pq.read_table("f")) == 8
     Path("f/README.md").write_text("Notes")
@@ -50,6 +50,23 @@ def test_a_folders_files_are_those_that_arrow_finds(impute):
     assert "inside the folder" in impute("f -o f/filled.parquet", status=1)
     Path("f/torn.parquet").write_text("")
     assert "Cannot read the Parquet data" in impute("f", status=1)
+
+
+@both_ways
+@pytest.mark.parametrize("folder", ["lake", "lake/table", "lake/table/data"])
+@pytest.mark.parametrize(
+    ("log", "kind"),
+    [
+        ("_delta_log/00000000000000000000.json", "Delta"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+    ],
+)
+def test_a_table_that_keeps_its_deleted_rows_is_refused(impute, batches, folder, log, kind):
+    put("lake/table/data/a.parquet")
+    Path("lake/table", log).parent.mkdir()
+    Path("lake/table", log).write_bytes(b"{}")
+    assert f"is a table of {kind}" in impute(f"{folder} -o o.parquet {batches}", status=1)
 
 
 @both_ways

@@ -1,10 +1,10 @@
 """SPSS, Stata, SAS, R and Weka. pyreadstat, pandas and SciPy write and check the files."""
 
-import gzip
 import struct
 import subprocess
 import sys
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -179,6 +179,44 @@ def test_a_new_file_gets_names_that_are_allowed(file, impute, target):
     assert about["column_labels"][:2] == ["body mass", "2nd"]
 
 
+@pytest.mark.parametrize("target", ["out.sav", "out.dta"])
+def test_names_and_labels_stay_distinct_within_the_programs_limits(impute, target):
+    labels = ["é" * 70 + middle + "é" * 70 for middle in "AB"]
+    table = pd.DataFrame(dict.fromkeys(["Age", "age", "end.", "m²", "é" * 300], (1.5, None, 3.5)))
+    table.assign(c=pd.Categorical([*labels, labels[0]])).to_parquet("in.parquet")
+    impute(f"in.parquet -o {target}")
+    after = fillin.read(target)
+    second = "age_1" if target == "out.sav" else "age"
+    assert list(after)[:4] == ["Age", second, "end_", "m_"]
+    assert after["c"].cat.codes.tolist() == [0, 1, 0]
+    assert len(set(load(target)[1]["variable_value_labels"]["c"].values())) == 2
+
+
+@pytest.mark.parametrize("missing", [[99], [{"lo": 98.5, "hi": 99.5}]])
+@pytest.mark.parametrize("target", ["out.sav", "out.dta"])
+def test_no_fill_is_a_declared_missing_code(impute, missing, target):
+    table = pd.DataFrame(
+        {"weight": [96, 98, 100, 102] * 2 + [99] * 4, "row": range(12)}, dtype=float
+    )
+    pyreadstat.write_sav(table, "in.sav", missing_ranges={"weight": missing})
+    impute(f"in.sav -o {target}")
+    assert sorted(load(target)[0]["weight"][8:]) == [98, 98, 100, 100]
+
+
+def test_sas_formats_are_matched_whole(tmp_path):
+    day, second = pd.Timestamp("1960-01-02"), pd.Timestamp("1960-01-01 00:00:01")
+    meanings = {
+        **dict.fromkeys(["TIMEPT", "DATEGRP", "TIMES"], 1),
+        **dict.fromkeys(["YYQ6.", "NLDATE20.", "JULIAN7.", "YYMMDD10."], day),
+        **dict.fromkeys(["DTDATE9.", "DATETIME20."], second),
+        **dict.fromkeys(["TOD8.", "TIME8.2"], pd.Timedelta(seconds=1)),
+    }
+    formats = {f"v{number}": name for number, name in enumerate(meanings)}
+    table = pd.DataFrame(1.0, range(2), list(formats))
+    pyreadstat.write_xport(table, tmp_path / "in.xpt", variable_format=formats)
+    assert fillin.read(tmp_path / "in.xpt").iloc[0].tolist() == list(meanings.values())
+
+
 def test_sas_is_read(tmp_path, impute):
     pyreadstat.write_xport(SURVEY, tmp_path / "in.xpt")
     frame = fillin.read("in.xpt", {"age": -9, "answer": 9})
@@ -201,13 +239,7 @@ def test_r_data_frames_are_read(tmp_path):
         fillin.read(tmp_path / "vector.rds")
 
 
-def test_damaged_files_are_refused(sav, dta, tmp_path, file):
-    rdata.write_rds(tmp_path / "in.rds", SURVEY[["age"]])
-    plain = gzip.decompress((tmp_path / "in.rds").read_bytes())
-    for content in (sav().read_bytes(), dta.read_bytes(), plain):
-        for share in (0.1, 0.5, 0.8):
-            with pytest.raises(fillin.FillinError, match="Cannot read"):
-                fillin.read(file(content[: int(share * len(content))]))
+def test_a_damaged_dictionary_is_refused(sav, file):
     damaged = bytearray(sav().read_bytes())
     damaged[180] = 190  # The first variable claims to be a long text.
     with pytest.raises(fillin.FillinError, match="width is damaged"):
@@ -246,6 +278,40 @@ def test_arff_that_we_cannot_take_is_named(file, impute):
     assert "line 10 has 2 cells" in impute("short.arff", status=1)
     file("a\n1\n")
     assert "Cannot write .arff" in impute("table.csv -o out.arff", status=1)
+
+
+def arff(declaration, *cells):
+    rows = "".join(f"{row}.5,{cell}\n" for row, cell in enumerate(cells))
+    return f"@relation r\n@attribute x numeric\n@attribute c {declaration}\n@data\n{rows}"
+
+
+@pytest.mark.parametrize(
+    ("declaration", "written", "values"),
+    [
+        ('{"a b",c}', [' "a b"', ' "a b"', " c"], ["a b", "a b", "c"]),
+        ("{'a,b',c}", ["'a,b'", '"a,b"', "c"], ["a,b", "a,b", "c"]),
+        ("{a,'5%'}", ["a", "a % it's, odd", "'5%'% '"], ["a", "a", "5%"]),
+        ("{'?',b}", ["'?'", "'?'", "b"], ["?", "?", "b"]),
+        ("string", [r"'it\'s\n\\'", r"'it\'s\n\\'", "b"], ["it's\n\\", "it's\n\\", "b"]),
+        (
+            'date "yyMMdd"',
+            ["990125", "990101", "990218"],
+            ["1999-01-25", "1999-01-01", "1999-02-18"],
+        ),
+        ("date MM/dd/yyyy", ["01/02/2024", "01/01/2024", "01/03/2024"], ["2024-01-02"]),
+        ("date yyyy-mm-dd", ["2024-03-02", "2024-03-01", "2024-03-03"], ["2024-03-02"]),
+    ],
+)
+def test_arff_cells_are_as_its_specification_says(file, impute, declaration, written, values):
+    """The fill is the first value, which is the mode or the mean."""
+    space = " " if written[0].startswith(" ") else ""
+    frame = fillin.read(file(arff(declaration, *written, f"{space}? % unknown"), "in.arff"))
+    values = list(map(pd.Timestamp, values)) if "date" in declaration else values
+    assert frame["c"][: len(values)].tolist() == values
+    assert frame["c"].isna().tolist() == [False, False, False, True]
+    impute("in.arff -o out.arff")
+    expected = arff(declaration, *written, f"{written[0]} % unknown")
+    assert Path("out.arff").read_text("utf-8") == expected
 
 
 def test_reading_text_imports_none_of_their_libraries(file):

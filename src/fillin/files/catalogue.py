@@ -113,7 +113,7 @@ FORMATS = (
     Format(
         "an R data file",
         (".rds", ".rdata", ".rda"),
-        rb"(RDX\d\n)?X\n\x00\x00",
+        rb"RD[ABX][23]\r?\n[ABX]\r?\n|X\n\x00\x00|B\n[\x02\x03]\x00|A\r?\n[23]\r?\n\d{6}\r?\n",
         "r_data:read_r_data",
         arguments=("encoding", "sheet"),
     ),

@@ -8,6 +8,8 @@ MOST_COLUMNS = 100_000
 MOST_UNPACKED_BYTES = 4 * 2**30
 # A few values, far apart, can span a table that takes hours to fill.
 _FEW_CELLS, _MOST_CELLS_A_VALUE = 1_000_000, 1000
+# What a cell takes where a reader hands it over as a Python object.
+_BYTES_A_CELL = 64
 
 
 def check_unpacked_size(size: int, copies: int = 8) -> None:
@@ -36,7 +38,11 @@ def check_text_size(content: bytes) -> None:
 
 
 def check_cells(
-    rows: int, columns: int, bytes_a_cell: int, advice: str, values: int | None = None
+    rows: int,
+    columns: int,
+    advice: str,
+    values: int | None = None,
+    bytes_a_cell: int = _BYTES_A_CELL,
 ) -> None:
     """Refuse a table that is too wide, too large to hold, or nearly empty but for its `values`."""
     cells = rows * columns

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,12 @@ def python_values(values: Any) -> list[Any]:
     is_opaque = isinstance(values.type, pa.BaseExtensionType) or "binary" in str(values.type)
     is_opaque = is_opaque and not pa.types.is_nested(values.type)
     return _objects(plain_text(values) if is_opaque else values)
+
+
+def each_distinct(values: Any, write: Callable[[Any], str]) -> Texts:
+    """Make a text of each value, with one call for each distinct one."""
+    coded = values.dictionary_encode()
+    return _each(coded.dictionary, write).take(coded.indices)
 
 
 def needs_quotes(texts: Texts, separator: str, quote: str = '"') -> Bools:

@@ -67,7 +67,7 @@ class Delimited(StyledDocument):
         content = self.grid.content
         pieces = [content[starts[line] : starts[line + 1]] for line in lines.tolist()]
         longer = self._with_rows(sources)
-        longer.grid = TextGrid(b"".join([content[: starts[0]], *pieces]), self.grid.dialect)
+        longer.grid = type(self.grid)(b"".join([content[: starts[0]], *pieces]), self.grid.dialect)
         moved = rows + before.searchsorted(rows, "right")
         places = np.insert(moved, added - np.arange(len(added)), before + np.arange(len(before)))
         longer.region = replace(self.region, rows=places)

@@ -32,7 +32,6 @@ _STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 # A key, and its value unless that is a list or an object.
 _MEMBER = re.compile(rf"[\s,]*+({_STRING})[\s:]*+({_STRING}|[^\s,{{}}[]*)")
 _NESTED = {list, dict}
-_BYTES_A_CELL = 40
 # A value that is not a string is kept as the bytes that spell it.
 _DECODER = json.JSONDecoder(parse_float=str.encode, parse_int=str.encode, parse_constant=str.encode)
 
@@ -48,9 +47,12 @@ class JsonRecords(StyledDocument):
         names = list(dict.fromkeys(chain.from_iterable(self._records)))
         if not names:
             raise FillinError("The file holds no table: it is empty.")
+        self._is_array = "[" in self._text[: self._spans[0][0]]
+        if self._is_array and "]" not in self._text[self._spans[-1][1] :]:
+            raise FillinError("Cannot read the JSON array: it ends too soon.")
         advice = "Save one object a row, with the same keys, as pandas' orient='records' does."
         n_values = sum(map(len, self._records))
-        check_cells(len(self._records), len(names), _BYTES_A_CELL, advice, n_values)
+        check_cells(len(self._records), len(names), advice, n_values)
         if len(self._records) == 1 and len(self._nested) == len(names):
             raise FillinError(f"The file is one object of lists or objects. {advice}")
         if re.search("[\ud800-\udfff]", "".join(names)):
@@ -63,8 +65,7 @@ class JsonRecords(StyledDocument):
         self.unfillable = tuple(name for name in names if name in self._nested)
 
     def keeps_form(self, form: Format | None) -> bool:
-        is_array = "[" in self._text[: self._spans[0][0]]
-        return form in (None, JSON) or (form is JSON_LINES and not is_array)
+        return form in (None, JSON) or (form is JSON_LINES and not self._is_array)
 
     def rewrite(self, stream: IO[bytes], edits: Edits) -> None:
         if edits.dropped is not None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from string import digits
 from tempfile import TemporaryDirectory
 from typing import IO, Any, ClassVar
 
@@ -21,13 +22,12 @@ from fillin.files.document import Document, Edits
 from fillin.files.formats.variables import Clock, StoredVariable
 from fillin.files.limits import check_cells
 from fillin.files.settings import ReadSettings, assumed
-from fillin.files.streams import Target
+from fillin.files.streams import Target, place_of
 from fillin.files.values.gaps import codes_by_column
-from fillin.files.values.typed import apply_codes, check_text
+from fillin.files.values.typed import apply_settings
 from fillin.files.writing import TableWriter, WriteSettings
 
 _ERRORS = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError)
-_BYTES_A_CELL, _MOST_DECIMALS = 64, 7
 
 
 class Labelled(Document):
@@ -35,22 +35,30 @@ class Labelled(Document):
 
     Attributes:
         program: its name.
-        clocks: how it counts days, moments and lengths of time.
+        clocks: how it counts days, moments, lengths of time, and then anything else.
+        extras: what a file loses when it is written anew, and not patched.
         reserved: a pattern for names that it refuses, although their characters are allowed.
         name_signs, name_length: what a name may hold beside letters and digits, and its most bytes.
+        name_key: gives two names the same key if it takes them for one.
+        short_title: cuts a column's label to the length that it allows.
         about: pyreadstat's metadata.
     """
 
     program: ClassVar[str]
-    clocks: ClassVar[tuple[Clock, Clock, Clock]]
+    clocks: ClassVar[tuple[Clock, ...]]
+    extras: ClassVar[str]
     reserved: ClassVar[str]
     name_signs: ClassVar[str] = "_"
     name_length: ClassVar[int] = 32
+    name_key: ClassVar[Callable[[str], str]] = str
+    short_title: ClassVar[Callable[[str], str]]
 
     def __init__(self, content: bytes, settings: ReadSettings) -> None:
         self.content = content
         stored, self.about = self._load(settings)
         self.variables = {name: self._variable(name, cells) for name, cells in stored.items()}
+        if not self.is_whole():
+            raise FillinError(f"Cannot read the {self.program} file: it ends too soon.")
         codes = codes_by_column(settings.missing, settings.not_missing, self.variables)
         self._categories: dict[str, dict[str, Any]] = {}
         columns, declared = {}, []
@@ -60,8 +68,7 @@ class Labelled(Document):
             columns[name] = variable.values(gaps, self._categories[name])
             if variable.missing and pd.notna(variable.cells[gaps]).any():
                 declared.append(name)
-        check_text(columns, settings, self.program)
-        columns, notes = apply_codes(columns, settings)
+        columns, notes = apply_settings(columns, settings, self.program)
         if declared:
             what = f"Read the declared missing codes of {listed(declared, 5)} as gaps"
             notes.insert(0, assumed(what, "not_missing"))
@@ -70,6 +77,14 @@ class Labelled(Document):
     def read(self, stream: io.BytesIO, **options: Any) -> tuple[Any, Any]:
         """Call pyreadstat's reader."""
         raise NotImplementedError
+
+    def is_whole(self) -> bool:
+        """Tell whether the file ends as it should, where pyreadstat does not check that."""
+        return True
+
+    def patched(self, variables: list[StoredVariable], edits: Edits) -> bytes | None:
+        """Return the file with new cells and all else as it was, if it can hold them."""
+        return None
 
     @classmethod
     def encoded(cls, variables: Sequence[StoredVariable], about: Any = None) -> bytes:
@@ -84,9 +99,19 @@ class Labelled(Document):
         raise NotImplementedError
 
     def write(self, target: Target, edits: Edits) -> Edits:
-        # With further columns, as with fewer rows, the file is made anew.
-        self.check_target(target, bool(edits.marked))
+        if place_of(target) == place_of(self.origin.path) is not None:
+            self.check_target(target, drops_rows=not self._patched(edits))
         return super().write(target, edits)
+
+    def rewrite(self, stream: IO[bytes], edits: Edits) -> None:
+        stream.write(self._patched(edits) or self.encoded(self.edited(edits), self.about))
+
+    def loss(self, drops_rows: bool) -> str | None:
+        return self.extras if drops_rows or not self._patched(Edits()) else None
+
+    def _patched(self, edits: Edits) -> bytes | None:
+        same_shape = edits.dropped is None and not edits.marked
+        return self.patched(self.edited(edits), edits) if same_shape else None
 
     def changed(self, edits: Edits) -> Any:
         fields = [
@@ -148,15 +173,20 @@ class Labelled(Document):
     def valid_names(cls, names: Sequence[str]) -> dict[str, str]:
         """Give each column a name that the program allows: its own, if it can."""
         valid: dict[str, str] = {}
-        taken = {name.lower() for name in names}
+        owners = {cls.name_key(name): name for name in reversed(names)}
         for name in names:
-            stem = re.sub(rf"[^\w{cls.name_signs}]+", "_", name)
+            stem = "".join(
+                c if c.isalpha() or c in f"{digits}{cls.name_signs}" else " " for c in name
+            )
+            stem = re.sub(r" +|\.$", "_", stem)
             stem = f"v{stem}" if re.fullmatch(cls.reserved, stem) else stem
             new, number = stem, 0
-            while len(new.encode()) > cls.name_length or (new != name and new.lower() in taken):
+            while (
+                len(new.encode()) > cls.name_length
+                or owners.setdefault(cls.name_key(new), name) != name
+            ):
                 number += 1
                 new = f"{stem.encode()[: cls.name_length - 6].decode(errors='ignore')}_{number}"
-            taken.add(new.lower())
             valid[name] = new
         return valid
 
@@ -180,7 +210,8 @@ class Labelled(Document):
             held = {name: getattr(it, attribute) for name, it in variables.items()}
             options[option] = {name: value for name, value in held.items() if value}
         titles = [
-            it.title or (it.name if it.name != new else None) for new, it in variables.items()
+            cls.short_title(variable.title or ("" if variable.name == new else variable.name))
+            for new, variable in variables.items()
         ]
         frame = pd.DataFrame(dict(zip(variables, columns.values(), strict=True)))
         with TemporaryDirectory() as folder:
@@ -203,7 +234,7 @@ class Labelled(Document):
         try:
             _, about = self.read(io.BytesIO(self.content), metadataonly=True, **options)
             shape = max(about.number_rows or 0, 0), len(about.column_names)
-            check_cells(*shape, _BYTES_A_CELL, "Save fewer columns or rows, or save it as CSV.")
+            check_cells(*shape, "Save fewer columns or rows, or save it as CSV.")
             if settings.check_shape:
                 settings.check_shape(*shape)
             # In pyreadstat's frames, a "." below Stata's ".a" among integers becomes any number.
@@ -212,7 +243,7 @@ class Labelled(Document):
             raise
         except _ERRORS as error:
             is_text = isinstance(error, UnicodeError) or "encoding" in str(error)
-            advice = (" Name its encoding with ", Argument("encoding"), ".") * is_text
+            advice = (" Name its encoding with ", Argument("encoding"), ".") if is_text else ()
             raise FillinError(f"Cannot read the {self.program} file: {error}.", *advice) from None
         if not any(map(len, stored.values())):
             raise FillinError("The file holds no table: it is empty.")
@@ -227,7 +258,9 @@ class Labelled(Document):
             cells = np.array([gap if it is None else it for it in stored], object)
         else:
             cells = np.array(stored, float)
-        clocks = (it for it in reversed(self.clocks) if re.match(it.formats, shown or ""))
+        clocks = (
+            c for c in self.clocks[::-1] if re.fullmatch(rf"({c.formats})[\d.]*", shown or "")
+        )
         return StoredVariable(
             name,
             cells,
@@ -242,16 +275,10 @@ class Labelled(Document):
         )
 
     def _rounded(self, edits: Edits) -> Edits:
-        """Give fills no more decimals than their column's values have."""
-        fills = dict(edits.fills)
+        fills = {}
         for name, (rows, values) in edits.fills.items():
-            if values.dtype.kind == "f" and pa.types.is_floating(self.columns[name].type):
-                seen = self.columns[name].drop_null()[:2000].to_numpy()
-                low, high = edits.bounds.get(name, (-np.inf, np.inf))
-                for places in range(1, _MOST_DECIMALS if len(seen) >= 8 else 0):
-                    if np.array_equal(seen.astype(float).round(places).astype(seen.dtype), seen):
-                        fills[name] = rows, values.round(places).clip(low, high)
-                        break
+            bounds = edits.bounds.get(name, (-np.inf, np.inf))
+            fills[name] = rows, self.variables[name].storable(values, self.columns[name], bounds)
         return replace(edits, fills=fills)
 
 

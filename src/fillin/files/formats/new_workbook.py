@@ -45,9 +45,8 @@ def sheet_writer(stream: IO[bytes], settings: WriteSettings) -> Iterator[TableWr
                 f"A sheet holds {_MOST_ROWS:,} rows of {_MOST_COLUMNS:,} cells. "
                 "Write .csv or .parquet."
             )
-        check_cells(
-            n_rows, table.num_columns, _BYTES_A_CELL, "Write .csv or .parquet, not a workbook."
-        )
+        advice = "Write .csv or .parquet, not a workbook."
+        check_cells(n_rows, table.num_columns, advice, bytes_a_cell=_BYTES_A_CELL)
 
     yield gather
     names = parts[0].column_names if parts else []

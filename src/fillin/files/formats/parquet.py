@@ -16,7 +16,7 @@ from fillin.files.formats.parquet_files import RANGE_INDEX, ParquetFiles, index_
 from fillin.files.limits import check_cells
 from fillin.files.settings import ReadSettings
 from fillin.files.values.columns import distinct_names
-from fillin.files.values.typed import apply_codes, check_text
+from fillin.files.values.typed import apply_settings
 from fillin.files.writing import TableWriter, WriteSettings
 
 _CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4", "UNKNOWN": "LZ4"}
@@ -37,8 +37,7 @@ class Parquet(Document):
             raise FillinError("The file holds no table: it has no columns.")
         self._order = shown + [name for name in names if not index.get(levels[name], name)]
         columns = {name: self._table[name] for name in shown}
-        check_text(columns, settings, "Parquet")
-        cleared, doubts = apply_codes(columns, settings, check)
+        cleared, doubts = apply_settings(columns, settings, "Parquet", check)
         super().__init__(cleared, files.notes + notes + doubts)
 
     def changed(self, edits: Edits) -> Any:
@@ -108,7 +107,7 @@ def read_parquet(source: bytes | Path, settings: ReadSettings) -> Parquet:
     """Read a whole file or folder."""
     files = ParquetFiles(source)
     advice = "Take fewer columns or rows; `fillin impute` reads a long file in batches."
-    check_cells(files.n_rows, len(files.schema), 16, advice)
+    check_cells(files.n_rows, len(files.schema), advice, bytes_a_cell=16)
     if settings.check_shape:
         settings.check_shape(files.n_rows, len(files.schema))
     return Parquet(pa.concat_tables(files.tables()), files, settings)

@@ -21,6 +21,8 @@ RANGE_INDEX = "__range_index__"
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 _VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 _LAST_MICROSECOND = 2**63 // 1000
+# These keep the files of deleted and replaced rows, and a log that says which files still count.
+_LOGS = {"Delta": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json*"}
 
 
 class ParquetFiles:
@@ -50,7 +52,7 @@ class ParquetFiles:
                     self.stored, self.metadata = opened.schema_arrow, opened.metadata
                 self.n_rows += self.metadata.num_rows
                 schemas.insert(0, _with_range_index(self.stored))
-            check_cells(self.n_rows, len(schemas[0]), 0, "Save one record a row.")
+            check_cells(self.n_rows, len(schemas[0]), "Save one record a row.", bytes_a_cell=0)
             self.schema = _united(schemas, self._keys)
 
     def tables(self, cells: int | None = None) -> Iterator[Any]:
@@ -107,11 +109,16 @@ class ParquetFiles:
 
         with parquet_errors():
             files = list(map(Path, dataset(folder, pa.schema([]), "parquet").files))
+        for parent in {parent for file in files for parent in file.parents}:
+            for kind, log in _LOGS.items():
+                if any(parent.glob(log)):
+                    raise FillinError(
+                        f"{parent} is a table of {kind}, whose files also hold deleted and old "
+                        f"rows. Read it with a library for {kind}, or export it as Parquet."
+                    )
         if others := {file for file in files if not _is_parquet(file)}:
             names = listed(sorted(file.name for file in others), 5)
             self.notes.append(f"Skipped what is not Parquet in the folder: {names}.")
-        if (folder / "_delta_log").is_dir():
-            self.notes.append("Read every file of a Delta table, those of its old versions too.")
         if len(others) == len(files):
             raise FillinError(f"{folder} is a folder with no Parquet files. Name a file.")
         return sorted(set(files) - others, key=_in_order)

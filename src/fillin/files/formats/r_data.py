@@ -1,11 +1,16 @@
 """A data frame that R saved, in an .rds or .RData file."""
 
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
-import rdata
+from rdata.conversion import DEFAULT_CLASS_MAP, convert
+from rdata.parser import DEFAULT_ALTREP_MAP, RObjectType, parse_data
 
 from fillin.core.errors import FillinError, listed, unknown
 from fillin.core.messages import Argument
@@ -14,58 +19,85 @@ from fillin.files.formats.variables import Clock, StoredVariable
 from fillin.files.settings import ReadSettings
 from fillin.files.values.columns import distinct_names
 from fillin.files.values.gaps import Codes
-from fillin.files.values.typed import apply_codes, check_text
+from fillin.files.values.parsing import PLENTY
+from fillin.files.values.typed import apply_settings
 
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 
 
 def read_r_data(content: bytes, settings: ReadSettings) -> Document:
     """Read the file's data frame, or the one that `sheet` names."""
-    is_workspace = content.startswith(b"RD")
+    extension = ".rda" if content.startswith(b"RD") else ".rds"
+    value_of = partial(
+        convert, constructor_dict=_CLASSES, default_encoding=settings.encoding or "utf-8"
+    )
     try:
         with warnings.catch_warnings(action="ignore"):  # Of classes such as tibble's.
-            parsed = rdata.parser.parse_data(content, extension=".rda" if is_workspace else ".rds")
-            saved = rdata.conversion.convert(
-                parsed, _CLASSES, default_encoding=settings.encoding or "utf-8"
-            )
+            saved = parse_data(content, extension=extension, altrep_constructor_dict=_ALTREPS)
+            frames = dict(_frames(saved.object, value_of))
+            table = _table(_choose(frames, settings.sheet), value_of)
+    except FillinError:
+        raise
     except Exception as error:  # rdata has no error of its own.
         raise FillinError(f"Cannot read the R file ({error!r}). Save its table as CSV.") from None
-    objects = saved if isinstance(saved, dict) else {"": saved}
-    tables = {str(name): it for name, it in objects.items() if isinstance(it, pa.Table) and len(it)}
-    if not tables:
-        raise FillinError("The R file holds no data frame with rows. See as.data.frame().")
-    first = next(iter(tables))
-    if settings.sheet is None and len(tables) > 1:
-        choice = Argument("sheet", first)
-        raise FillinError(f"The file holds {listed(tables)}. Choose one, as with ", choice, ".")
-    if settings.sheet not in (None, *tables):
-        raise unknown("data frame", settings.sheet, tables)
-    table = tables[str(settings.sheet or first)]
     if settings.check_shape:
         settings.check_shape(*table.shape)
     names, notes = distinct_names(table.column_names)
-    columns = dict(zip(names, table.columns, strict=True))
-    check_text(columns, settings, "R")
-    columns, doubts = apply_codes(columns, settings)
+    columns, doubts = apply_settings(dict(zip(names, table.columns, strict=True)), settings, "R")
     return Document(columns, notes + doubts)
 
 
-def _table(columns: Any, attributes: Any) -> Any:
-    """Build a data frame, with any row names as its first column."""
+def _frames(saved: Any, value_of: Callable[..., Any]) -> Iterator[tuple[str, Any]]:
+    """Yield the data frames by name: the object itself, or those in a workspace or a list."""
+
+    def attributes(item: Any) -> Any:
+        return value_of(item.attributes) if item.attributes else {}
+
+    named = [("", saved)]
+    if saved.info.type is RObjectType.VEC and "row.names" not in attributes(saved):
+        named = list(zip(attributes(saved).get("names", ()), saved.value, strict=False))
+    while saved.info.type is RObjectType.LIST:
+        named.append((value_of(saved.tag), saved.value[0]))
+        saved = saved.value[1]
+    for name, item in named:
+        if item.info.type is RObjectType.VEC and len(attributes(item).get("row.names", ())):
+            yield str(name), item
+
+
+def _choose(frames: dict[str, Any], wanted: str | int | None) -> Any:
+    if not frames:
+        raise FillinError("The R file holds no data frame with rows. See as.data.frame().")
+    first = next(iter(frames))
+    if wanted is None and len(frames) > 1:
+        choice = Argument("sheet", first)
+        raise FillinError(f"The file holds {listed(frames)}. Choose one, as with ", choice, ".")
+    if wanted not in (None, *frames):
+        raise unknown("data frame", wanted, frames)
+    return frames[str(wanted or first)]
+
+
+def _table(frame: Any, value_of: Callable[..., Any]) -> Any:
+    """Convert column by column, since rdata keeps one column for a name. Row names come first."""
+    attributes = value_of(frame.attributes)
     rows = np.asarray(attributes["row.names"])
-    columns = {"rownames": rows, **columns} if rows.dtype.kind in "UO" else columns
-    return pa.table(list(map(_column, columns.values())), names=list(map(str, columns)))
+    columns = [("rownames", rows)] if rows.dtype.kind in "UO" else []
+    for name, cells in zip(map(str, attributes["names"]), map(value_of, frame.value), strict=True):
+        if getattr(cells, "ndim", 1) == 1:
+            columns.append((name, cells))
+        else:  # A matrix, as from scale() or poly().
+            matrix = cells if isinstance(cells, np.ndarray) else cells.to_numpy()
+            for number, column in enumerate(matrix.T, 1):
+                columns.append((f"{name}.{number}" if matrix.shape[1] > 1 else name, column))
+    return pa.table([_column(cells) for _, cells in columns], names=[name for name, _ in columns])
 
 
 def _column(cells: Any) -> Any:
     if isinstance(cells, pa.Array):
         return cells
     column = pa.array(cells, from_pandas=True)
-    if column.type == pa.float64() and len(column) - column.null_count >= 8:
-        try:
+    if column.type == pa.float64() and len(column) - column.null_count >= PLENTY:
+        with suppress(pa.ArrowInvalid):
             return column.cast(pa.int64())  # R keeps most whole numbers as doubles.
-        except pa.ArrowInvalid:
-            pass
     return column
 
 
@@ -84,10 +116,11 @@ def _durations(counts: Any, attributes: Any) -> Any:
 
 def _labelled(cells: Any, attributes: Any) -> Any:
     """Read a column that haven brought from SPSS or Stata."""
+    codes = attributes.get("na_values", ())
     if np.asarray(cells).dtype.kind in "UO":
-        return cells
+        return pa.array(cells, mask=pd.Index(cells).isin([*codes, "", None]))
     labels = attributes["labels"].to_series().dropna() if "labels" in attributes else {}
-    ranges = [(it, it) for it in attributes.get("na_values", ())]
+    ranges = [(code, code) for code in codes]
     ranges += [attributes["na_range"]] if "na_range" in attributes else []
     variable = StoredVariable(
         "",
@@ -99,12 +132,20 @@ def _labelled(cells: Any, attributes: Any) -> Any:
     return variable.values(gaps, variable.categories(gaps))
 
 
+def _as_character(state: Any) -> Any:
+    """Expand numbers that R has yet to turn into text. rdata spells their NA as "nan" or "--"."""
+    info, texts = DEFAULT_ALTREP_MAP[b"deferred_string"](state)
+    for row in np.flatnonzero(np.isnan(_numbers(state.value[0].value))):
+        texts[row].value = None
+    return info, texts
+
+
+_ALTREPS: Any = {**DEFAULT_ALTREP_MAP, b"deferred_string": _as_character}
 _CLASSES: Any = {
-    **rdata.conversion.DEFAULT_CLASS_MAP,
-    "data.frame": _table,
+    **DEFAULT_CLASS_MAP,
     "Date": lambda days, _: Clock("1970", 86400).times(_numbers(days)),
     "POSIXct": _moments,
     "difftime": _durations,
-    "integer64": lambda it, _: pa.array(it.view(np.int64), mask=it.view(np.int64) == -(2**63)),
+    "integer64": lambda bits, _: pa.array(whole := bits.view(np.int64), mask=whole == -(2**63)),
     "haven_labelled": _labelled,
 }

@@ -246,7 +246,7 @@ def _split(
                 if close >= size and more:
                     return row
                 after = close + 1
-                while after < size and text[after] == _SPACE and not blanks_part:
+                while after < size and text[after] in (_SPACE, tab) and not blanks_part:
                     after += 1
                 follower = text[after] if after < size else _LINE_FEED
                 if close < size and (follower in (_LINE_FEED, _RETURN) or follower == lead):

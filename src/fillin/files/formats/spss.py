@@ -5,11 +5,13 @@ import re
 import struct
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyreadstat
 
+from fillin.core.errors import warn
+from fillin.data.frames.cells import spelling
 from fillin.files.document import Edits
 from fillin.files.formats.labelled import Labelled, end_to_end
 from fillin.files.formats.variables import Clock, StoredVariable
@@ -23,7 +25,7 @@ _ATTRIBUTES = {
 }
 # In the header: the byte order, the cells in a row and the compression; then the codes' offset.
 _LAYOUT, _COMPRESSION, _BIAS, _HEADER_BYTES = slice(64, 76), 72, slice(84, 92), 176
-_CONTINUED = 2**32 - 1
+_CONTINUED, _LABEL_BYTES = 2**32 - 1, 120
 
 
 class Spss(Labelled):
@@ -36,7 +38,9 @@ class Spss(Labelled):
         Clock(None, 1, r"[DM]?TIME", "TIME8"),
     )
     reserved = r"(?i)([\W\d_].*)?|all|and|by|eq|ge|gt|le|lt|ne|not|or|to|with"
-    name_signs, name_length = "_.@#$", 64
+    name_signs, name_length, name_key = "_.@#$", 64, str.casefold
+    short_title = staticmethod(lambda title: title.encode()[:255].decode(errors="ignore"))
+    extras = "its weight, response sets and attributes"
 
     def read(self, stream: io.BytesIO, **options: Any) -> tuple[Any, Any]:
         try:
@@ -45,27 +49,18 @@ class Spss(Labelled):
             raise ValueError("it ends too soon") from None
         return pyreadstat.read_sav(stream, user_missing=True, **options)
 
-    def rewrite(self, stream: IO[bytes], edits: Edits) -> None:
-        new = self.encoded(self.edited(edits), self.about, self.content[_COMPRESSION])
-        if edits.dropped is None and self._takes_rows_of(new):
-            # The file's own dictionary keeps what pyreadstat does not write: the weight, response
-            # sets and custom attributes.
-            new = self.content[: _rows_start(self.content)] + new[_rows_start(new) :]
-        stream.write(new)
-
-    def loss(self, drops_rows: bool) -> str | None:
-        empty = [replace(it, cells=it.cells[:1]) for it in self.variables.values()]
-        kept = self._takes_rows_of(self.encoded(empty, None, self.content[_COMPRESSION]))
-        return None if kept and not drops_rows else "its weight, response sets and attributes"
-
-    def _takes_rows_of(self, new: bytes) -> bool:
-        """Tell whether a new file's rows are laid out and encoded as this one's are."""
-        texts = (text for it in self.variables.values() if it.is_text for text in it.cells)
-        return (
-            self.content[_COMPRESSION] < 2
-            and all(new[part] == self.content[part] for part in (_LAYOUT, _BIAS))
-            and (self.about.file_encoding == "UTF-8" or all(map(str.isascii, texts)))
-        )
+    def patched(self, variables: list[StoredVariable], edits: Edits) -> bytes | None:
+        """Put new rows below the file's own dictionary, which holds more than pyreadstat writes."""
+        old = self.content
+        texts = (text for variable in variables if variable.is_text for text in variable.cells)
+        same_bytes = self.about.file_encoding == "UTF-8" or all(map(str.isascii, texts))
+        if old[_COMPRESSION] > 1 or not same_bytes:
+            return None
+        bare = [replace(variable, labels={}) for variable in variables]
+        new = self.encoded(bare, None, old[_COMPRESSION])
+        if any(new[part] != old[part] for part in (_LAYOUT, _BIAS)):
+            return None
+        return old[: _rows_start(old)] + new[_rows_start(new) :]
 
     @classmethod
     def encoded(
@@ -89,15 +84,28 @@ class Spss(Labelled):
 
 def _as_stored(variable: StoredVariable) -> tuple[StoredVariable, Any]:
     cells = variable.cells
+    labels = {code: _short_label(code, text) for code, text in variable.labels.items()}
+    if labels != variable.labels:
+        warn(f"SPSS allows a label {_LABEL_BYTES} bytes. Shortened some of {variable.name!r}.")
+        variable = replace(variable, labels=labels)
     if not variable.is_text:
         whole = not np.nan_to_num(cells % 1).any()
         return replace(variable, format=variable.format or ("F8.0" if whole else None)), cells
     if (declared := re.fullmatch(r"A(\d+)", variable.format or "")) and len(cells):
         # pyreadstat makes a column as wide as its longest text, and SPSS ignores trailing blanks.
-        width, cells = max(int(declared[1]), *(len(it.encode()) for it in cells)), cells.copy()
+        width, cells = max(int(declared[1]), *(len(text.encode()) for text in cells)), cells.copy()
         cells[0] = cells[0].encode().ljust(width).decode()
-    codes = [it["lo"] for it in variable.missing]
+    codes = [span["lo"] for span in variable.missing]
     return replace(variable, format=None, missing=codes), cells
+
+
+def _short_label(code: Any, text: str) -> str:
+    """Drop the middle of a label that is too long, and add its code to keep it distinct."""
+    if len(whole := text.encode()) <= _LABEL_BYTES:
+        return text
+    suffix = f" ({spelling(code)})".encode()
+    half = (_LABEL_BYTES - len(b"..." + suffix)) // 2
+    return (whole[:half] + b"..." + whole[-half:] + suffix).decode(errors="ignore")
 
 
 def _rows_start(content: bytes) -> int:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,10 @@ from fillin.core.errors import FillinError
 from fillin.data.frames.cells import LONG, spelling
 from fillin.files.texts import plain_text
 from fillin.files.values.gaps import Codes
+from fillin.files.values.numbers import Numbers
+from fillin.files.values.parsing import PLENTY, example_rows
+
+_YEAR = np.timedelta64(1, "Y").astype("m8[s]").astype(float)
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Clock:
     Attributes:
         origin: the day that is 0; None for a length of time.
         tick: the seconds that 1 stands for.
-        formats: a pattern for the display formats that ask for it.
+        formats: a pattern for the display formats that ask for it, without their width.
         usual: the format of a new column.
     """
 
@@ -47,6 +52,26 @@ class Clock:
     def counts(self, times: Array) -> Floats:
         """Turn dates or durations into counts."""
         return (times - self._zero) / np.timedelta64(1, "us") / (self.tick * 1e6)
+
+
+@dataclass(frozen=True)
+class Periods(Clock):
+    """Stata's count of halves, quarters, months or weeks. `tick` is a period's mean length."""
+
+    @classmethod
+    def of(cls, per_year: int, formats: str) -> Self:
+        """Cut each year into so many periods."""
+        return cls("1960", _YEAR / per_year, formats)
+
+    def times(self, counts: Floats) -> Array:
+        """Return each period's first day. A year's 52nd week has the days that are left over."""
+        per_year = round(_YEAR / self.tick)
+        years, part = np.divmod(counts.astype(np.int64), per_year)
+        within = (7 * part).astype("m8[D]") if per_year > 12 else part * 12 // per_year
+        return ((np.datetime64(self.origin, "M") + 12 * years) + within).astype("M8[us]")
+
+    def counts(self, times: Array) -> Floats:
+        return np.rint(super().counts(times))
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +155,7 @@ class StoredVariable:
         used = {distinct[at] for at in np.unique(positions[~gaps])}
         if not self.is_text and 2 * len(used & self.labels.keys()) <= len(used):
             return {}  # Ages with a label for "90 or more", or a scale with one at each end.
-        unused = {it for it in self.labels.keys() - set(distinct) if not self._is_declared(it)}
+        unused = set(filterfalse(self._is_declared, self.labels.keys() - set(distinct)))
         codes = sorted(used | unused, key=lambda code: (isinstance(code, str), code))
         texts = [self.labels.get(code) or spelling(code) for code in codes]
         repeats = Counter(texts)
@@ -157,7 +182,7 @@ class StoredVariable:
         if self.clock and np.abs(numbers).max(initial=0) * self.clock.tick < 1e12:
             return pa.array(self.clock.times(numbers), mask=gaps)
         seen = numbers[~gaps]
-        plenty = len(seen) >= 8 or self.decimals == 0
+        plenty = len(seen) >= PLENTY or self.decimals == 0
         if plenty and (np.abs(seen) < LONG).all() and not (seen % 1).any():
             return pa.array(numbers.astype(np.int64), mask=gaps)
         return pa.array(numbers, pa.float32() if self.storage == "float" else None, gaps)
@@ -167,6 +192,27 @@ class StoredVariable:
         """The digits after the point, as far as the type or a fixed format tells."""
         fixed = re.fullmatch(r"F\d+\.(\d+)|%\d+\.(\d+)fc?", self.format or "")
         return 0 if "int" in self.storage else int(fixed[1] or fixed[2]) if fixed else None
+
+    def storable(self, fills: Array, column: Any, bounds: tuple[float, float]) -> Array:
+        """Round fills as the `column` of values is rounded, and keep them off the missing codes."""
+        if self.clock and fills.dtype.kind in "Mm":
+            return self.clock.times(self.clock.counts(fills))
+        if fills.dtype.kind not in "fi" or pa.types.is_dictionary(column.type):
+            return fills
+        known = column.drop_null()
+        if pa.types.is_floating(known.type) and len(known) >= PLENTY:
+            style = Numbers(plain_text(known.take(example_rows(np.ones(len(known), bool)))))
+            fills = np.asarray(style.spell(fills, bounds).cast(pa.float64()))
+        if not np.any(coded := self._in_missing_ranges(fills)):
+            return fills
+        if not len(values := np.unique(known)):
+            raise FillinError(f"A fill of {self.name!r} is a declared missing code. Write .csv.")
+        # The nearest known value takes its place. Ties go up and down in turn, to keep the mean.
+        midpoints, wanted = (values[1:] + values[:-1]) / 2, fills[coded]
+        below, above = midpoints.searchsorted(wanted), midpoints.searchsorted(wanted, "right")
+        fills = fills.copy()
+        fills[coded] = values[np.where(np.arange(len(wanted)) % 2, above, below)]
+        return fills
 
     def filled(self, rows: Ints, values: Array, categories: dict[str, Any]) -> Self:
         """Return the variable with new values, stored as its others are."""
@@ -188,9 +234,12 @@ class StoredVariable:
 
     def field(self, kind: Any, categories: dict[str, Any]) -> Any:
         """Return an Arrow field from which `of` gets the title and the codes back."""
-        labels = [it for it in self.labels.items() if not isinstance(it[0], str)]
+        labels = [(code, text) for code, text in self.labels.items() if not isinstance(code, str)]
         numeric = not any(isinstance(code, str) for code in categories.values())
-        noted = {"title": self.title, "labels": labels * numeric, "codes": numeric and categories}
+        noted = {
+            "title": self.title,
+            **({"labels": labels, "codes": categories} if numeric else {}),
+        }
         return pa.field(self.name, kind, metadata={"variable": json.dumps(noted)})
 
     @cached_property
@@ -200,6 +249,9 @@ class StoredVariable:
         return positions, distinct.tolist()
 
     def _is_declared(self, code: Any) -> bool:
-        if isinstance(code, str) and not self.is_text:
-            return True
-        return any(it["lo"] <= code <= it["hi"] for it in self.missing if isinstance(it, dict))
+        is_letter = isinstance(code, str) and not self.is_text
+        return is_letter or bool(self._in_missing_ranges(code))
+
+    def _in_missing_ranges(self, codes: Any) -> Any:
+        ranges = (entry for entry in self.missing if isinstance(entry, dict))
+        return np.any([(span["lo"] <= codes) & (codes <= span["hi"]) for span in ranges], axis=0)

@@ -14,8 +14,6 @@ from fillin.files.limits import check_cells, check_unpacked_size
 from fillin.files.streams import DAMAGE
 
 BOOK = "xl/workbook.xml"
-# Each cell becomes a Python object, and then a text.
-_BYTES_A_CELL = 64
 
 
 class Package:
@@ -91,7 +89,7 @@ class Package:
 def check_span(sheet: str, rows: int, columns: int, values: int | None = None) -> None:
     """Refuse a sheet whose cells are too many, or too far apart."""
     advice = f"Delete any stray cell far from the table in sheet {sheet!r}, or save it as CSV."
-    check_cells(rows, columns, _BYTES_A_CELL, advice, values)
+    check_cells(rows, columns, advice, values)
 
 
 @cache

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,7 @@ class TextColumns:
         place: says where in the file a position is.
         plain: given names, reads at once those of the columns that hold only plain numbers.
         has_commas: False if it is known that no cell holds one.
+        date_formats: those that the file declares, by column.
     """
 
     names: Sequence[str]
@@ -60,6 +61,7 @@ class TextColumns:
     place: Callable[[int], str]
     plain: Callable[[list[str]], dict[str, Parsed]] = lambda names: {}
     has_commas: bool = True
+    date_formats: Mapping[str, str] = field(default_factory=dict)
 
     def each(self, work: Callable[[str], Any]) -> dict[str, Any]:
         return each_column(work, self.names, self.n_rows)
@@ -218,21 +220,21 @@ def _with_values(
 
 
 def _parser(source: TextColumns, settings: ReadSettings, implied: str | None) -> Parser:
-    decimal = settings.decimal or (None if source.has_commas else implied)
+    decimal, likelier = settings.decimal or (None if source.has_commas else implied), "."
     if decimal is None:
         count = max(5, 20_000 // len(source.names))
         rows = slice(None, None, 1 + source.n_rows // count)
         cells = pa.concat_arrays([source.cells(name, rows) for name in source.names[:1000]])
-        decimal = find_decimal(cells) or implied
-        if decimal is None:
+        if not (decimal := find_decimal(cells) or implied):
             # Where only commas stand between digits, they are the likelier decimal mark.
             points, commas = (
                 pc.any(pc.match_substring_regex(cells, rf"^-?\d+[{mark}]\d+$")).as_py()
                 for mark in ".,"
             )
             likelier = "," if commas and not points else "."
-            return Parser(likelier, False, settings.day_first, source.place)
-    return Parser(decimal, True, settings.day_first, source.place)
+    return Parser(
+        decimal or likelier, bool(decimal), settings.day_first, source.place, source.date_formats
+    )
 
 
 def _with_decimals(column: Parsed, decimals: int) -> Parsed:

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -15,7 +14,7 @@ import pyarrow.compute as pc
 from fillin.core.arrays import Array
 from fillin.data.notation import NUMBER, SIGNS, THOUSANDS, is_number
 from fillin.files.grid import Texts
-from fillin.files.texts import joined
+from fillin.files.texts import each_distinct, joined
 
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽] ?|(?:USD|EUR|GBP|CHF|R|Rs\.?|Rp|kr\.?) )"
 _AFFIXES = re.compile(
@@ -71,7 +70,7 @@ class Numbers:
             bare = self._precision.write(self._precision.round(values, bounds))
         if not (self.prefix or self.suffix) and self._notation == _Notation():
             return bare if self.decimal == "." else pc.replace_substring(bare, ".", self.decimal)
-        return _each_distinct(bare, self._decorated)
+        return each_distinct(bare, self._decorated)
 
     @property
     def decimals(self) -> int | None:
@@ -220,7 +219,7 @@ class _Precision:
     def write(self, values: Array) -> Texts:
         """Write rounded numbers with a point and no thousands mark."""
         if self.exponent:
-            return _each_distinct(pa.array(values), self._scientific)
+            return each_distinct(pa.array(values), self._scientific)
         if self.most is None or (self.most > max(self.fewest, 4) and self.digits < 16):
             values = np.array([self._significant(value) for value in values.tolist()])
         return self.in_full(pa.array(values + 0.0))  # Adding 0 turns -0.0 into 0.0.
@@ -229,7 +228,7 @@ class _Precision:
         """Write every digit, with no exponent and with the column's trailing zeros."""
         texts = numbers.cast(pa.large_string())
         if pc.any(pc.match_substring(texts, "e")).as_py():
-            texts = _each_distinct(texts, lambda text: f"{Decimal(text):f}")
+            texts = each_distinct(texts, lambda text: f"{Decimal(text):f}")
         if not self.fewest:
             return texts
         point = np.asarray(pc.find_substring(texts, "."))
@@ -249,9 +248,3 @@ class _Precision:
         whole, _, fraction = mantissa.partition(".")
         mantissa = f"{whole}.{fraction.rstrip('0').ljust(self.fewest, '0')}".removesuffix(".")
         return f"{mantissa}{letter}{'-' if int(power) < 0 else plus}{abs(int(power)):0{width}}"
-
-
-def _each_distinct(values: Any, write: Callable[[Any], str]) -> Texts:
-    coded = values.dictionary_encode()
-    texts = [write(value) for value in coded.dictionary.to_pylist()]
-    return pa.array(texts, pa.large_string()).take(coded.indices)

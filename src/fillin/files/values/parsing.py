@@ -81,12 +81,14 @@ class Parser:
         decimal: the decimal mark to try first.
         sure: whether the user or the file's other numbers vouch for that mark.
         place: says where the cell at a position is.
+        date_formats: those that the file declares, by column.
     """
 
     decimal: str
     sure: bool
     day_first: bool | None
     place: Callable[[int], str]
+    date_formats: Mapping[str, str]
 
     def typed(self, name: str, texts: Texts, codes: Codes, strict: bool) -> Parsed | None:
         """Read a column as numbers, dates or booleans, or return None if it is text.
@@ -134,6 +136,8 @@ class Parser:
         return nearest and self._with_strays(name, nearest, cells, codes, strict)
 
     def _styles(self, name: str, examples: Texts) -> Iterable[Style]:
+        if name in self.date_formats:
+            yield Dates(examples, self.date_formats[name])
         if examples[0].as_py().lower() in ("true", "false"):
             yield Booleans(examples)
             return
@@ -153,7 +157,8 @@ class Parser:
     def _settled(self, name: str, parsed: Parsed, cells: Texts) -> Parsed | None:
         """Check a reading that fits every cell."""
         style = parsed.style
-        if isinstance(style, Dates) and style.day_first and self.day_first is None:
+        is_open = self.day_first is None and name not in self.date_formats
+        if isinstance(style, Dates) and style.day_first and is_open:
             swapped = Dates(style.examples, f"%m{style.format[2]}%d{style.format[5:]}")
             values = swapped.parse(cells)
             if values.null_count == cells.null_count and style.format[2] != ".":

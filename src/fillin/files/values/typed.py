@@ -53,8 +53,10 @@ def apply_codes(
     return cleared, check_sentinels(sentinels, holders)
 
 
-def check_text(columns: Mapping[str, Any], settings: ReadSettings, program: str) -> None:
-    """Refuse to read as text a column that a file stores as something else."""
+def apply_settings(
+    columns: Mapping[str, Any], settings: ReadSettings, program: str, check: bool = True
+) -> tuple[dict[str, Any], list[str]]:
+    """Do `apply_codes` for a format with types, which `text` cannot override."""
     unchecked = split_names(settings.unchecked, columns) or []
     for name in set(split_names(settings.text, columns) or []).difference(unchecked):
         if name not in columns:
@@ -63,6 +65,7 @@ def check_text(columns: Mapping[str, Any], settings: ReadSettings, program: str)
             raise FillinError(
                 f"{program} stores {name} as {kind}. Leave out ", Argument("text"), "."
             )
+    return apply_codes(columns, settings, check)
 
 
 def own_numbers(column: Any) -> Array | None:
