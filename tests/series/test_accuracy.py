@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import fillin
+from fillin.methods.auto.years import YearColumns
 from fillin.methods.series.kriging import krige
 from fillin.methods.series.variogram import shapes
 
@@ -169,6 +170,24 @@ def test_dates_as_columns_are_a_series_along_the_row(names):
         cells["row"], truth.columns.map(str).get_indexer(cells["column"].map(str))
     ]
     assert 0.8 < ((cells["low"] <= true) & (true <= cells["high"])).mean() < 0.98
+
+
+def test_long_runs_of_years_are_as_smooth_as_known_ones():
+    rng, years = np.random.default_rng(0), np.arange(20)
+    logs = rng.normal(4, 1, (120, 1)) - rng.uniform(0.01, 0.06, (120, 1)) * years
+    truth = pd.DataFrame(np.exp(logs + rng.normal(0, 0.001, logs.shape)), columns=1990 + years)
+    holed = truth.mask(years < rng.choice([0, 0, 0, 6, 12, 18], (120, 1)))
+    filled = fillin.impute(holed, infer_rules=False, **FAST)
+    ours, true = (np.abs(np.diff(np.log(each), 2)).mean() for each in (filled, truth))
+    assert ours < 1.5 * true
+
+
+def test_numbered_columns_are_no_years():
+    values = np.random.default_rng(0).normal(size=(30, 12)).cumsum(axis=1)
+    for first, is_series in ((1597, False), (1700, True)):
+        frame = pd.DataFrame(values).rename(columns=lambda at, first=first: f"V{first + at}")
+        model = fillin.Imputer(infer_rules=False, **FAST).fit(frame).filler_.model
+        assert isinstance(model, YearColumns) == is_series
 
 
 def test_a_price_in_trading_hours_gets_no_daily_profile():

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import fillin
+from fillin.cli.app import run
 
 pytestmark = pytest.mark.filterwarnings("ignore::fillin.FillinWarning")
 
@@ -91,6 +92,18 @@ def test_the_last_value_is_carried_on_however_new_it_is():
     frame.loc[200:, "promo"] = frame["promo"].replace("yes", "half")
     frame.loc[200:, "level"] -= 20
     assert fillin.impute(frame, "interpolate", time="time", past_only=True).equals(frame.ffill())
+
+
+def test_a_file_gets_the_decimals_that_it_has_had_so_far(tmp_path):
+    frame = log(np.random.default_rng(0), 1)[["time", "level"]]
+    frame.loc[100:, "level"] += 0.0012
+    source, target, written = tmp_path / "in.csv", tmp_path / "out.csv", []
+    for rows in (frame[:100], frame):
+        rows.round({"level": 4}).to_csv(source, index=False)
+        assert run(["impute", str(source), "--past-only", "-o", str(target)]) == 0
+        written.append(target.read_text("utf-8").splitlines()[1:101])
+    assert written[0] == written[1]
+    assert {len(line.partition(".")[2]) for line in written[1][5:]} == {1}
 
 
 def test_rows_need_not_be_in_the_order_of_time():

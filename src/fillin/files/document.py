@@ -34,6 +34,7 @@ class Edits:
         dropped: the rows to leave out.
         marked: the columns whose fills are to be recorded.
         bounds: limits that rounding a column's fills must not cross.
+        exact: whether fills are written as they are, without rounding to their column's decimals.
     """
 
     fills: Mapping[Any, tuple[Ints, Array]] = field(default_factory=dict)
@@ -41,6 +42,7 @@ class Edits:
     dropped: Bools | None = None
     marked: Sequence[Hashable] = ()
     bounds: Mapping[Any, tuple[float, float]] = field(default_factory=dict)
+    exact: bool = False
 
     def marks(self, names: Sequence[str], n_rows: int) -> dict[str, Ints]:
         """Return the columns that record the fills: 1 where a cell was filled, else 0."""
@@ -287,6 +289,8 @@ class StyledDocument(Document):
         if unseen and values.dtype.kind != "f":
             # A saved model fills a column that is empty here, and so has no style.
             return plain_text(pa.array(values.tolist() if values.dtype == object else values))
+        if edits.exact and isinstance(column.style, Numbers):
+            values = values.astype(object)
         return column.style.spell(values, edits.bounds.get(name, (-np.inf, np.inf)))
 
 

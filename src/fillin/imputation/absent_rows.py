@@ -53,7 +53,7 @@ def on_absent_rows(rows: Encoded) -> list[Message]:
     whole = np.rint(counts)
     is_even = np.mean(np.abs(counts - whole) < 0.12) > 0.95 and np.mean(whole == 1) > 0.5
     series = 1 if group is None else group.max() + 1
-    absent = int((whole - 1).clip(0).sum(dtype=float))
+    absent = int(min((whole - 1).clip(0).sum(dtype=float), len(time) + 1))
     if not (is_even and 0 < absent <= len(time)) or len(counts) + series < 0.95 * len(time):
         return []
     advice = Argument("frequency", step.spelled(_time_cells(rows).form in ("date", "duration")))

@@ -10,6 +10,7 @@ from fillin.core.arrays import Ints
 from fillin.files.document import Edits
 from fillin.files.settings import ReadSettings
 from fillin.imputation.absent_rows import Extended
+from fillin.imputation.past_only import rounded_as_so_far
 from fillin.imputation.pipeline import Filler, Outcome
 from fillin.imputation.preparation import Prepared
 from fillin.rules.base import Rule
@@ -42,8 +43,11 @@ def edits_for(outcome: Outcome, mark: bool = False, every_column: bool = False) 
         return Edits(dropped=np.asarray(outcome.table.wanted.any(axis=1)))
     names, fills = schema.align(outcome.frame), outcome.changes
     fillable = [names[column.name] for column in schema.modelled if column.fill]
+    if schema.past_only:
+        fills = rounded_as_so_far(outcome.prepared, fills)
     return Edits(
         fills,
+        exact=schema.past_only,
         marked=[name for name in fillable if mark and (every_column or name in fills)],
         bounds={names[column.name]: column.bounds for column in schema.modelled},
     )

@@ -58,6 +58,25 @@ def without_grids(rules: RuleSet) -> RuleSet:
     return replace(rules, domains=tuple(domains))
 
 
+def rounded_as_so_far(prepared: Prepared, changes: Changes) -> Changes:
+    """Round each fill to the most decimals that its column has had so far, as a file would.
+
+    A column that a rule speaks of is not rounded, so that the rule still holds.
+    """
+    order, rounded = time_for("past_only", prepared.table).argsort(kind="stable"), dict(changes)
+    names = prepared.schema.align(prepared.frame)
+    ruled = {name for rule in prepared.rules for name in rule.columns}
+    for column, known in zip(prepared.schema.modelled, prepared.table.values.T, strict=True):
+        if column.kind == "number" and column.name not in ruled and names[column.name] in changes:
+            rows, values = changes[names[column.name]]
+            fills = values
+            for decimals in range(np.finfo(float).precision, -1, -1):
+                suffice = _always_so_far(np.isnan(known) | (known.round(decimals) == known), order)
+                fills = np.where(suffice[rows], values.round(decimals), fills)
+            rounded[names[column.name]] = rows, fills.clip(*column.bounds)
+    return rounded
+
+
 def fill_from_past(prepared: Prepared, method: Method, run: Run, max_gap: Any) -> PastFill:
     """Fill each stretch that has gaps, and join the results."""
     check_past_only(prepared)

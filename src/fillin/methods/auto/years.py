@@ -13,7 +13,7 @@ from fillin.core.runtime import Run
 from fillin.data.tables.table import Table
 from fillin.methods.auto.estimates import Estimate
 from fillin.methods.auto.series_model import fill_by_kriging
-from fillin.methods.interpolate import Timeline
+from fillin.methods.interpolate import Timeline, interpolated
 from fillin.methods.table_model import Fill, Model, Uncertainty
 
 # Such as 1990, X1990, gdp_1990, 1990 [YR1990], 1990/91, 1990Q1, 1990-01 and 1990-01-31.
@@ -28,6 +28,7 @@ class YearColumns(Model):
 
     Attributes:
         common: each year's level, as the rows' median steps add up to it.
+        smooths: whether the other model's guesses are first smoothed along each row.
     """
 
     columns: Annotated[Ints, "(years) below p"]
@@ -35,10 +36,14 @@ class YearColumns(Model):
     common: Annotated[Floats, "(years)"]
     along: Annotated[Model, "p=1 q=_"]
     others: Model
+    smooths: bool = False
 
     def assess(self, table: Table, run: Run) -> Fill:
         rows = _YearRows.of(table, self.columns, self.years, self.common)
-        return rows.join(self.others.assess(table, run), self.along.assess(rows.long, run))
+        others = self.others.assess(table, run)
+        if self.smooths:
+            rows.smooth(others.values, self.years)
+        return rows.join(others, self.along.assess(rows.long, run))
 
 
 @dataclass(frozen=True)
@@ -75,12 +80,8 @@ class _YearRows:
             steps = (year[~np.isnan(year)] for year in (np.diff(values) / scales).T)
             common = np.cumsum([0.0, *(np.median(year) if len(year) else 0.0 for year in steps)])
         origins = np.nanmean(values - units * common, axis=1, keepdims=True) + units * common
-        long = replace(
-            Table.of(((values - origins) / scales).reshape(-1, 1)),
-            wanted=table.wanted[rows][:, columns].reshape(-1, 1),
-            time=np.tile(years, len(rows)),
-            group=np.arange(len(rows)).repeat(len(years)),
-        )
+        long = _in_rows((values - origins) / scales, years)
+        long = replace(long, wanted=table.wanted[rows][:, columns].reshape(-1, 1))
         return cls(table, columns, rows, common, long, logged, origins, units)
 
     def restored(self, scores: Floats) -> Floats:
@@ -95,6 +96,22 @@ class _YearRows:
         steps = np.where(np.isfinite(near.distances), near.steps, np.inf)
         return steps.min(axis=0).reshape(self.origins.shape)
 
+    def smooth(self, guesses: Floats, years: Floats) -> None:
+        """Put each row's guesses on a curve through its known years, since they zigzag.
+
+        The curve is a parabola plus a multiple of the common course, fitted to the filled row.
+        """
+        known, wanted = self.table.values[:, self.columns], self.table.wanted[:, self.columns]
+        course = np.where(wanted, guesses[:, self.columns], known)
+        logged = ~(course <= 0).any(axis=1, keepdims=True)
+        course = np.where(logged, np.log(np.where(logged, course, 1)), course)
+        basis = np.column_stack([np.vander(years - years.mean(), 3), self.common])
+        curves = course @ (basis @ np.linalg.pinv(basis))
+        misses = _in_rows(np.where(wanted, np.nan, course - curves), years)
+        curves += np.nan_to_num(interpolated(misses, Timeline(misses), 0)).reshape(curves.shape)
+        curves = np.where(logged, np.exp(curves.clip(max=700)), curves)
+        guesses[:, self.columns] = np.where(np.isnan(curves), guesses[:, self.columns], curves)
+
     def join(self, others: Fill, along: Fill) -> Fill:
         """Take the series' fills. Far from any known year, the other rows count for up to half."""
         cells, own = np.ix_(self.rows, self.columns), self.restored(along.values)
@@ -106,6 +123,12 @@ class _YearRows:
         return replace(
             others, uncertainty=_YearsUncertainty(self, others.uncertainty, along.uncertainty)
         )
+
+
+def _in_rows(values: Floats, years: Floats) -> Table:
+    """Make a series of each row of (r, years) values."""
+    time, group = np.tile(years, len(values)), np.arange(len(values)).repeat(len(years))
+    return replace(Table.of(values.reshape(-1, 1)), time=time, group=group)
 
 
 @dataclass(frozen=True)
@@ -141,7 +164,10 @@ def with_years(table: Table, fill: Fill, estimate: Estimate, run: Run) -> Fill:
         rows = _YearRows.of(table, columns, years, None)
         along = fill_by_kriging(rows.long, "median" if estimate == "median" else "mean", run)
         assert along.model
-        model = fill.model and YearColumns(columns, years, rows.common, along.model, fill.model)
+        model = fill.model and YearColumns(
+            columns, years, rows.common, along.model, fill.model, True
+        )
+        rows.smooth(fill.values, years)
         fill = replace(rows.join(fill, along), model=model)
     return fill
 
