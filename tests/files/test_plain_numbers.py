@@ -29,15 +29,29 @@ def test_whole_numbers_of_every_length():
 
 @pytest.mark.parametrize(
     "cell",
+    ["0.99999999999999994", "9007199254740993.5", "1.5e-99", "2.2250738585072011e-308", ".5"],
+)
+def test_hard_cases_are_rounded_correctly(cell):
+    assert read_column([cell, *["1.5"] * 9])[0] == float(cell)
+
+
+@pytest.mark.parametrize(
+    "cell",
     [
-        *("007", "-01", "1.", ".5", "-", "--1", "1-2", "+1", "1.2.3", "1.2345678.9", "-NA", "é"),
-        *("1e5", "1e-5", "10e-01", "e-05", "NAe-05", "1.5e-0x", "1.5e-99", "1234567890123456"),
-        *("0.99999999999999994", "1.2345678901234567890", "0." + "0" * 30 + "1"),
+        *("007", "-", "--1", "1-2", "+1", "1.2.3", "1.2345678.9", "-NA", "é", "e-05", "NAe-05"),
+        *("1.5e-0x", "12345678901234567", "0x1F", "nan", "-inf", "1,5", "2024-01-31"),
     ],
 )
 def test_anything_else_is_left_to_the_general_reader(cell):
-    assert read_column([cell, "1.5"]) is None
-    assert read_column(["1.5", cell]) is None
+    cell = f'"{cell}"' if "," in cell else cell
+    assert read_column([cell, *["1"] * 9]) is None
+    assert read_column([*["1"] * 9, cell]) is None
+
+
+def test_a_late_word_spoils_only_its_own_column(tmp_path):
+    (path := tmp_path / "long.csv").write_bytes(b"a,b\n" + b"1.5,2\n" * 9000 + b"2.5,2b\n")
+    frame = fillin.read(path)
+    assert frame[-2:].to_dict("list") == {"a": [1.5, 2.5], "b": ["2", "2b"]}
 
 
 def test_the_frame_of_a_long_file_can_be_written_to(tmp_path):

@@ -29,7 +29,7 @@ def as_csv(table, **options):
 @given(table=TABLES, quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
 def test_reads_what_the_csv_module_writes(compiled, table, quoting):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(splitting, "_WORTH_COMPILING", -1 if compiled else 10**9)
+        patch.setattr(splitting, "LONG_TEXT", -1 if compiled else 10**9)
         assert rows_of(as_csv(table, quoting=quoting)) == table
 
 
@@ -66,7 +66,7 @@ def test_a_short_row_has_empty_cells():
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("rare", ["x", "New York", "a,b", "two\nlines\n" * 40])
 def test_blocks_split_side_by_side_make_one_table(ending, rare, monkeypatch):
-    monkeypatch.setattr(splitting, "_WORTH_COMPILING", -1)
+    monkeypatch.setattr(splitting, "LONG_TEXT", -1)
     monkeypatch.setattr(splitting, "_MOST_BLOCK", 300)
     rng = np.random.default_rng(0)
     cells = ["", "1", "2.50", "ü" * 40, rare]

@@ -14,12 +14,10 @@ from fillin.core.threads import threads_allowed
 from fillin.files.formats.dialect import Dialect
 from fillin.files.grid import Texts
 from fillin.numerics.kernels import lean_kernel
-from fillin.numerics.simd import trailing_zeros
 
 _TAB, _LINE_FEED, _RETURN, _SPACE = 9, 10, 13, 32
 # Below this size the interpreter is done before the compiled splitter has loaded.
-_WORTH_COMPILING = 30_000
-_WIDEST_PADDING = 100
+LONG_TEXT = 30_000
 _LEAST_BLOCK, _MOST_BLOCK = 2**17, 2**21
 
 
@@ -33,7 +31,7 @@ class TextGrid:
         self, content: bytes, dialect: Dialect, more: bool = False, first_line: int = 1
     ) -> None:
         self.content, self.dialect, self.first_line = content, dialect, first_line
-        self._bytes = np.frombuffer(content, np.uint8)
+        self.bytes = np.frombuffer(content, np.uint8)
         begin = len(codecs.BOM_UTF8) * content.startswith(codecs.BOM_UTF8)
         # Blocks are cut at line ends. If one of those proves to be in quotes, there is one block.
         size = min(max(len(content) // 16, _LEAST_BLOCK), _MOST_BLOCK)
@@ -53,18 +51,17 @@ class TextGrid:
 
         One further entry marks the end. Returns None if a row runs over a cut.
         """
-        text, dialect, run = self._bytes, self.dialect, Run(threads=threads_allowed())
+        text, dialect, run = self.bytes, self.dialect, Run(threads=threads_allowed())
         separator = np.frombuffer(dialect.separator.encode(), np.uint8)
         marks = separator, ord(dialect.quote), ord(dialect.escape)
-        compiled = len(text) > _WORTH_COMPILING
         parts = [*pairwise(cuts)]
 
         def count(part: tuple[int, int]) -> Ints:
             """Bound a block's rows and separators from above."""
             pieces = (text[at : min(at + 2**18, part[1])] for at in range(*part, 2**18))
             counts = (
-                [np.count_nonzero(it <= _RETURN), np.count_nonzero(it == separator[0])]
-                for it in pieces
+                [np.count_nonzero(piece <= _RETURN), np.count_nonzero(piece == separator[0])]
+                for piece in pieces
             )
             return np.array([[3, 3], *counts]).sum(axis=0)
 
@@ -75,23 +72,16 @@ class TextGrid:
 
         def split(block: int) -> Ints:
             (start, end), rows = parts[block], np.empty((4, breaks[block]), np.int64)
-            rows[:2, 0], done = (start, firsts[block]), 0
-            if compiled and len(separator) == 1 and separator[0] != _SPACE:
-                done = _split_tidy(text[:end], separator[0], marks[1], self._spans, rows)
+            rows[:2, 0] = start, firsts[block]
             # One more byte shows that the block's last line has ended.
-            given = text[: end + 1], *marks, more or end < len(text), self._spans, rows, done
-            done = (_split if compiled else cast(Any, _split).py_func)(*given)
+            given = text[: end + 1], *marks, more or end < len(text), self._spans, rows
+            done = (_split if len(text) > LONG_TEXT else cast(Any, _split).py_func)(*given)
             return rows[:, : done + 1]
 
         found = run.map(split, range(len(parts)))
         if [rows[0, -1] for rows in found[:-1]] != cuts[1:-1]:
             return None
         return np.concatenate([*(rows[:, :-1] for rows in found), found[-1][:, -1:]], axis=1)
-
-    @property
-    def arrays(self) -> tuple[Array, Ints, Ints, Ints]:
-        """For kernels: the bytes, each cell's range in them, each row's first cell and count."""
-        return self._bytes, self._spans, self._firsts, self._counts
 
     def row(self, row: int) -> list[str]:
         first, content = self._firsts[row], self.content
@@ -113,54 +103,59 @@ class TextGrid:
         return self.content.count(b"\n", 0, end) or self.content.count(b"\r", 0, end)
 
     def spans(self, position: int | Ints, rows: Ints) -> Ints:
-        """Return (len(rows), 2) byte ranges, inside any quotes and padding.
+        """Return each cell's start and end, inside any quotes and padding. The arguments broadcast.
 
         A cell that a short row lacks is an empty range after the row's last cell.
         """
         lasts = self._counts[rows] - 1
+        if (lasts >= np.max(position)).all():
+            return self._spans.take(self._firsts[rows] + position, axis=0).astype(np.int64)
+        spans = self._spans.take(self._firsts[rows] + np.minimum(position, lasts), axis=0)
         absent = position > lasts
-        cells = self._firsts[rows] + np.minimum(position, lasts, out=lasts)
-        spans = self._spans.take(cells, axis=0).astype(np.int64)
-        if absent.any():
-            spans[absent] = (spans[absent, 1] + self.quoted(spans[absent]))[:, None]
-        return spans
+        spans[absent] = (spans[absent, 1] + self.quoted(spans[absent]))[:, None]
+        return spans.astype(np.int64)
 
     def quoted(self, spans: Ints) -> Bools:
         """Tell which cells stand in quotes."""
         starts, ends = spans.T
-        inside = (starts > 0) & (ends < len(self._bytes))
+        inside = (starts > 0) & (ends < len(self.bytes))
         quote = ord(self.dialect.quote)
-        opened = self._bytes.take(starts - 1, mode="clip") == quote
-        return inside & opened & (self._bytes.take(ends, mode="clip") == quote)
+        opened = self.bytes.take(starts - 1, mode="clip") == quote
+        return inside & opened & (self.bytes.take(ends, mode="clip") == quote)
 
     def padded(self, spans: Ints) -> Bools:
         """Tell which cells have a space before them."""
-        return (spans[:, 0] > 0) & (self._bytes.take(spans[:, 0] - 1, mode="clip") == _SPACE)
+        return (spans[:, 0] > 0) & (self.bytes.take(spans[:, 0] - 1, mode="clip") == _SPACE)
 
     def blanks_beside(self, spans: Ints, step: int) -> Ints:
         """Count the spaces before each cell if `step` is -1, or after it if that is 1."""
         at = spans[:, 1] if step > 0 else spans[:, 0] - 1
         count, going = np.zeros(len(at), np.int64), np.arange(len(at))
-        for _ in range(_WIDEST_PADDING):
+        while len(going):
             places = at[going] + step * count[going]
-            inside = (places >= 0) & (places < len(self._bytes))
-            going = going[inside & (self._bytes.take(places, mode="clip") == _SPACE)]
-            if not len(going):
-                break
+            inside = (places >= 0) & (places < len(self.bytes))
+            going = going[inside & (self.bytes.take(places, mode="clip") == _SPACE)]
             count[going] += 1
         return count
 
-    def pieces(self, spans: Ints) -> Texts:
-        """Copy out byte ranges."""
+    def in_place(self, spans: Ints, valid: Bools | None = None) -> Texts:
+        """View the ranges, each followed by the stretch up to the next, as one array of text.
+
+        With `valid`, all but the ranges that it marks are null.
+        """
         edges = np.ascontiguousarray(spans).ravel()
-        if not len(edges):
-            return pa.array([], pa.large_string())
         if edges[-1] < edges[0]:  # Arrow checks no more than that.
             edges = np.append(edges, len(self.content))
-        # Ranges and the stretches between them form one string array over the content itself.
-        buffers = pa.py_buffer(edges), pa.py_buffer(self.content)
-        alternating = pa.LargeStringArray.from_buffers(len(edges) - 1, *buffers)
-        taken = pc.take(alternating, np.arange(0, len(edges) - 1, 2), boundscheck=False)
+        buffers = [edges, self.content]
+        if valid is not None:  # Two bytes make a bit for the range and one for the stretch.
+            buffers.append(np.packbits(valid.astype("<u2").view(bool), bitorder="little"))
+        return pa.LargeStringArray.from_buffers(len(edges) - 1, *map(pa.py_buffer, buffers))
+
+    def pieces(self, spans: Ints) -> Texts:
+        """Copy out byte ranges."""
+        if not len(spans):
+            return pa.array([], pa.large_string())
+        taken = pc.take(self.in_place(spans), np.arange(0, spans.size, 2), boundscheck=False)
         # Arrow has reserved room for half of the content. A copy gives that back.
         return pa.concat_arrays([taken])
 
@@ -174,38 +169,6 @@ class TextGrid:
 
 
 @lean_kernel
-def _split_tidy(text: Array, separator: int, quote: int, spans: Ints, rows: Ints) -> int:
-    """Do as `_split` does, 64 bytes at a time, until a quote, padding or the last bytes."""
-    u = np.uint64
-    start, cell, row, filled, blanks = rows[0, 0], u(rows[1, 0]), 0, 0, False
-    for first in range(start, len(text) - 64, 64):
-        ends, quotes = u(0), False
-        for offset in range(64):
-            byte = text[u(first + offset)]
-            is_end = (byte == separator) | (byte == _LINE_FEED) | (byte == _RETURN)
-            ends |= u(is_end) << u(offset)
-            quotes |= byte == quote
-            blanks |= (byte <= _SPACE) & ~is_end
-        if quotes:
-            return row
-        while ends:
-            end = first + np.int64(trailing_zeros(ends))
-            ends &= ends - u(1)
-            if end < start:  # The line feed after a return.
-                continue
-            if blanks and end > start and min(text[u(start)], text[u(end - 1)]) <= _SPACE:
-                return row
-            spans[cell, 0], spans[cell, 1] = start, end
-            cell, filled, start = cell + u(1), filled + (end > start), end + 1
-            if text[u(end)] != separator:
-                start += text[u(end)] == _RETURN and text[u(start)] == _LINE_FEED
-                rows[2, row], rows[3, row] = np.int64(cell) - rows[1, row], filled
-                row, filled = row + 1, 0
-                rows[0, row], rows[1, row] = start, cell
-    return row
-
-
-@lean_kernel
 def _split(
     text: Array,
     separator: Array,
@@ -214,9 +177,8 @@ def _split(
     more: bool,
     spans: Ints,
     rows: Ints,
-    row: int,
 ) -> int:
-    """Record each cell's range, and each row's entries, going on from where `row` starts.
+    """Record each cell's range, and each row's entries, going on from the first's.
 
     A quote opens a cell only if its partner closes it, so a stray one swallows nothing.
     Returns the number of rows; one further entry of `rows` marks the end.
@@ -224,7 +186,7 @@ def _split(
     size, lead, length = len(text), separator[0], len(separator)
     blanks_part = length == 1 and lead == _SPACE
     tab = _SPACE if lead == _TAB else _TAB
-    at, cell = rows[0, row], rows[1, row]
+    at, cell, row = rows[0, 0], rows[1, 0], 0
     while True:
         rows[0, row], rows[1, row] = at, cell
         if at >= size:
@@ -251,6 +213,8 @@ def _split(
                 follower = text[after] if after < size else _LINE_FEED
                 if close < size and (follower in (_LINE_FEED, _RETURN) or follower == lead):
                     start, end, at = at + 1, close, after
+            while at < size and text[np.uint64(at)] > _RETURN and text[np.uint64(at)] != lead:
+                at += 1
             parted = False
             while at < size and not parted:
                 byte = text[at]
