@@ -13,7 +13,7 @@ from fillin.cli.options import (
     Reading,
     Scheduler,
     Seed,
-    Steer,
+    TableChoices,
     parse_settings,
     parse_share,
     split_names,
@@ -42,7 +42,7 @@ class Masks:
     samples: Annotated[
         int | None, _option("N", "Instead of a grid: cases of random rows, columns and rate.")
     ] = None
-    bootstrap: Annotated[bool, Option("--bootstrap", help="Sample rows with replacement.")] = False
+    bootstrap: Annotated[bool, Option(help="Sample rows with replacement.")] = False
     mechanism: Annotated[
         list[str] | None, _option("A,B", "For tables: mcar, mar, mnar, or pattern (its own gaps).")
     ] = None
@@ -134,12 +134,12 @@ def compare(
     resume: Annotated[
         str | None, _option("FILE", "Keep finished trials here for good, not just until the end.")
     ] = None,
-    steer: Steer,
+    table: TableChoices,
     frequency: Annotated[
         str | None, _option("STEP", "Count the rows absent at this step as gaps: 1D, 15min, auto.")
     ] = None,
     past_only: Annotated[
-        bool, Option("--past-only", help="Let no fill of a series depend on a later row.")
+        bool, Option(help="Let no fill of a series depend on a later row.")
     ] = False,
     roles: Roles,
     event_column: Annotated[
@@ -173,9 +173,9 @@ def compare(
     keywords = masks.keywords() | ranking.keywords()
     entered, imputers = _methods(methods), _methods(impute_with)
     frames = {
-        name: reading.open(path, steer).frame for name, path in zip(names, sources, strict=True)
+        name: reading.open(path, table).frame for name, path in zip(names, sources, strict=True)
     }
-    keywords |= steer.keywords(frames[names[0]])
+    keywords |= table.keywords(frames[names[0]])
     keywords |= roles.keywords()
     with connected(scheduler):
         result = comparison.compare(

@@ -1,11 +1,10 @@
 """What the user sees while a command works. All of it goes to standard error."""
 
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from fillin.cli.spelling import as_option
 from fillin.core.messages import DataLoss, spelled
@@ -13,7 +12,8 @@ from fillin.core.wording import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
-    from rich.progress import Progress
+
+    from fillin.core.runtime import Display
 
 # Work that is over sooner than this shows no bar.
 _PATIENCE = 0.7
@@ -48,14 +48,10 @@ def print_table(titles: Sequence[str], rows: Sequence[Sequence[object]]) -> None
     from rich.cells import cell_len
 
     lines = [[*map(printable, line)] for line in (titles, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    widths[0] = min(widths[0], _WIDEST_NAME)
+    name_width, *widths = (max(map(cell_len, column)) for column in zip(*lines, strict=True))
     for number, (name, *figures) in enumerate(lines):
-        cells = [name + " " * (widths[0] - cell_len(name))]
-        cells += [
-            " " * (it - cell_len(text)) + text for text, it in zip(figures, widths[1:], strict=True)
-        ]
-        say("  " + "  ".join(cells), style=None if number else "bold")
+        padded = name + " " * (min(name_width, _WIDEST_NAME) - cell_len(name))
+        say("  ".join(["", padded, *map(str.rjust, figures, widths)]), None if number else "bold")
 
 
 @contextmanager
@@ -70,7 +66,7 @@ def progress_shown() -> Iterator[None]:
         if event == "compiling" and notices:
             say(notices.pop(), style="dim")
 
-    display = progress_display.set(_Bars().open if sys.stderr.isatty() else None)
+    display = progress_display.set(_bars() if sys.stderr.isatty() else None)
     try:
         with watching(notice):
             yield
@@ -78,43 +74,11 @@ def progress_shown() -> Iterator[None]:
         progress_display.reset(display)
 
 
-class _Bars:
-    """Bars for nested pieces of work, each of which appears once it has taken a while."""
-
-    def __init__(self) -> None:
-        self._progress: Progress | None = None
-        self._lock = threading.Lock()
-
-    @contextmanager
-    def open(self, label: str, steps: int) -> Iterator[Callable[[], None]]:
-        outermost = self._progress is None
-        if self._progress is None:
-            self._progress = _new_progress()
-        progress = self._progress
-        opened = time.monotonic()
-        task = progress.add_task(printable(label), total=steps, visible=False)
-
-        def advance() -> None:
-            slow = time.monotonic() - opened > _PATIENCE
-            progress.update(task, advance=1, visible=slow)
-            if slow:
-                with self._lock:
-                    progress.start()
-
-        try:
-            yield advance
-        finally:
-            progress.remove_task(task)
-            if outermost:
-                self._progress = None
-                if progress.live.is_started:
-                    progress.stop()
-
-
-def _new_progress() -> Any:
+def _bars() -> "Display":
+    """Return a display for nested pieces of work. Each bar appears once it has taken a while."""
     from rich import progress
 
-    return progress.Progress(
+    bars = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
@@ -123,3 +87,22 @@ def _new_progress() -> Any:
         transient=True,
         redirect_stdout=False,
     )
+
+    @contextmanager
+    def bar(label: str, steps: int) -> Iterator[Callable[[], None]]:
+        task, opened = bars.add_task(printable(label), total=steps, visible=False), time.monotonic()
+
+        def advance() -> None:
+            is_slow = time.monotonic() - opened > _PATIENCE
+            bars.update(task, advance=1, visible=is_slow)
+            if is_slow:
+                bars.start()
+
+        try:
+            yield advance
+        finally:
+            bars.remove_task(task)
+            if bars.live.is_started and not bars.tasks:
+                bars.stop()
+
+    return bar

@@ -14,6 +14,9 @@ from fillin.cli.options import (
     Settings,
 )
 
+# These rule out batches, which would cut a series.
+NEED_WHOLE_SERIES = ("frequency", "max_gap", "past_only")
+
 
 @dataclass(frozen=True)
 class FillRequest:
@@ -40,16 +43,14 @@ class FillRequest:
         str | None,
         Option(metavar="LENGTH", help="Leave longer runs of gaps: a time such as 3D, or steps."),
     ] = None
-    past_only: Annotated[bool, Option("--past-only", help="Let no fill depend on a later row.")] = (
-        False
-    )
+    past_only: Annotated[bool, Option(help="Let no fill depend on a later row.")] = False
     copies: Annotated[
         int | None,
         Option("-m", min=1, metavar="N", help="Draw N completed copies, in mice's long layout."),
     ] = None
     mark: Annotated[
         bool,
-        Option("--mark", help="Add a NAME_filled column for each; in a workbook, highlight fills."),
+        Option(help="Add a NAME_filled column for each; in a workbook, highlight fills."),
     ] = False
     report: Annotated[
         str | None, Option(metavar="FILE", help="Write an HTML report on the fills.")
@@ -63,9 +64,9 @@ class FillRequest:
     ] = None
     save_model: SaveModel = None
     model: ModelFile = None
-    no_clip: Annotated[
-        bool, Option("--no-clip", help="Allow negative fills where no value is negative.")
-    ] = False
+    no_clip: Annotated[bool, Option(help="Allow negative fills where no value is negative.")] = (
+        False
+    )
     sample_rows: Annotated[
         int | None,
         Option(

@@ -48,18 +48,6 @@ SaveModel = Annotated[
 ModelFile = Annotated[
     str | None, Option("--model", metavar="FILE", help="Use a saved model instead of fitting one.")
 ]
-Rules = Annotated[
-    list[str] | None,
-    Option(
-        "--rules",
-        "--rule",
-        metavar="TEXT",
-        help='A rule that fills must obey, such as "total = a + b". Repeatable.',
-    ),
-]
-NoInferRules = Annotated[
-    bool, Option("--no-infer-rules", help="Obey only --rules, and none that the table shows.")
-]
 
 
 @dataclass(frozen=True)
@@ -103,7 +91,7 @@ class Reading:
         int | None, Option(min=0, metavar="N", help="The number of rows below the table.")
     ] = None
     all_rows: Annotated[
-        bool, Option("--all-rows", help="Take headings, totals and empty rows as records too.")
+        bool, Option(help="Take headings, totals and empty rows as records too.")
     ] = False
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
@@ -112,35 +100,73 @@ class Reading:
         str | None, Option(metavar="NAME", help="A workbook's sheet, or a zip's member.")
     ] = None
     fill_censored: Annotated[
-        bool, Option("--fill-censored", help="Fill cells such as <0.5 too, within their limit.")
+        bool, Option(help="Fill cells such as <0.5 too, within their limit.")
     ] = False
 
-    def settings(self, steer: "Steer | None" = None) -> ReadSettings:
+    def settings(self, table: "ColumnChoices | None" = None) -> ReadSettings:
         """Return these options as the reader takes them."""
-        unchecked = [*(steer.ignore or ()), *(steer.categorical or ())] if steer else []
+        unchecked = [*(table.ignore or ()), *(table.categorical or ())] if table else []
         return ReadSettings(**asdict(self), unchecked=unchecked)
 
-    def open(self, source: str, steer: "Steer | None" = None) -> "Document":
+    def open(self, source: str, table: "ColumnChoices | None" = None) -> "Document":
         """Read a file, and say what was skipped or assumed. The table is its `frame`."""
         from fillin.files.reading import open_document
 
-        document = open_document(source, self.settings(steer))
+        document = open_document(source, self.settings(table))
         say_notes(document.notes)
         return document
 
 
 @dataclass(frozen=True)
-class Steer:
-    """The options that steer columns. Annotate a command's parameter with it."""
+class ColumnChoices:
+    """The options that say what a table's columns are, and what rules they obey."""
 
-    columns: Annotated[
-        list[str] | None, Option(metavar="A,B", help="Fill only these; the others still predict.")
-    ] = None
     ignore: Annotated[
         list[str] | None, Option(metavar="A,B", help="Neither fill these nor predict from them.")
     ] = None
     categorical: Annotated[
         list[str] | None, Option(metavar="A,B", help="Treat these as categories.")
+    ] = None
+    fill_all: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[A,B]",
+            is_flag=False,
+            flag_value=EVERY_COLUMN,
+            help='Fill also the gaps that seem to mean "does not apply", in these columns or all.',
+        ),
+    ] = None
+    rules: Annotated[
+        list[str] | None,
+        Option(
+            "--rules",
+            "--rule",
+            metavar="TEXT",
+            help='A rule that fills must obey, such as "total = a + b". Repeatable.',
+        ),
+    ] = None
+    no_infer_rules: Annotated[
+        bool, Option(help="Obey only --rules, and none that the table shows.")
+    ] = False
+
+    def keywords(self, frame: Any) -> dict[str, Any]:
+        """Return these as the library takes them, for a pandas frame."""
+        names = list(frame.columns)
+        return {
+            "ignore": split_names(self.ignore, names),
+            "categorical": split_names(self.categorical, names),
+            "fill_all": self.fill_all == [EVERY_COLUMN] or split_names(self.fill_all, names),
+            "rules": self.rules,
+            "infer_rules": not self.no_infer_rules,
+        }
+
+
+@dataclass(frozen=True)
+class TableChoices(ColumnChoices):
+    """Those options, and the ones that only matter when gaps are filled."""
+
+    columns: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Fill only these; the others still predict.")
     ] = None
     bounds: Annotated[
         list[str] | None,
@@ -152,39 +178,18 @@ class Steer:
     group: Annotated[
         str | None, Option(metavar="A,B", help="What tells series apart or, with -m, clusters.")
     ] = None
-    no_time: Annotated[
-        bool, Option("--no-time", help="Do not take a sorted column of dates as --time.")
-    ] = False
-    fill_all: Annotated[
-        list[str] | None,
-        Option(
-            metavar="[A,B]",
-            is_flag=False,
-            flag_value=EVERY_COLUMN,
-            help='Fill also the gaps that seem to mean "does not apply", in these columns or all.',
-        ),
-    ] = None
-    rules: Rules = None
-    no_infer_rules: NoInferRules = False
+    no_time: Annotated[bool, Option(help="Do not take a sorted column of dates as --time.")] = False
 
     def keywords(self, frame: Any) -> dict[str, Any]:
-        """Return those of the arguments of `TableOptions` that were given, for a pandas frame."""
         if self.time and self.no_time:
             raise FillinError("--no-time does not go with --time.")
-        names = list(frame.columns)
-        keys = split_names(self.group, names)
-        given = {
-            "columns": split_names(self.columns, names),
-            "ignore": split_names(self.ignore, names),
-            "categorical": split_names(self.categorical, names),
+        keys = split_names(self.group, list(frame.columns))
+        return super().keywords(frame) | {
+            "columns": split_names(self.columns, list(frame.columns)),
             "bounds": _parse_bounds(self.bounds, list(frame.select_dtypes("number").columns)),
             "time": False if self.no_time else self.time,
             "group": keys[0] if keys and len(keys) == 1 else keys,
-            "fill_all": self.fill_all == [EVERY_COLUMN] or split_names(self.fill_all, names),
-            "rules": self.rules or None,
-            "infer_rules": False if self.no_infer_rules else None,
         }
-        return {name: value for name, value in given.items() if value is not None}
 
 
 def parse_share(text: str) -> float:

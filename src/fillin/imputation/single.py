@@ -9,11 +9,11 @@ import narwhals.stable.v2 as nw
 from fillin.core.errors import check_flags
 from fillin.core.runtime import start
 from fillin.data.frames.frame import Frame
-from fillin.data.tables.schema import TableOptions, to_table
-from fillin.imputation.absent_rows import on_absent_rows, with_absent_rows
+from fillin.data.tables.schema import TableOptions
+from fillin.imputation.absent_rows import on_absent_rows
 from fillin.imputation.dask import check_whole, fill_lazily, is_dask, sample_of
 from fillin.imputation.intervals import check_intervals, check_level, interval_frame
-from fillin.imputation.pipeline import check_uses_time, fill_frame
+from fillin.imputation.pipeline import fill_frame
 from fillin.imputation.preparation import prepare
 from fillin.methods.base import Method
 from fillin.methods.registry import resolve
@@ -90,9 +90,9 @@ def impute(
         # A shuffle leaves some partitions empty, and no rows show what kind their time is.
         return data if lazy or is_series else frame.with_values({})
     with start(random_state, n_jobs) as run:
-        keywords = {"clip": clip, "keep_model": keep_model, "max_gap": max_gap}
+        series = {"frequency": frequency, "max_gap": max_gap}
         outcome = fill_frame(
-            _extended(sample, chosen, options, frequency), chosen, options, run, **keywords
+            sample, chosen, options, run, clip=clip, keep_model=keep_model, **series
         )
     prepared = outcome.prepared
     if not lazy:
@@ -135,10 +135,8 @@ def intervals(
     chosen = resolve(method, **keywords)
     check_intervals(chosen)
     with start(random_state, n_jobs) as run:
-        data = _extended(data, chosen, options, frequency)
-        outcome = fill_frame(
-            data, chosen, options, run, clip=clip, keep_model=True, max_gap=max_gap
-        )
+        series = {"frequency": frequency, "max_gap": max_gap}
+        outcome = fill_frame(data, chosen, options, run, clip=clip, keep_model=True, **series)
     outcome.prepared.check_work()
     return interval_frame(outcome, level)
 
@@ -160,13 +158,6 @@ def find_rules(
     with start():
         sample = sample_of(data, 0, options, resolve("auto"))
         return list(prepare(sample, options, infer=True).rules)
-
-
-def _extended(data: Any, method: Method, options: TableOptions, frequency: Any) -> Any:
-    check_uses_time(method, frequency=frequency is not None)
-    if frequency is None:
-        return data
-    return with_absent_rows(to_table(data, options, timed=True), frequency).data
 
 
 def _as_series(frame: Any, like: Any) -> Any:
