@@ -78,7 +78,7 @@ CASES = {
     "a last record like a footer": Case("name,x\nAl,1\nBo,2\nCy,4\nMedian,3\n"),
     "a subtotal": Case("name,x\nAl,1\nBo,2\nSubtotal,3\nCy,4\nDi,5\n"),
     "a report": Case("Größen\n\nOrt;x\nKöln;1,5\nZürich;n/a\nBern;2,5\n".encode("cp1252")),
-    "a column that may be ratings": Case(ratings("my points"), "recommend"),
+    "a column that may be ratings": Case(ratings("my points"), "recommend", {}),
     "a zip of two": Case(zipped("my table.csv", "other.csv")),
 }
 

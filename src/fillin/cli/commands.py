@@ -74,5 +74,5 @@ def _call(function: Any, values: dict[str, Any]) -> Any:
         return [*value] or None if isinstance(value, tuple) else value
 
     return function(
-        **{name: given(it) for name, it in inspect.signature(function).parameters.items()}
+        **{name: given(each) for name, each in inspect.signature(function).parameters.items()}
     )

@@ -29,8 +29,9 @@ def methods(
     table.add_column(no_wrap=True, style="bold")
     listed = all_methods()
     for family in dict.fromkeys(each.family for each in listed):
+        members = [each for each in listed if each.family == family]
         table.add_row(family, "", style="dim")
-        for each in sorted((it for it in listed if it.family == family), key=lambda it: it.name):
+        for each in sorted(members, key=lambda member: member.name):
             text = Text((inspect.getdoc(each) or "").partition("\n")[0])
             if settings := settings_of(each):
                 text.append(f" Settings: {', '.join(settings)}.", style="dim")

@@ -27,8 +27,8 @@ def as_option(argument: Argument) -> str:
 
 def as_words(group: Any) -> list[str]:
     """Spell a group of options as they were given."""
-    given = {name: it for name, it in asdict(group).items() if it != getattr(type(group), name)}
-    return [word for name, value in given.items() for word in _words(Argument(name, value))]
+    given = (pair for pair in asdict(group).items() if pair[1] != getattr(type(group), pair[0]))
+    return [word for name, value in given for word in _words(Argument(name, value))]
 
 
 def _quoted(word: str) -> str:

@@ -71,13 +71,13 @@ def _print_columns(tally: Tally, errors: Mapping[Hashable, float]) -> None:
     grades = {name: f"{error:.2f}" for name, error in errors.items()}
     grades |= {name: "by rule" for name in shown if tally.fixed[name] == shown[name]}
     grades |= dict.fromkeys(tally.mostly_fills, "mostly gaps")
+    titles = ["column", "filled", "of rows", *(["error"] if measured else [])]
     rows = [
-        [name, f"{shown[name]:,}", f"{shown[name] / tally.rows:.1%}"]
-        + [grades.get(name, "")] * measured
+        [name, f"{shown[name]:,}", f"{shown[name] / tally.rows:.1%}", grades.get(name, "")]
         for name in tally.gaps
         if name in shown
     ]
-    print_table(["column", "filled", "of rows"] + ["error"] * measured, rows)
+    print_table(titles, [row[: len(titles)] for row in rows])
     if hidden := len(+tally.fills) - len(shown):
         say(f"  ... and {counted(hidden, 'column')} with fewer gaps.")
     if measured:

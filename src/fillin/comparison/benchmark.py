@@ -76,7 +76,9 @@ class Benchmark:
         board = standings(trials, scoring, scores)
         usages = {each.name: self._usage(each) for each in self.candidates if each.method}
         auto = resolve("auto")
-        defaults = (it.name for it in self.candidates if it.method == auto and not it.impute_with)
+        defaults = (
+            each.name for each in self.candidates if each.method == auto and not each.impute_with
+        )
         evidence, unit = trials, "folds" if self.task == "target" else "masks"
         if trials["case"].nunique() == 1 and any("parts" in trial for trial in found):
             evidence, unit = _by_groups_of_users(trials, found), "groups of users"
@@ -120,14 +122,14 @@ class Benchmark:
 
 def on_tables(named: dict[str, Any], methods: Any, options: dict[str, Any]) -> Benchmark:
     """Set up a comparison of fills."""
-    asked = TableOptions(**{name: it for name, it in options.items() if name != "frequency"})
+    asked = TableOptions(**{name: value for name, value in options.items() if name != "frequency"})
     if (frequency := options.get("frequency")) is not None:
         rows = {name: to_table(data, asked, timed=True) for name, data in named.items()}
-        named = {name: with_absent_rows(it, frequency).data for name, it in rows.items()}
+        named = {name: with_absent_rows(each, frequency).data for name, each in rows.items()}
     datasets = {name: TableDataset(data, asked) for name, data in named.items()}
     first = next(iter(datasets.values()))
     if methods is None:
-        methods = _suited([it.table for it in datasets.values()])
+        methods = _suited([dataset.table for dataset in datasets.values()])
     levels = np.concatenate([dataset.table.levels for dataset in datasets.values()])
     absent = {"number_error": levels.all(), "label_error": not levels.any()}
     scores = tuple(score for score in table_trials.SCORES if not absent.get(score))
@@ -152,11 +154,11 @@ def on_target(
     if methods is None:
         # Each trial also fits models, so one method stands for its family.
         families: dict[str, Method] = {}
-        for method in _suited([it.table for it in datasets.values()]):
+        for method in _suited([dataset.table for dataset in datasets.values()]):
             if not method.draws:
                 families.setdefault(method.family, method)
         methods = list(families.values())
-    baselines = [INDICATORS, *[UNFILLED] * first.takes_gaps]
+    baselines = [INDICATORS, UNFILLED] if first.takes_gaps else [INDICATORS]
     candidates = with_baselines(as_candidates(_filling(methods), first.named), *baselines)
     options = options | {"ignore": [*as_list(options.get("ignore")), *as_list(target)]}
     given = [Argument(*pair) for pair in options.items()]
@@ -193,8 +195,8 @@ def on_ratings(
     datasets = {name: RatingDataset(data, columns, lists, test) for name, data in named.items()}
     baselines = [Candidate(POPULARITY, baseline=True)]
     if all(
-        it.has_clock and set(as_list(split) or [it.usual_split]) <= set(IN_ORDER)
-        for it in datasets.values()
+        dataset.has_clock and set(as_list(split) or [dataset.usual_split]) <= set(IN_ORDER)
+        for dataset in datasets.values()
     ):
         baselines.append(Candidate(RECENT, baseline=True))
     given = role_arguments(roles)
@@ -235,8 +237,10 @@ def role_arguments(roles: dict[str, Any]) -> list[Argument]:
     """Return the arguments of `Recommender.fit` as objects."""
     plain = ("layout", "event_weights")
     return [
-        Argument(name, it) if name in plain or (name, it) == ("time", False) else Role(name, it)
-        for name, it in roles.items()
+        Argument(name, value)
+        if name in plain or (name, value) == ("time", False)
+        else Role(name, value)
+        for name, value in roles.items()
     ]
 
 
@@ -245,10 +249,14 @@ def _filling(methods: Any) -> Any:
 
 
 def _suited(tables: list[Table]) -> list[Method]:
-    ordered, past_only = all(it.time is not None for it in tables), tables[0].past_only
-    suited = (it for it in _filling("all") if not it.mixes_columns)
+    """List the methods that are tried by default."""
+    has_time = all(table.time is not None for table in tables)
     return [
-        it for it in suited if (ordered or not it.needs_order) and (it.uses_time or not past_only)
+        method
+        for method in _filling("all")
+        if not method.mixes_columns
+        and (has_time or not method.needs_order)
+        and (method.uses_time or not tables[0].past_only)
     ]
 
 

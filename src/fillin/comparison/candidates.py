@@ -60,7 +60,7 @@ class Candidate:
         if self.impute_with and _changed(self.impute_with):
             return ()  # The imputer's settings have no name of their own.
         first = [Argument("impute_with", self.impute_with.name)] if self.impute_with else []
-        first += [Argument("mark", True)] * self.add_indicator
+        first += [Argument("mark", True)] if self.add_indicator else []
         return Argument("method", self.method.name), *_changed(self.method), *first, *given
 
     def call(self, task: str, given: Sequence[Argument]) -> str:
@@ -71,7 +71,7 @@ class Candidate:
         if isinstance(self.method, ForeignImputer):
             return f"{self.method.spelling}.fit_transform(data)"
         if task == "target":
-            marks = [Argument("add_indicator", True)] * self.add_indicator
+            marks = [Argument("add_indicator", True)] if self.add_indicator else []
             imputer = _joined(_as_object(self.method), *marks, *given)
             return f"fillin.Imputer({imputer}).fit_transform(data)"
         if task == "table":
@@ -133,8 +133,8 @@ def _free_name(name: str, candidates: list[Candidate]) -> str:
 def _changed(method: Method) -> list[Setting]:
     if isinstance(method, Foreign):
         return [Setting("estimator", method.estimator)]
-    usual = settings_of(type(method))
-    return [Setting(name, it) for name, it in settings_of(method).items() if it != usual[name]]
+    settings, usual = settings_of(method), settings_of(type(method))
+    return [Setting(name, value) for name, value in settings.items() if value != usual[name]]
 
 
 def _joined(*arguments: object) -> str:

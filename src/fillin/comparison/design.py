@@ -125,8 +125,8 @@ class MaskDesign:
             return [f"There are only {shape[0]:,} {unit}, so larger sizes were cut to that."]
         if self.sizes or (usual.rows, usual.columns) == shape:
             return []
-        parts = [f"{usual.rows:,} of the {shape[0]:,} {unit}"] * (usual.rows < shape[0])
-        parts += [f"{usual.columns:,} of the {shape[1]:,} columns"] * (usual.columns < shape[1])
+        sides = zip((usual.rows, usual.columns), shape, (unit, "columns"), strict=True)
+        parts = [f"{some:,} of the {whole:,} {noun}" for some, whole, noun in sides if some < whole]
         most = "at most " if self.samples else ""
         return [f"Each mask is on a sample of {most}{' and '.join(parts)}.", _WHY_SAMPLED]
 

@@ -95,8 +95,8 @@ class RatingDataset:
 
     @property
     def content(self) -> Any:
-        parts = [it for it in (self._log, self._test) if it is not None]
-        cells = [(it.starts, it.items, it.values, it.times) for it in parts]
+        parts = [part for part in (self._log, self._test) if part is not None]
+        cells = [(part.starts, part.items, part.values, part.times) for part in parts]
         return cells, self.implicit, self.lists
 
     @cached_property
@@ -169,40 +169,41 @@ class RatingDataset:
             raise FillinError("Give ", Argument("split"), " or ", Argument("test"), ", not both.")
 
 
+@dataclass
 class RatingSplit:
     """Ratings to learn from, and others of the same users and items to predict.
 
-    `events` are the first with their repeats, and `in_order` says that the others came later.
+    Attributes:
+        events: the `known` ratings with their repeats, if they have any.
+        in_order: whether the `held` ones came later.
     """
 
-    def __init__(
-        self,
-        known: Ratings,
-        events: Events | None,
-        held: Ratings,
-        in_order: bool,
-        implicit: bool,
-        lists: ListSettings,
-        run: Run,
-    ) -> None:
-        self._known, self._held, self._in_order = known, held, in_order
-        self._implicit, self._run, self._timed = implicit, run, lists.timed
-        self._threshold, self._n = lists.threshold or 0.0, min(lists.n, known.n_items)
-        self._events, self.hidden = events, len(held.items)
+    known: Ratings
+    events: Events | None
+    held: Ratings
+    in_order: bool
+    implicit: bool
+    lists: ListSettings
+    run: Run
+
+    def __post_init__(self) -> None:
+        self.hidden = len(self.held.items)
+        self._threshold = self.lists.threshold or 0.0
+        self._n = min(self.lists.n, self.known.n_items)
 
     def predict(self, candidate: Candidate, run: Run) -> tuple[Engine | Ints | None, Floats | None]:
         """Return the lists, or the engine that makes them, and any predicted ratings."""
         # A fresh copy, or the first method would pay for what the ratings cache for all.
-        known, held, method = replace(self._known), self._held, candidate.method
+        known, held, method = replace(self.known), self.held, candidate.method
         if isinstance(method, ForeignRecommender):
             return method.lists(known, self._listed_users, self._n), None
         if method is None:
             listing = candidate.name != EVERYTHING
             return self._popular_lists(candidate.name == RECENT) if listing else None, None
         engine = Engine.fit(
-            known, method, run, candidate.impute_with, self._implicit, repeats=self._events
+            known, method, run, candidate.impute_with, self.implicit, repeats=self.events
         )
-        if self._implicit:
+        if self.implicit:
             return engine, None
         return engine, engine.predict(held.users, held.items, run, held.times)
 
@@ -214,7 +215,7 @@ class RatingSplit:
         if isinstance(source, Engine):
             ranker, shared = self._ranker
             lists, own = timed(lambda: self._lists(replace(source, ranker=ranker), run), np.inf)
-            more = self._timed * (shared + own)
+            more = shared + own if self.lists.timed else 0.0
         groups = [self._list_scores(lists, slice(at, None, _GROUPS)) for at in range(_GROUPS)]
         parts = {"ndcg": [group["ndcg"] for group in groups]}
         scores = self._list_scores(lists, slice(None)) | {"more_seconds": more, "parts": parts}
@@ -222,7 +223,7 @@ class RatingSplit:
             return scores
         if not np.isfinite(predicted).all():
             raise FillinError("Some of its predictions are not numbers.")
-        errors, plain = rating_errors(self._held.values, predicted), self._plain_losses
+        errors, plain = rating_errors(self.held.values, predicted), self._plain_losses
         parts["error"] = [*map(ratio, np.sqrt(self._losses(predicted)).tolist(), np.sqrt(plain))]
         error = ratio(errors["rmse"], np.sqrt(plain.sum() / self.hidden))
         # A mean of fours may come out a hair under 4.
@@ -231,12 +232,12 @@ class RatingSplit:
 
     def _losses(self, predicted: Floats) -> Floats:
         """Return the sum of squared errors in each group of users."""
-        squares = (predicted - self._held.values) ** 2
-        return np.bincount(self._held.users % _GROUPS, squares, _GROUPS).astype(float)
+        squares = (predicted - self.held.values) ** 2
+        return np.bincount(self.held.users % _GROUPS, squares, _GROUPS).astype(float)
 
     @cached_property
     def _plain_losses(self) -> Floats:
-        predicted = self.predict(Candidate("mean", Mean()), self._run)[1]
+        predicted = self.predict(Candidate("mean", Mean()), self.run)[1]
         assert predicted is not None
         return self._losses(predicted)
 
@@ -246,13 +247,13 @@ class RatingSplit:
 
         It is the same for all. It ranks for what comes next only if that is what was held out.
         """
-        known = self._known if self._in_order else replace(self._known, times=None)
-        return timed(lambda: Ranker.fit(known, self._implicit, self._run, self._events), np.inf)
+        known = self.known if self.in_order else replace(self.known, times=None)
+        return timed(lambda: Ranker.fit(known, self.implicit, self.run, self.events), np.inf)
 
     @cached_property
     def _listed_users(self) -> Ints:
-        users = np.flatnonzero(self._held.user_counts)
-        count = min(len(users), max(500, _MOST_LISTED_CELLS // self._known.n_items))
+        users = np.flatnonzero(self.held.user_counts)
+        count = min(len(users), max(500, _MOST_LISTED_CELLS // self.known.n_items))
         return users[np.linspace(0, len(users) - 1, count).round().astype(np.int64)]
 
     def _lists(self, engine: Engine, run: Run) -> Ints:
@@ -262,9 +263,9 @@ class RatingSplit:
         return lists
 
     def _popular_lists(self, recent: bool) -> Ints:
-        known, parts, log, weights = self._known, [], self._known, None
+        known, parts, log, weights = self.known, [], self.known, None
         if recent:
-            log = self._events or known
+            log = self.events or known
             assert log.times is not None
             later = len(log.times) - np.searchsorted(np.sort(log.times), log.times, "right")
             weights = 0.5 ** (later / (_HALF_LIFE * len(later)))
@@ -277,10 +278,10 @@ class RatingSplit:
         return np.vstack(parts)
 
     def _list_scores(self, lists: Ints, rows: slice) -> dict[str, Any]:
-        held = self._held.of_users(self._listed_users[rows])
+        held = self.held.of_users(self._listed_users[rows])
         return list_scores(held, lists[rows], self._threshold)
 
     def _threshold_scores(self, recommended: Bools) -> dict[str, float]:
         # After a cut in time most users have nothing, and would all count as perfect.
-        users = np.flatnonzero(self._held.user_counts >= self._in_order)
-        return threshold_scores(self._held.of_users(users), recommended, self._threshold)
+        users = np.flatnonzero(self.held.user_counts >= self.in_order)
+        return threshold_scores(self.held.of_users(users), recommended, self._threshold)

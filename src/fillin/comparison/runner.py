@@ -81,7 +81,9 @@ def run_trials(
     earlier = _read_journal(path) if path else {}
     done = {pair: earlier[key] for pair, key in keys.items() if key in earlier}
     resumed = len(done)
-    waiting = {case: [it for it in candidates if (case, it.name) not in done] for case in cases}
+    waiting = {
+        case: [each for each in candidates if (case, each.name) not in done] for case in cases
+    }
     jobs = (
         (case, datasets[case.data].split(case, case.own(run).child(0)), rest, limit)
         for case, rest in waiting.items()

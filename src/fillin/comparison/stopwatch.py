@@ -4,8 +4,8 @@ import ctypes
 import sys
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from time import perf_counter
-from typing import Any
 
 from fillin.core.threads import Result
 from fillin.numerics.kernels import watching
@@ -29,32 +29,27 @@ def timed(work: Callable[[], Result], limit: float) -> tuple[Result, float]:
 
 def _timed_once(work: Callable[[], Result], limit: float) -> tuple[Result, float]:
     clock = _Stopwatch()
-    outcome: dict[str, Any] = {}
-    done = threading.Event()
+    outcome: Future[tuple[Result, float]] = Future()
 
     def attempt() -> None:
         try:
             began = clock.seconds()
-            outcome["result"] = work()
-            outcome["seconds"] = clock.seconds() - began
+            outcome.set_result((work(), clock.seconds() - began))
         except BaseException as error:
-            outcome["error"] = error
-        done.set()
+            outcome.set_exception(error)
 
     thread = threading.Thread(target=attempt, daemon=True)
     with watching(clock.note):
         thread.start()
         try:
-            while not done.wait(0.02) and clock.seconds() < limit:
+            while not wait([outcome], 0.02).done and clock.seconds() < limit:
                 pass
         finally:
-            if not done.is_set():
+            if not outcome.done():
                 _interrupt(thread)
-    if "error" in outcome:
-        raise outcome["error"]
-    if "seconds" not in outcome or outcome["seconds"] > limit:
+    if not outcome.done() or outcome.result()[1] > limit:
         raise OutOfTime
-    return outcome["result"], outcome["seconds"]
+    return outcome.result()
 
 
 def _interrupt(thread: threading.Thread) -> None:

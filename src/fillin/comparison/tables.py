@@ -15,7 +15,6 @@ from fillin.core.arrays import Bools, Floats, Ints
 from fillin.core.errors import FillinError, listed
 from fillin.core.messages import Argument
 from fillin.core.runtime import Run
-from fillin.data.frames.cells import read_pandas
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
 from fillin.data.tables.schema import TableOptions
@@ -59,7 +58,9 @@ class TableDataset:
         columns = schema.modelled
         # These put the rows in order, so they are in every sample and are never hidden.
         self._spared = {schema.time, schema.clock, *schema.keys}
-        self._open = np.array([it.fill and it.name not in self._spared for it in columns], bool)
+        self._open = np.array(
+            [each.fill and each.name not in self._spared for each in columns], bool
+        )
         varied = self._open & np.array([np.ptp(each.span) > 0 for each in columns], bool)
         self._discrete = discrete_columns(self.table)
         if not varied.any():
@@ -142,7 +143,9 @@ class TableDataset:
         names |= {name for rule in self._prepared.given for name in rule.columns} - {
             *schema.positions
         }
-        kept = {it.name: it for it in schema.columns if it.name in names or not it.modelled}
+        kept = {
+            each.name: each for each in schema.columns if each.name in names or not each.modelled
+        }
 
         def among_kept(argument: str) -> list[Any]:
             return [name for name in given.names(argument, frame) if name in kept]
@@ -154,13 +157,15 @@ class TableDataset:
         options = replace(
             given,
             columns=None if given.columns is None else among_kept("columns"),
-            ignore=[name for name, it in kept.items() if not it.modelled and name not in names],
+            ignore=[name for name, each in kept.items() if not each.modelled and name not in names],
             categorical=[column.name for column in columns if column.categories],
             bounds=bounds,
             time=given.time if schema.time_level is not None else time,
             group=[*schema.keys] or (given.group if schema.group_levels else False),
             fill_all=given.fill_all is True or among_kept("fill_all"),
-            rules=RuleSet(tuple(it for it in self._prepared.given if names.issuperset(it.columns))),
+            rules=RuleSet(
+                tuple(rule for rule in self._prepared.given if names.issuperset(rule.columns))
+            ),
         )
         positions = [position for position, name in enumerate(frame.names) if name in kept]
         return Frame(self._data[rows, positions].to_native()), options
@@ -207,7 +212,7 @@ class TableSplit:
             self._untimed = prepare(
                 holed, replace(options, time=False, group=None, past_only=False)
             )
-        self._columns, self._truth, self._scored = columns, truth, hidden
+        self._columns, self._truth = columns, truth
         self._plain = plain = self._filled(self._impute(Mean(), Run()))
         # What even the mean leaves, such as a column with no value left, no method is asked for.
         self._scored = hidden & ~np.isnan(plain)
@@ -241,14 +246,8 @@ class TableSplit:
 
     def _filled(self, outcome: Outcome) -> Floats:
         """Read the values that the user would get back, in the truth's codes."""
-        changes, values = outcome.changes, np.where(self._scored, np.nan, self._truth.values)
-        for position in np.flatnonzero(self._scored.any(axis=0)):
-            if (column := self._columns[position]).name in changes:
-                rows, fills = changes[column.name]
-                if column.kind != "number":
-                    fills = column.encode(read_pandas(pd.Series(fills)))
-                values[rows, position] = fills
-        return values
+        frame = Frame(outcome.data)
+        return np.column_stack([each.encode(frame.cells(each.name)) for each in self._columns])
 
 
 def column_errors(trials: list[dict[str, Any]]) -> pd.DataFrame:

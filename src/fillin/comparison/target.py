@@ -47,8 +47,8 @@ class TargetDataset:
         whole = nw.from_native(data if self.named else pd.DataFrame(data), eager_only=True)
         place = frame.names.index(self._name)
         categorical = options.names("categorical", frame)
-        self._classes = self._name in categorical or _has_tag(estimator, is_classifier)
-        alone = TableOptions(categorical=[self._name] * self._classes, time=False)
+        is_class = self._name in categorical or _has_tag(estimator, is_classifier)
+        alone = TableOptions(categorical=[self._name] if is_class else None, time=False)
         _, schema, table = to_table(whole[:, [place]].to_native(), alone)
         if not table.n_columns or table.levels[0] > _MOST_CLASSES:
             kinds = f" must hold numbers, or at most {_MOST_CLASSES} categories."
@@ -141,7 +141,9 @@ class TargetDataset:
         """Fit each model on the first part, and return its R² on the second."""
         known = self.table.rows(train)
         coding = unscaled(Indicators.fit(known, most=_MOST_INDICATORS))
-        features = [coding.expand(self._prepared.schema.encode(Frame(it)).values) for it in parts]
+        features = [
+            coding.expand(self._prepared.schema.encode(Frame(part)).values) for part in parts
+        ]
         names = feature_names(known, coding)
         if candidate.method:  # A column that was not asked for still has its gaps.
             means = np.nan_to_num(pd.DataFrame(features[0]).mean().to_numpy())
@@ -233,5 +235,5 @@ def _has_tag(estimator: Any, test: Any) -> bool:
 
 
 def _skill(truth: Floats, guess: Array, plain: Any) -> float:
-    spread = np.square(truth - plain).sum()
-    return float(1 - np.square(truth - guess).sum() / spread) if spread else np.nan
+    baseline = np.square(truth - plain).sum()
+    return float(1 - np.square(truth - guess).sum() / baseline) if baseline else np.nan

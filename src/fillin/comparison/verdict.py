@@ -84,11 +84,13 @@ class Judge:
                 f"Use {best}, the default: {why}. The {named} of {best} is {self._value(best)}, "
                 f"and that of {leader} {self._value(leader)}."
             ]
-            sentences += [f"Also tied: {listed(tied, 6)}."] * bool(tied)
+            if tied:
+                sentences.append(f"Also tied: {listed(tied, 6)}.")
         else:
             if self.lines.loc[leader, "baseline"]:
                 sentences = [f"No method ranks above the baseline, {leader}."]
-                sentences += [f"The first of the rest is {best}."] * (best != leader)
+                if best != leader:
+                    sentences.append(f"The first of the rest is {best}.")
             else:
                 sentences = [f"{leader} ranks first: its {named} is {self._value(leader)}."]
             if len(self.scores) == 1:
@@ -111,7 +113,9 @@ class Judge:
         values, answers = self.lines[self.score], []
         scored = [candidate for candidate in candidates if candidate.name in values]
         for plain in (candidate for candidate in scored if candidate.impute_with is None):
-            if arms := [it.name for it in scored if it.impute_with and it.method == plain.method]:
+            if arms := [
+                arm.name for arm in scored if arm.impute_with and arm.method == plain.method
+            ]:
                 arm = self.scores[arms].mean().idxmax()
                 effects = {1: "helps", 0: "makes no clear difference to", -1: "harms"}
                 answers.append(

@@ -7,6 +7,7 @@ import numpy as np
 from fillin.core.arrays import Floats, Ints
 from fillin.core.errors import FillinError, check_count
 from fillin.core.runtime import Run, as_seed, blocks
+from fillin.data.frames.frame import new_frame
 from fillin.files.limits import check_cells
 
 _TASTE_GROUPS = 48
@@ -31,7 +32,7 @@ def poisson(users: int = 7500, items: int = 15, *, random_state: Any = 0) -> Any
         draws = rng.poisson(means[np.nonzero(above)[1]])
         picks = (draws**2 / rng.standard_exponential(draws.shape)).argmax(axis=1)
         matrix[above] = draws[np.arange(len(draws)), picks]
-    return _frame({f"item{item + 1}": matrix[:, item] for item in range(items)})
+    return new_frame({f"item{item + 1}": matrix[:, item] for item in range(items)})
 
 
 def ratings(
@@ -68,7 +69,7 @@ def ratings(
     for part in blocks(count, 100_000):
         liking[part] += np.einsum("ij,ij->i", tastes[user[part]], traits[item[part]])
     joined = _FIRST_SECOND + rng.integers(2 * _YEAR, size=users)
-    return _frame(
+    return new_frame(
         {
             "user": user + 1,
             "item": item + 1,
@@ -109,9 +110,3 @@ def _distinct_pairs(count: int, group: Ints, appeal: Floats, rng: np.random.Gene
         # The likeliest pairs are taken by now; flatter odds reach the rest in a few rounds.
         activity, appeal = activity**0.8, appeal**0.8
     return keys
-
-
-def _frame(columns: dict[str, Any]) -> Any:
-    import pandas as pd
-
-    return pd.DataFrame(columns, copy=False)

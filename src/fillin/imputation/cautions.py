@@ -23,13 +23,14 @@ _LONGEST = 100
 def rules_in_brief(rules: Iterable[Rule], filled: Container[Hashable] | None = None) -> str:
     """List the first few rules on values, or of those that speak of `filled` columns.
 
-    Those on one column's values come last, and only by name. That it is whole is no news.
+    Rules on one column's possible values come last, and only by its name. The plainest of them,
+    that a column holds whole numbers, are left out.
     """
     rules = [
         rule
         for rule in sorted(rules, key=lambda rule: isinstance(rule, Order | Implied))
         if not rule.leaves_gaps
-        and (filled is None or any(it in filled for it in rule.columns))
+        and (filled is None or any(name in filled for name in rule.columns))
         and not (isinstance(rule, PossibleValues) and rule.is_plain)
     ]
     texts = [_shortened(str(rule)) for rule in rules if not isinstance(rule, PossibleValues)]
@@ -47,7 +48,7 @@ def on_broken(broken: Mapping[str, Ints], first: int) -> list[str]:
     parts = [f"{_shortened(text)} in {_rows(rows + first, 5)}" for text, rows in shown]
     if len(broken) > len(parts):
         parts.append(counted(len(broken) - len(parts), "more rule"))
-    return [f"Known cells, which stay as they are, break {'; '.join(parts)}."] * bool(parts)
+    return [f"Known cells, which stay as they are, break {'; '.join(parts)}."] if parts else []
 
 
 def rows_without_clues(table: Table, schema: Schema) -> Ints:
@@ -70,14 +71,14 @@ def are_by_chance(rows: Ints, table: Table) -> bool:
 def on_rows_without_clues(rows: Ints, first: int) -> list[str]:
     """Name such rows, counted from `first`."""
     text = f"Nothing is known of {_rows(rows + first, 30)}, so the fills there are only typical."
-    return [text] * bool(len(rows))
+    return [text] if len(rows) else []
 
 
 def on_mostly_fills(names: Sequence[Hashable]) -> list[Message]:
     """Name the columns with more fills than known values, and say how to leave them."""
     start = f"Mostly gaps, so the fills are not to be trusted: {listed(names, 8)}. "
     advice = 'If a blank there means "none", add ', Argument("ignore", list(names[:8])), "."
-    return [Message(start, *advice)] * bool(names)
+    return [Message(start, *advice)] if names else []
 
 
 def _rows(numbers: Ints, most: int) -> str:

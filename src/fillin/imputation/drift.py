@@ -38,12 +38,14 @@ class UsualRows(Record):
     @classmethod
     def of(cls, table: Table, schema: Schema) -> "UsualRows | None":
         """Learn from the columns of numbers. Those that wander in time are expected to move."""
-        kinds = np.array([it.kind == "number" and np.ptp(it.span) > 0 for it in schema.modelled])
-        columns = np.flatnonzero(kinds & (table.counts >= _LEAST_ROWS))[:_MOST_COLUMNS]
+        varies = np.array(
+            [each.kind == "number" and np.ptp(each.span) > 0 for each in schema.modelled]
+        )
+        columns = np.flatnonzero(varies & (table.counts >= _LEAST_ROWS))[:_MOST_COLUMNS]
         columns = columns[~_wander(table.rows(slice(_MOST_ROWS)), columns)]
         if not len(columns):
             return None
-        moments, sample = np.array(table.moments), _sample(table)
+        moments, sample = np.array(table.moments), even_sample(table)
         scores = _scores(sample, columns, moments)
         normal = fit_normal(
             scores, Run(), shrinkage=usual_shrinkage(scores), ridge=1, iterations=15
@@ -60,7 +62,7 @@ class UsualRows(Record):
         """Say so if a batch is unlike the rows at fit."""
         if table.n_rows < _LEAST_BATCH:
             return None
-        scores = _scores(_sample(table), self.columns, self.moments)
+        scores = _scores(even_sample(table), self.columns, self.moments)
         shifts, unlike = self._shifts(scores), np.count_nonzero(self._excess(scores))
         if not np.isnan(shifts).all():
             moved = [at for at in np.argsort(-np.abs(shifts)) if not np.isnan(shifts[at])]
@@ -78,7 +80,7 @@ class UsualRows(Record):
     def strangeness(self, table: Table) -> Floats:
         """Return (n,): how many deviations each row, or its batch, lies beyond the usual."""
         scores = _scores(table, self.columns, self.moments)
-        shifts = self._shifts(_scores(_sample(table), self.columns, self.moments))
+        shifts = self._shifts(_scores(even_sample(table), self.columns, self.moments))
         return np.sqrt(np.maximum(self._excess(scores), _distances(shifts[None], self.normal)[0]))
 
     def widened(
@@ -109,7 +111,8 @@ class UsualRows(Record):
         )
 
 
-def _sample(table: Table) -> Table:
+def even_sample(table: Table) -> Table:
+    """Return a few thousand evenly spaced rows at most."""
     return table.rows(slice(None, None, 1 + table.n_rows // _MOST_ROWS))
 
 
@@ -118,11 +121,19 @@ def _scores(table: Table, columns: Ints, moments: Floats) -> Floats:
     return ((table.values.take(columns, axis=1) - mean) / deviation).clip(-1e6, 1e6)
 
 
+def squared_distances(scores: Floats, normal: Normal, run: Run) -> Floats:
+    """Return each row's squared Mahalanobis distance over its known cells.
+
+    Conditional means add nothing to that distance, so one precision matrix serves every pattern.
+    """
+    centred = normal.complete(scores, run) - normal.mean
+    return np.einsum("ij,ij->i", centred @ normal.precision, centred).clip(0)
+
+
 def _distances(scores: Floats, normal: Normal) -> tuple[Floats, Ints]:
-    """Return each row's squared distance over its known cells, and how many those are."""
-    centred = normal.complete(scores, Run()) - normal.mean
+    """Return each row's squared distance, and the number of its known cells."""
     known = np.count_nonzero(~np.isnan(scores), axis=1)
-    return np.einsum("ij,ij->i", centred @ normal.precision, centred).clip(0) * (known > 0), known
+    return squared_distances(scores, normal, Run()) * (known > 0), known
 
 
 def _wander(table: Table, columns: Ints) -> Bools:

@@ -63,7 +63,9 @@ def with_added_rows(edits: Edits, extended: Extended) -> Edits:
         fills[name] = rows, times
     filled = {name: rows for name, (rows, _) in fills.items()}
     blanks = {name: np.setdiff1d(extended.added, filled.get(name, [])) for name in extended.blank}
-    return replace(edits, fills=fills, blanks={name: it for name, it in blanks.items() if len(it)})
+    return replace(
+        edits, fills=fills, blanks={name: rows for name, rows in blanks.items() if len(rows)}
+    )
 
 
 @dataclass
@@ -97,7 +99,7 @@ class Tally:
         self.rules = list(prepared.rules)
         fixed = np.count_nonzero(prepared.table.wanted & ~prepared.for_method.wanted, axis=0)
         self.fixed.update(
-            {it.name: int(fixed[at]) for at, it in enumerate(prepared.schema.modelled)}
+            {each.name: int(fixed[at]) for at, each in enumerate(prepared.schema.modelled)}
         )
         for text, rows in prepared.broken.items():
             self.broken.setdefault(text, []).append(rows + self.rows)

@@ -161,7 +161,9 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
     def _fit(self, X: Any) -> Outcome:
         check_flags(clip=self.clip, add_indicator=self.add_indicator)
         given = {"effort": self.effort, "estimate": self.estimate}
-        method = resolve(self.method, **{name: it for name, it in given.items() if it is not None})
+        method = resolve(
+            self.method, **{name: value for name, value in given.items() if value is not None}
+        )
         options = TableOptions(
             **{name: getattr(self, name) for name in TableOptions.__annotations__}
         )
@@ -198,11 +200,9 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
             )
         # A few rows of floats may have been read as integers, which would round their fills.
         names = self.filler_.schema.align(frame)
-        floats = [names[it.name] for it in self.filler_.schema.modelled if it.whole is False]
-        cells = {name: frame.cells(name) for name in floats}
-        frame = frame.as_floats(
-            [n for n, it in cells.items() if it.form == "integer" and it.gaps.any()]
-        )
+        floats = (names[each.name] for each in self.filler_.schema.modelled if each.whole is False)
+        misread = [name for name in floats if frame.cells(name).form == "integer"]
+        frame = frame.as_floats([name for name in misread if frame.cells(name).gaps.any()])
         with start(self.random_state, self.n_jobs) as run:
             outcome = self.filler_.fill(frame, run, leave_gaps=False)
         for note in outcome.prepared.notes:
@@ -227,7 +227,10 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
         for position, constant in (self.filler_.constants or {}).items():
             name = names[schema.columns[position].name]
             rows = np.flatnonzero(frame.cells(name).gaps)
-            changes[name] = rows, np.full(len(rows), constant, _dtype_for(constant))
+            changes[name] = (
+                rows,
+                np.full(len(rows), constant, object if isinstance(constant, str) else float),
+            )
         filled = frame.with_values(changes)
         marks = {title: frame.cells(names[name]).gaps for title, name in self._marked().items()}
         order = list(names.values())
@@ -246,7 +249,3 @@ def _constants(outcome: Outcome) -> dict[int, Any]:
             else:
                 constants[position] = float(np.floor(np.median(cells.numbers[~cells.gaps])))
     return constants
-
-
-def _dtype_for(constant: Any) -> type:
-    return object if isinstance(constant, str) else float

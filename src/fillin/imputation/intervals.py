@@ -29,7 +29,7 @@ def interval_frame(outcome: Outcome, level: float) -> Any:
         column, own = filler.schema.modelled[position], np.flatnonzero(columns == position)
         free = own[guessed[own]]  # A rule fixes the others.
         if column.kind == "categorical":
-            labels[own], probability[own] = [str(it) for it in column.decode(fills[own])], 1.0
+            labels[own], probability[own] = [str(label) for label in column.decode(fills[own])], 1.0
             if len(free):
                 probability[free] = _chances(outcome, position, rows[free])
             continue

@@ -58,7 +58,9 @@ def relative_errors(losses: Floats, plain_losses: Floats, squared: Bools) -> Flo
 def discrete_columns(table: Table) -> Bools:
     """Tell the columns of numbers that are scales or codes, or that pile up at some value."""
     supports = (find_support(table.observed(column)) for column in range(table.n_columns))
-    return np.array([bool(it and len(it.atoms)) for it in supports], bool) & (table.levels == 0)
+    return np.array([bool(each and len(each.atoms)) for each in supports], bool) & (
+        table.levels == 0
+    )
 
 
 class FillScorer:

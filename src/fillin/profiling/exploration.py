@@ -53,9 +53,9 @@ def _correlations(features: Floats) -> Floats:
     seen, values = (~np.isnan(features)).astype(float), np.nan_to_num(features)
     counts, sums = seen.T @ seen, values.T @ seen
     products = counts * (values.T @ values) - sums * sums.T
-    spreads = counts * ((values**2).T @ seen) - sums**2
-    known = (counts > 2) & (np.minimum(spreads, spreads.T) > 1e-12 * counts**2)
-    return products / np.sqrt(np.where(known, spreads * spreads.T, np.nan))
+    squares = counts * ((values**2).T @ seen) - sums**2
+    known = (counts > 2) & (np.minimum(squares, squares.T) > 1e-12 * counts**2)
+    return products / np.sqrt(np.where(known, squares * squares.T, np.nan))
 
 
 def _clusters(points: Floats, rng: np.random.Generator) -> Ints:

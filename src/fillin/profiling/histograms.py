@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fillin.core.arrays import Floats
+from fillin.core.arrays import Floats, Ints
 
+MOST_PANELS = 40
 _MOST_BINS = 30
 _MOST_CATEGORIES = 6
 
@@ -39,9 +40,12 @@ def histogram(
     name: object, kind: str, samples: Sequence[Floats], categories: Sequence[object] = ()
 ) -> Histogram:
     """Bin samples that have no gaps. With `categories`, their values are codes."""
-    if categories:
-        return _category_histogram(str(name), samples, categories)
-    return _counted(str(name), kind, samples, _edges(samples))
+    if not categories:
+        return _counted(str(name), kind, samples, _edges(samples))
+    counts = [np.bincount(sample.astype(np.intp), minlength=len(categories)) for sample in samples]
+    bins, names = commonest(_as_shares(counts).sum(axis=0), categories)
+    shares = _as_shares([np.bincount(bins, own) for own in counts])
+    return Histogram(str(name), "categorical", shares, np.empty(0), names)
 
 
 def _counted(name: str, kind: str, samples: Sequence[Floats], edges: Floats) -> Histogram:
@@ -50,18 +54,14 @@ def _counted(name: str, kind: str, samples: Sequence[Floats], edges: Floats) -> 
     return Histogram(name, kind, _as_shares(counts), edges, clipped=clipped)
 
 
-def _category_histogram(
-    name: str, samples: Sequence[Floats], categories: Sequence[object]
-) -> Histogram:
-    counts = [np.bincount(sample.astype(np.intp), minlength=len(categories)) for sample in samples]
-    shares = _as_shares(counts)
-    names = [str(category) for category in categories]
-    if len(categories) > _MOST_CATEGORIES:
-        commonest_first = np.argsort(-shares.sum(axis=0), kind="stable")
-        common, rare = np.split(commonest_first, [_MOST_CATEGORIES - 1])
-        shares = np.column_stack([shares[:, common], shares[:, rare].sum(axis=1)])
-        names = [*(names[code] for code in common), f"{len(rare):,} others"]
-    return Histogram(name, "categorical", shares, np.empty(0), tuple(names))
+def commonest(shares: Floats, categories: Sequence[object]) -> tuple[Ints, tuple[str, ...]]:
+    """Give each category a bin, with the rare ones sharing the last. Return the bins' names too."""
+    if len(categories) <= _MOST_CATEGORIES:
+        return np.arange(len(categories)), tuple(map(str, categories))
+    order = np.argsort(-shares, kind="stable")
+    common, rare = np.split(order, [_MOST_CATEGORIES - 1])
+    names = *(str(categories[code]) for code in common), f"{len(rare):,} others"
+    return order.argsort().clip(max=len(common)), names
 
 
 def _edges(samples: Sequence[Floats]) -> Floats:

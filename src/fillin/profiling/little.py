@@ -8,6 +8,7 @@ from scipy.special import chdtrc
 
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.core.runtime import Run
+from fillin.imputation.drift import squared_distances
 from fillin.numerics.normal import Normal, fit_normal
 from fillin.profiling.patterns import group_rows
 
@@ -55,19 +56,10 @@ def little_test(features: Floats, gaps: Bools, run: Run) -> LittleTest | None:
     if df < 1:
         return None
     sums = np.column_stack([np.bincount(groups, column) for column in features.T])
-    statistic = float(sizes @ _squared_distances(sums / sizes[:, None], normal, run))
+    statistic = float(sizes @ squared_distances(sums / sizes[:, None], normal, run))
     patterns = int(observed.any(axis=1).sum())
     rows, columns = features.shape
     return LittleTest(statistic, df, float(chdtrc(df, statistic)), rows, columns, patterns)
-
-
-def _squared_distances(means: Floats, normal: Normal, run: Run) -> Floats:
-    """Return each row's Mahalanobis distance over its observed cells.
-
-    Conditional means add nothing to that distance, so one precision matrix serves every pattern.
-    """
-    centred = normal.complete(means, run) - normal.mean
-    return np.einsum("ij,ij->i", centred @ normal.precision, centred)
 
 
 def _estimable(features: Floats) -> Ints:

@@ -4,10 +4,10 @@ import numpy as np
 
 from fillin.core.arrays import Floats, Ints
 from fillin.data.tables.table import Table
+from fillin.imputation.drift import even_sample
 from fillin.numerics.ranks import mid_ranks
 from fillin.profiling.links import binned
 
-_MOST_ROWS = 3000
 _MOST_CATEGORIES = 8
 
 
@@ -17,7 +17,7 @@ def main_predictors(table: Table, columns: list[int]) -> list[Ints]:
     A predictor counts by the share of the column's variation that its bins explain, times the
     share of the column's gaps beside which it is known.
     """
-    sample = table.rows(slice(None, None, 1 + table.n_rows // _MOST_ROWS))
+    sample = even_sample(table)
     bins = [binned(sample, position)[0] for position in range(table.n_columns)]
     orders = []
     for column in columns:

@@ -18,13 +18,12 @@ from fillin.data.tables.table import Table
 from fillin.imputation.preparation import prepare
 from fillin.numerics.ranks import mid_ranks
 from fillin.profiling.exploration import Exploration, explore
-from fillin.profiling.histograms import Histogram, histogram
+from fillin.profiling.histograms import MOST_PANELS, Histogram, histogram
 from fillin.profiling.links import Link, find_links
 from fillin.profiling.little import LittleTest, little_test
 from fillin.profiling.patterns import GapCounts, ListwiseCost, count_gaps, listwise_cost
 from fillin.rules.base import Rule
 
-MOST_HISTOGRAMS = 40
 _MOST_NUMBERS = 100
 _MODEL_CELLS = 2_000_000
 # Looking for links visits each gap once for each column.
@@ -167,7 +166,7 @@ def _histograms(table: Table, columns: tuple[Column, ...], run: Run) -> list[His
         column = columns[position]
         return histogram(column.name, column.kind, [table.observed(position)], column.categories)
 
-    return run.map(count, np.sort(np.argsort(table.counts, kind="stable")[:MOST_HISTOGRAMS]))
+    return run.map(count, np.sort(np.argsort(table.counts, kind="stable")[:MOST_PANELS]))
 
 
 def _pooled(numbers: Table) -> Histogram | None:

@@ -1,21 +1,22 @@
 """Ticks, names and colour scales that several charts share."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fillin.core.arrays import Floats
 from fillin.report.charts import Axes
-from fillin.report.style import INK, RULE, Mark
+from fillin.report.style import BLANK, INK, Mark
 from fillin.report.wording import all_shortened, compact, value_of
 
 if TYPE_CHECKING:
     from matplotlib.axis import Axis
 
-_MOST_NAMES = 45
+MOST_NAMES = 45
+# Times are drawn on a logarithmic scale, which cannot show 0.
+LEAST_SECONDS = 1e-5
 
 
 def height_for(names: int, margin: float = 0.6) -> float:
@@ -31,34 +32,24 @@ def name_rows(axes: Axes, names: Sequence[object], most: int = 20) -> None:
     axes.set_ylim(len(names) - 0.5, -0.5)
 
 
-@dataclass(frozen=True)
-class ColourScale:
-    """Colours that run evenly from the value `low` to `high`."""
+def paint(axes: Axes, values: Floats, scale: Mapping[str, Mark], **image: Any) -> None:
+    """Draw a heat map whose colours run evenly through those of its legend. NaN is pale grey."""
+    from matplotlib.colors import LinearSegmentedColormap
 
-    colours: tuple[str, ...]
-    low: float
-    high: float
+    colours = LinearSegmentedColormap.from_list("", [mark.colour for mark in scale.values()])
+    axes.imshow(values, colours.with_extremes(bad=BLANK), aspect="auto", **image)
+    axes.tick_params(length=0, pad=5)
+    axes.spines["bottom"].set_visible(False)
 
-    def paint(self, axes: Axes, values: Floats, bad: str = RULE, **image: Any) -> None:
-        """Draw a matrix as a heat map, with its NaN in `bad`."""
-        from matplotlib.colors import LinearSegmentedColormap
 
-        scale = LinearSegmentedColormap.from_list("", self.colours).with_extremes(bad=bad)
-        axes.imshow(values, scale, aspect="auto", vmin=self.low, vmax=self.high, **image)
-
-    def legend(self, names: Sequence[str]) -> dict[str, Mark]:
-        """Return the colours of evenly spaced values, from `low` to `high`, by their `names`."""
-        channels = np.array([list(bytes.fromhex(colour[1:])) for colour in self.colours]).T
-        stops, steps = (np.linspace(0, 1, len(each)) for each in (self.colours, names))
-        mixed = np.rint([np.interp(steps, stops, channel) for channel in channels]).astype(np.uint8)
-        return {
-            name: Mark(f"#{colour.tobytes().hex()}")
-            for name, colour in zip(names, mixed.T, strict=True)
-        }
+def write_cell(axes: Axes, place: tuple[int, ...], text: str, depth: float, **style: Any) -> None:
+    """Write on a heat map's cell, in white if the `depth` of its colour, from 0 to 1, needs it."""
+    colour = "white" if depth > 0.72 else INK
+    axes.text(place[1], place[0], text, ha="center", va="center", color=colour, **style)
 
 
 def _step(names: int) -> int:
-    return max(1, math.ceil(names / _MOST_NAMES))
+    return max(1, math.ceil(names / MOST_NAMES))
 
 
 def number_ticks(

@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from fillin.comparison.result import Comparison
-from fillin.report.axes import ColourScale, name_rows
+from fillin.report.axes import MOST_NAMES, name_rows, paint, write_cell
 from fillin.report.charts import Axes, Chart, Panel
-from fillin.report.style import ACCENT, GAP, INK
+from fillin.report.style import DIVERGING, INK
 from fillin.report.wording import all_shortened
 
-_MOST_ROWS = 45
 _MOST_DATA_SETS = 3
 _KEY = "Blue beats the mean, white equals it, and orange is worse. Each row's best is marked."
-_SCALE = ColourScale((ACCENT, "#f8f9fa", GAP), 0, 2)
+_SCALE = dict(zip(("0", "0.5", "1", "1.5", "2 or more"), DIVERGING, strict=True))
 
 
 def breakdown_charts(result: Comparison, finished: Any) -> list[Chart]:
@@ -40,18 +39,17 @@ def _errors_by(name: str, title: str, errors: Any, by: str, methods: list[str]) 
     table = table[[method for method in methods if method in table]]
     table = table.iloc[table.min(axis=1).argsort(kind="stable")]
     caption = f"The easiest come first. {_KEY}"
-    if len(table) > _MOST_ROWS:
-        caption += f" These are {_MOST_ROWS} of {len(table):,}, evenly spaced from easy to hard."
-        table = table.iloc[np.linspace(0, len(table) - 1, _MOST_ROWS).round().astype(int)]
+    if len(table) > MOST_NAMES:
+        caption += f" These are {MOST_NAMES} of {len(table):,}, evenly spaced from easy to hard."
+        table = table.iloc[np.linspace(0, len(table) - 1, MOST_NAMES).round().astype(int)]
     height = 0.35 + 0.06 * min(24, max(map(len, table.columns))) + 0.22 * len(table)
-    legend = _SCALE.legend(["0", "0.5", "1", "1.5", "2 or more"])
-    return [Chart(name, title, caption, [Panel(partial(_draw, table))], "wide", height, legend)]
+    return [Chart(name, title, caption, [Panel(partial(_draw, table))], "wide", height, _SCALE)]
 
 
 def _draw(table: Any, axes: Axes) -> None:
     errors = table.to_numpy(float)
     rows, columns = errors.shape
-    _SCALE.paint(axes, errors)
+    paint(axes, errors, _SCALE, vmin=0, vmax=2)
     axes.hlines(np.arange(rows - 1) + 0.5, -0.5, columns - 0.5, "white", linewidth=1.2)
     axes.vlines(np.arange(columns - 1) + 0.5, -0.5, rows - 0.5, "white", linewidth=1.2)
     name_rows(axes, table.index, 18 if axes.bbox.width > 5 * axes.figure.dpi else 13)
@@ -63,20 +61,12 @@ def _draw(table: Any, axes: Axes) -> None:
         for label in axes.get_xticklabels():
             angle = 45 if cell_inches > 0.2 else 90
             label.set(rotation=angle, ha="left", va="center", rotation_mode="anchor")
-    axes.tick_params(length=0, pad=6)
-    axes.spines["bottom"].set_visible(False)
     best = np.nanargmin(errors, axis=1)
     if cell_inches < 0.34:
         axes.plot(best, range(rows), "o", color=INK, markersize=3.5)
         return
-    for (row, column), error in np.ndenumerate(errors):
+    for place, error in np.ndenumerate(errors):
         if not np.isnan(error):
-            axes.text(
-                column,
-                row,
-                f"{error:.2f}" if error < 9.995 else ">10",
-                ha="center",
-                va="center",
-                color="white" if abs(error - 1) > 0.72 else INK,
-                weight="bold" if column == best[row] else "normal",
-            )
+            text = f"{error:.2f}" if error < 9.995 else ">10"
+            weight = "bold" if place[1] == best[place[0]] else "normal"
+            write_cell(axes, place, text, abs(error - 1), weight=weight)

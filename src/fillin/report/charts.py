@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from fillin.core.threads import held_during_fork
+from fillin.core.threads import Item, held_during_fork
+from fillin.profiling.histograms import MOST_PANELS
 from fillin.report.style import SETTINGS, Mark
 from fillin.report.wording import all_shortened, shortened
 
@@ -103,6 +104,18 @@ class Chart:
         element = drawing.getvalue()
         # The page has its own rule for line ends, and this one would reach a whole notebook.
         return re.sub(r"<style.*?</style>", "", element[element.index("<svg") :], count=1)
+
+
+def worst(
+    columns: Sequence[Item], key: Callable[[Item], Any], why: str, room: int = 1
+) -> tuple[Sequence[Item], str]:
+    """Of too many columns to draw, keep those with the least `key`, and say so for a caption.
+
+    Each column takes the `room` of so many small panels.
+    """
+    if len(columns) <= (most := MOST_PANELS // room):
+        return columns, ""
+    return sorted(columns, key=key)[:most], f" These are the {most} columns with {why}."
 
 
 def _draw_within_margins(draw: Draw, axes: Axes) -> None:

@@ -14,9 +14,9 @@ from fillin.report.frontier import frontier_chart
 from fillin.report.grid import grid_charts
 from fillin.report.page import Page
 from fillin.report.parts import Cell, Heading, Listing, Section, View, Weighing
+from fillin.report.samples import sample_charts
 from fillin.report.scores import MEANINGS, TITLES, written
 from fillin.report.style import Mark, method_marks
-from fillin.report.survey import survey_charts
 from fillin.report.wording import ABSENT, duration, first_sentence
 
 _FURTHER_SCORES = ("error", "nrmse", "wrong_labels", "rmse", "ndcg", "f1", "linear", "boosted")
@@ -33,10 +33,10 @@ def comparison_page(result: Comparison) -> Page:
         else {
             "Where each method errs": breakdown_charts(result, finished),
             "As more is hidden": grid_charts(result, finished, marks),
-            "Across all samples": survey_charts(result, finished, marks),
+            "Across all samples": sample_charts(result, finished, marks),
         }
     )
-    remarks = [" ".join(result.notes)] * bool(result.notes) + _failures(result.standings)
+    remarks = [" ".join(result.notes), *_failures(result.standings)]
     if result.score == "r2" or result.task == "ratings":
         remarks.insert(0, MEANINGS["r2" if result.score == "r2" else "ndcg"])
     return Page(
@@ -94,7 +94,7 @@ def _leaderboard(result: Comparison, marks: dict[str, Mark]) -> Listing:
         )
         measures.append((entry["accuracy_measure"], entry["time_measure"]) if ranked else None)
     interval = " ± gives the 95% interval." if standings["low"].notna().any() else ""
-    meaning = MEANINGS[result.score] * (result.score not in ("ndcg", "r2"))
+    meaning = "" if result.score in ("ndcg", "r2") else MEANINGS[result.score]
     if result.task == "ratings":
         meaning = meaning.replace("filling with the mean", "the item's mean rating")
     caption = (

@@ -1,34 +1,39 @@
 """Histograms, alone or with the fills beside the observed values."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from fillin.core.wording import counted
 from fillin.profiling.histograms import Histogram
 from fillin.report.axes import share_ticks, value_ticks
-from fillin.report.charts import Axes, Chart, Panel
+from fillin.report.charts import Axes, Chart, Panel, worst
 from fillin.report.style import GAP, MUTED, OBSERVED, Mark
 from fillin.report.wording import all_shortened, compact, percent
 
 
-def histograms_chart(
-    name: str,
-    title: str,
-    caption: str,
-    histograms: Sequence[Histogram],
-    notes: Sequence[str] = (),
-    fills: str = "",
-) -> Chart:
-    """Draw one small panel a column. `fills` names the second sample, if there is one."""
-    panels = [
-        Panel(partial(_draw_histogram, histogram), histogram.name, note)
-        for histogram, note in zip(histograms, notes or [""] * len(histograms), strict=True)
-    ]
-    if any(histogram.clipped for histogram in histograms):
+def histograms_chart(title: str, caption: str, histograms: Sequence[Histogram]) -> Chart:
+    """Draw one small panel a column."""
+    panels = [Panel(partial(_draw_histogram, each), each.name) for each in histograms]
+    if any(each.clipped for each in histograms):
         caption += " An arrow marks a chart whose end bars also hold far values."
-    legend = {"observed": Mark(OBSERVED), fills: Mark(GAP)} if fills else {}
-    return Chart(name, title, caption, panels, "small", 1.35, legend)
+    return Chart("histograms", title, caption, panels, "small", 1.35)
+
+
+def fills_chart(columns: Sequence[tuple[Histogram, int]], word: str) -> Chart:
+    """Draw each column's observed values and fills, given with the number of its gaps."""
+    shown, which = worst(columns, lambda pair: -pair[1], "most gaps")
+    caption = (
+        "Each on a scale of its own. They need not match: the rows with gaps may differ from "
+        f"the rest. Look for fills that make no sense.{which}"
+    )
+    chart = histograms_chart(f"Observed beside {word}", caption, [each for each, _ in shown])
+    notes = (counted(gaps, "gap") for _, gaps in shown)
+    panels = [replace(panel, note=note) for panel, note in zip(chart.panels, notes, strict=True)]
+    legend = {"observed": Mark(OBSERVED), word: Mark(GAP)}
+    return replace(chart, name="distributions", panels=panels, legend=legend)
 
 
 def overall_chart(histogram: Histogram, caption: str) -> Chart:

@@ -10,14 +10,15 @@ from fillin.core.arrays import Bools, Floats
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
 from fillin.imputation.multiple.imputations import Imputations
+from fillin.profiling.histograms import commonest
 from fillin.profiling.predictors import main_predictors
 from fillin.report.axes import value_ticks
-from fillin.report.charts import Axes, Chart, Panel
+from fillin.report.charts import Axes, Chart, Panel, worst
 from fillin.report.style import GAP, INK, OBSERVED, Mark
 from fillin.report.wording import all_shortened, percent, value_of
 from fillin.rules.spelling import name_text, value_text
 
-_MOST_CELLS, _MOST_POINTS, _MOST_CATEGORIES = 20_000_000, 250, 6
+_MOST_CELLS, _MOST_POINTS = 20_000_000, 250
 # A value is far out if it passes the known ones by this share of their range.
 _FAR = 0.25
 _KNOWN, _DRAWN, _OUT = Mark(OBSERVED, "o", "●"), Mark(GAP, "o", "●"), Mark(INK, "x", "✕")
@@ -70,44 +71,37 @@ class Drawn:
             return []
         beside, codes = self.known[:, ~np.isnan(self.known[0])]
         codes, out = codes[beside.argsort()].astype(np.intp), self.draws[0, self.out_of_range]
-        ends = [("<", beside.min(), codes[:10])] * bool((out < beside.min()).any())
-        ends += [(">", beside.max(), codes[-10:])] * bool((out > beside.max()).any())
+        ends = (
+            ("<", np.less, beside.min(), codes[:10]),
+            (">", np.greater, beside.max(), codes[-10:]),
+        )
         name, predictor = name_text(self.column.name), name_text(self.predictor.name)
         return [
             f"{name} == {value_text(self.column.categories[np.bincount(last).argmax()])} "
             f"if {predictor} {side} {value_text(float(end))}"
-            for side, end, last in ends
+            for side, passes, end, last in ends
+            if passes(out, end).any()
         ]
 
     def finding(self) -> str:
-        """Name the worst draw, if some are out of range."""
-        if not self.out_of_range.any():
-            return ""
+        """Name the worst of the draws that are out of range."""
         column, (beside, own) = self.column, self.draws[:, self.out_of_range]
         share = f"{column.name}: {percent(self.out_of_range.mean())} of the draws"
         if not column.categories:
-            worst = value_of(column.kind, own[_beyond(own, *column.span).argmax()])
+            furthest = value_of(column.kind, own[_beyond(own, *column.span).argmax()])
             low, high = (value_of(column.kind, end) for end in column.span)
-            return f"{share}, such as {worst}, where known values run from {low} to {high}."
+            return f"{share}, such as {furthest}, where known values run from {low} to {high}."
         code = np.bincount(own.astype(np.intp)).argmax()
         usual, drawn = self.known[0, self.known[1] == code], beside[own == code]
         ends = np.nanmin(usual), np.nanmax(usual)
-        worst, low, high = (
-            value_of(self.predictor.kind, it)
-            for it in (drawn[_beyond(drawn, *ends).argmax()], *ends)
+        furthest, low, high = (
+            value_of(self.predictor.kind, value)
+            for value in (drawn[_beyond(drawn, *ends).argmax()], *ends)
         )
         return (
-            f"{share}, such as {column.categories[code]} where {self.predictor.name} is {worst}. "
+            f"{share}, such as {column.categories[code]} where {self.predictor.name} is {furthest}. "
             f"In known rows that goes with {low} to {high}."
         )
-
-    @property
-    def extrapolated(self) -> float:
-        """The share of draws whose predictor lies outside its range in the known rows."""
-        usual = self.known[0, ~np.isnan(self.known[0])]
-        if self.predictor.categories or len(usual) < 30:
-            return 0.0
-        return float(np.mean(_beyond(self.draws[0], usual.min(), usual.max()) > 0))
 
 
 def drawn_columns(result: Imputations) -> list[Drawn]:
@@ -135,21 +129,19 @@ def drawn_columns(result: Imputations) -> list[Drawn]:
     ]
 
 
-def draws_chart(found: list[Drawn], most: int) -> Chart:
-    """Describe a panel for each of at most `most` columns, those with faults first."""
+def draws_chart(found: list[Drawn]) -> Chart:
+    """Describe a panel for each column."""
     caption = (
         f"Up to {_MOST_POINTS} known rows and as many draws, against the column that tells most. "
         "Draws should continue the pattern of the known rows. Categories are spread out a little."
     )
-    if len(found) > most:
-        found = sorted(found, key=lambda it: (-it.out_of_range.sum(), -it.draws.size))[:most]
-        caption += f" These are {most} of the columns."
-    panels = [Panel(partial(_draw, each), str(each.column.name)) for each in found]
+    shown, which = worst(found, lambda each: -each.out_of_range.sum(), "most draws out of range", 2)
+    panels = [Panel(partial(_draw, each), str(each.column.name)) for each in shown]
     legend = {"known": _KNOWN, "drawn": _DRAWN}
-    legend |= {"out of range": _OUT} if any(it.out_of_range.any() for it in found) else {}
-    return Chart(
-        "predictors", "Draws against their main predictor", caption, panels, "half", 2.3, legend
-    )
+    if any(each.out_of_range.any() for each in shown):
+        legend["out of range"] = _OUT
+    title = "Draws against their main predictor"
+    return Chart("predictors", title, caption + which, panels, "half", 2.3, legend)
 
 
 def _beyond(values: Floats, low: float, high: float) -> Floats:
@@ -162,7 +154,9 @@ def _draw(drawn: Drawn, axes: Axes) -> None:
     step = max(1, drawn.draws.shape[1] / _MOST_POINTS)
     counts = _MOST_POINTS, int((~out).sum() / step) + 1, max(20, int(out.sum() / step))
     groups = drawn.known, drawn.draws[:, ~out], drawn.draws[:, out]
-    samples = [rng.permutation(it, axis=1)[:, :n] for it, n in zip(groups, counts, strict=True)]
+    samples = [
+        rng.permutation(group, axis=1)[:, :n] for group, n in zip(groups, counts, strict=True)
+    ]
     points = np.hstack(samples)
     sides = (axes.xaxis, drawn.predictor), (axes.yaxis, drawn.column)
     for values, (axis, column) in zip(points, sides, strict=True):
@@ -182,10 +176,7 @@ def _draw(drawn: Drawn, axes: Axes) -> None:
 def _places(codes: Floats, column: Column, axis: Any) -> Floats:
     """Name the commonest categories on an axis, and return where each code stands on it."""
     counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp), minlength=len(column.categories))
-    many = len(counts) > _MOST_CATEGORIES
-    shown = np.sort(np.argsort(-counts, kind="stable")[: _MOST_CATEGORIES - many])
-    names = [*(column.categories[code] for code in shown), *["others"] * many]
+    places, names = commonest(counts / len(codes), column.categories)
     letters = 14 if axis.axis_name == "y" else 42 // len(names)
     axis.set_ticks(range(len(names)), all_shortened(names, letters))
-    places = np.where(np.isin(codes, shown), np.searchsorted(shown, codes), len(shown))
-    return np.where(np.isnan(codes), np.nan, places)
+    return np.where(np.isnan(codes), np.nan, places[np.nan_to_num(codes).astype(np.intp)])

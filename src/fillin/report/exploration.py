@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 
 from fillin.profiling.exploration import Exploration
-from fillin.report.axes import ColourScale, number_ticks, share_ticks
+from fillin.report.axes import number_ticks, paint, share_ticks, write_cell
 from fillin.report.charts import Axes, Chart, Panel, Size
-from fillin.report.style import ACCENT, GAP, INK, OBSERVED, Mark, mark_at
+from fillin.report.style import ACCENT, DIVERGING, INK, OBSERVED, Mark, mark_at
 from fillin.report.wording import all_shortened, percent
 
 _MOST_NAMED = 14
 _LINE_INCHES = 0.15
-_SCALE = ColourScale((GAP, "#ffffff", ACCENT), -1, 1)
+_SCALE = dict(zip(("-1", "-0.5", "0", "0.5", "1"), DIVERGING[::-1], strict=True))
 
 
 def exploration_charts(found: Exploration | None, rows: str, columns: str) -> list[Chart]:
@@ -31,7 +31,7 @@ def exploration_charts(found: Exploration | None, rows: str, columns: str) -> li
             [Panel(partial(_draw_correlations, found))],
             size,
             height=float(np.clip(1.05 + _LINE_INCHES * len(found.names), 3.4, 7.5)),
-            legend=_SCALE.legend(["-1", "-0.5", "0", "0.5", "1"]),
+            legend=_SCALE,
         ),
         Chart(
             "variance",
@@ -66,21 +66,17 @@ def _closest_pair(found: Exploration) -> str:
 def _draw_correlations(found: Exploration, axes: Axes) -> None:
     names = all_shortened(found.names, 16)
     count = len(names)
-    _SCALE.paint(axes, found.correlations)
+    paint(axes, found.correlations, _SCALE, vmin=-1, vmax=1)
     for axis, pixels in ((axes.xaxis, axes.bbox.width), (axes.yaxis, axes.bbox.height)):
         step = math.ceil(count * _LINE_INCHES / (pixels / axes.figure.dpi - 1))
         axis.set_ticks(range(0, count, step), names[::step], color=INK)
     if max(map(len, names)) > (3 if count <= _MOST_NAMED else 1):
         for label in axes.get_xticklabels():
             label.set(rotation=60, ha="right", va="center", rotation_mode="anchor")
-    axes.tick_params(length=0, pad=5)
-    axes.spines["bottom"].set_visible(False)
     if count <= 7:
-        for (row, column), value in np.ndenumerate(found.correlations):
-            if row != column and not np.isnan(value):
-                colour = "white" if abs(value) > 0.75 else INK
-                text = f"{value:z.2f}"
-                axes.text(column, row, text, ha="center", va="center", color=colour)
+        for place, value in np.ndenumerate(found.correlations):
+            if place[0] != place[1] and not np.isnan(value):
+                write_cell(axes, place, f"{value:z.2f}", abs(value))
 
 
 def _draw_variance(found: Exploration, axes: Axes) -> None:

@@ -28,9 +28,11 @@ def filled_rows(outcome: Outcome, values: Floats, errors: Floats, level: float) 
         )
     else:
         intervals = Frame(interval_frame(outcome, level))
-        low, high, chances = (intervals.cells(it).numbers for it in ("low", "high", "probability"))
-        spreads = np.array([_spread(table.observed(at), level) for at in range(len(described))])
-        doubts = np.where(np.isnan(chances), (high - low) / spreads[columns], 1 - chances)
+        low, high, chances = (
+            intervals.cells(name).numbers for name in ("low", "high", "probability")
+        )
+        widths = np.array([_plain_width(table.observed(at), level) for at in range(len(described))])
+        doubts = np.where(np.isnan(chances), (high - low) / widths[columns], 1 - chances)
         meaning = (
             f"A number has its {percent(level)} interval, and ranks by that interval's width over "
             "the spread of its column. A category has the chance that it is right."
@@ -76,7 +78,7 @@ def _least_certain(doubts: Floats, columns: Ints) -> Ints:
     return order[np.lexsort((-doubts[order], turns))[:_MOST_FILLS]]
 
 
-def _spread(observed: Floats, level: float) -> float:
+def _plain_width(observed: Floats, level: float) -> float:
     """Return the width of the interval that the column alone would give."""
     ends = np.quantile(observed, [(1 - level) / 2, (1 + level) / 2]) if len(observed) else [0, 0]
     return float(np.ptp(ends) or np.ptp(observed if len(observed) else ends) or 1)

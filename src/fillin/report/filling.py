@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -14,10 +13,7 @@ from fillin.imputation.cautions import rules_in_brief
 from fillin.imputation.pipeline import Outcome
 from fillin.imputation.preparation import Prepared
 from fillin.profiling.histograms import Histogram, histogram
-from fillin.profiling.tables import MOST_HISTOGRAMS
-from fillin.report.axes import height_for, name_rows, number_ticks
-from fillin.report.charts import Axes, Chart, Panel
-from fillin.report.distributions import histograms_chart
+from fillin.report.distributions import fills_chart
 from fillin.report.filled_rows import filled_rows
 from fillin.report.page import Page
 from fillin.report.parts import Cell, Heading, Listing, Section
@@ -73,7 +69,7 @@ def filling_page(outcome: Outcome, errors: Floats, source: str = "", level: floa
     values = outcome.filler.schema.encode(Frame(outcome.data)).values
     filled = _filled_columns(outcome, values, errors)
     cells = sum(len(column.fills) for column in filled)
-    if rules := rules_in_brief(outcome.prepared.rules, {it.column.name for it in filled}):
+    if rules := rules_in_brief(outcome.prepared.rules, {each.column.name for each in filled}):
         remarks.append(f"The fills obey these rules: {rules}.")
     remarks += outcome.prepared.cautions(first=1)
     remarks.append(
@@ -90,7 +86,7 @@ def filling_page(outcome: Outcome, errors: Floats, source: str = "", level: floa
         "of rows changed": percent(touched / rows),
         "method": method.name,
     }
-    trust = Panel(partial(_draw_errors, filled))
+    chart = fills_chart([(each.histogram, len(each.fills)) for each in filled], "filled")
     return Page(
         "Fill",
         source,
@@ -100,10 +96,7 @@ def filling_page(outcome: Outcome, errors: Floats, source: str = "", level: floa
         sections=[
             Section("How far to trust each column", (), _listing(filled, rows)),
             filled_rows(outcome, values, errors, level),
-            Section("What the fills look like", charts=[_distributions(filled)]),
-        ],
-        extra_charts=[
-            Chart("trust", "Error by column", _ERROR, [trust], height=height_for(len(filled)))
+            Section("What the fills look like", charts=[chart]),
         ],
     )
 
@@ -184,26 +177,3 @@ def _typical(column: Column, values: Floats) -> str:
     if column.categories:
         return str(column.categories[np.bincount(values.astype(np.intp)).argmax()])
     return value_of(column.kind, float(np.quantile(values, 0.5, method="nearest")))
-
-
-def _distributions(filled: list[_FilledColumn]) -> Chart:
-    caption = (
-        "Each on a scale of its own. They need not match: the rows with gaps may differ from "
-        "the rest. Look for fills that make no sense."
-    )
-    if len(filled) > MOST_HISTOGRAMS:
-        caption += f" These are the {MOST_HISTOGRAMS} columns with most fills."
-    shown = filled[:MOST_HISTOGRAMS]
-    histograms = [column.histogram for column in shown]
-    notes = [counted(len(column.fills), "fill") for column in shown]
-    title = "Observed beside filled"
-    return histograms_chart("distributions", title, caption, histograms, notes, "filled")
-
-
-def _draw_errors(filled: list[_FilledColumn], axes: Axes) -> None:
-    colours = [column.grade[1].colour for column in filled]
-    axes.barh(range(len(filled)), [column.error for column in filled], 0.7, color=colours)
-    axes.axvline(1, color=MUTED, linewidth=0.8, linestyle="dashed")
-    name_rows(axes, [column.column.name for column in filled])
-    number_ticks(axes.xaxis)
-    axes.set_xlabel("Error over that of the mean or mode")

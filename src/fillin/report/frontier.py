@@ -9,14 +9,12 @@ from fillin.comparison.paired import HIGHER_IS_BETTER
 from fillin.comparison.result import Comparison
 from fillin.core.arrays import Bools, Floats
 from fillin.core.errors import listed
-from fillin.report.axes import log_ticks, number_ticks
+from fillin.report.axes import LEAST_SECONDS, log_ticks, number_ticks
 from fillin.report.charts import Axes, Chart, Panel
 from fillin.report.labelling import label_points
 from fillin.report.scores import TITLES, written
 from fillin.report.style import ACCENT, Mark
 from fillin.report.wording import all_shortened, duration
-
-_LEAST_SECONDS = 1e-5
 
 
 def unbeaten(costs: Floats, seconds: Floats) -> Bools:
@@ -46,7 +44,7 @@ def frontier_chart(result: Comparison, marks: dict[str, Mark]) -> Chart:
 def _draw(scored: Any, score: str, marks: dict[str, Mark], axes: Axes) -> None:
     scored = scored.sort_values("unbeaten", ascending=False, kind="stable")
     values = scored[score].to_numpy(float)
-    seconds = scored["seconds"].to_numpy(float).clip(_LEAST_SECONDS)
+    seconds = scored["seconds"].to_numpy(float).clip(LEAST_SECONDS)
     # One wild method must not flatten the rest: it is pinned to the top, with its value.
     near = values[values <= max(1.6, 1.6 * values.min())]
     spread = np.ptp(near) or 0.1

@@ -7,14 +7,14 @@ import numpy as np
 from fillin.core.arrays import Floats, Ints
 from fillin.core.wording import counted
 from fillin.profiling.patterns import GapCounts, in_bands
-from fillin.report.axes import ColourScale, height_for, name_rows, number_ticks, share_ticks
+from fillin.report.axes import height_for, name_rows, number_ticks, paint, share_ticks
 from fillin.report.charts import Axes, Chart, Panel
-from fillin.report.style import GAP, OBSERVED, RULE, Mark
+from fillin.report.style import BLANK, GAP, OBSERVED, RULE, Mark
 from fillin.report.wording import percent
 
 _MOST_COLUMNS = 200
 _BANDS_AN_INCH = 52
-_SCALE, _NONE = ColourScale(("#f8d5b9", GAP), 0, 1), "#edf1f5"
+_SCALE = {"a few": Mark("#f8d5b9"), "half": Mark("#e69a5c"), "all": Mark(GAP)}
 
 
 def gap_charts(found: GapCounts, names: list[str]) -> dict[str, Chart]:
@@ -35,7 +35,7 @@ def gap_charts(found: GapCounts, names: list[str]) -> dict[str, Chart]:
             [Panel(partial(_draw_map, found.bands[:, shown], labels, rows))],
             "wide",
             height,
-            {"no gaps": Mark(_NONE)} | _SCALE.legend(["a few", "half", "all"]),
+            {"no gaps": Mark(BLANK)} | _SCALE,
         ),
         Chart(
             "patterns",
@@ -71,7 +71,7 @@ def _draw_map(bands: Floats, names: list[str], rows: int, axes: Axes) -> None:
     bands = in_bands(bands, room)
     # A run of rows with no gap at all stands apart from one with very few.
     shares = np.where(bands > 0, bands, np.nan).T
-    _SCALE.paint(axes, shares, _NONE, extent=extent)
+    paint(axes, shares, _SCALE, vmin=0, vmax=1, extent=extent)
     axes.hlines(np.arange(len(names) - 1) + 0.5, *extent[:2], "white", lw=min(2, 50 / len(names)))
     name_rows(axes, names)
     number_ticks(axes.xaxis, whole=True)

@@ -7,10 +7,10 @@ import numpy as np
 
 from fillin.comparison.result import Comparison
 from fillin.recommendation.metrics import f1
-from fillin.report.axes import log_ticks, number_ticks, share_ticks
+from fillin.report.axes import LEAST_SECONDS, log_ticks, number_ticks, share_ticks
 from fillin.report.charts import Axes, Chart, Panel
 from fillin.report.scores import MEANINGS, TITLES
-from fillin.report.style import Mark
+from fillin.report.style import PALETTE, Mark
 from fillin.report.wording import duration
 
 _SCORES = {
@@ -19,7 +19,6 @@ _SCORES = {
 }
 _PANEL = ["data", "mechanism", "rows"]
 _MOST_PANELS = 24
-_MOST_COLOURS = 9
 _OTHERS = Mark("#d3dae1", "none", "■", "solid")
 
 
@@ -65,7 +64,7 @@ def grid_charts(result: Comparison, finished: Any, marks: dict[str, Mark]) -> li
 
 def _coloured(standings: Any, marks: dict[str, Mark]) -> dict[str, Mark]:
     """Choose whom to tell apart: all, or else the leaders and the baselines."""
-    if len(marks) <= _MOST_COLOURS:
+    if len(marks) <= len(PALETTE):
         return marks
     leaders = standings[(np.arange(len(standings)) < 5) | standings["baseline"]]
     return {method: marks[method] for method in leaders["method"]}
@@ -129,7 +128,7 @@ def _draw(
         axes.plot(line["rate"], line[score], markersize=3.2, linewidth=1.2, **style)
     low, high = np.nan_to_num(limits)
     if score == "seconds":
-        axes.set(yscale="log", ylim=(max(low, 1e-5) / 1.6, max(high, 1e-5) * 1.6))
+        axes.set(yscale="log", ylim=np.maximum([low, high], LEAST_SECONDS) * [1 / 1.6, 1.6])
         log_ticks(axes.yaxis, duration)
     else:
         margin = 0.07 * (high - low) or 0.05

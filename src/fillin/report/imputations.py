@@ -10,11 +10,10 @@ from fillin.core.messages import Argument, Message
 from fillin.core.wording import counted
 from fillin.imputation.multiple.diagnostics import Distribution, Trace
 from fillin.imputation.multiple.imputations import Imputations
-from fillin.profiling.histograms import histogram
-from fillin.profiling.tables import MOST_HISTOGRAMS
+from fillin.profiling.histograms import Histogram, histogram
 from fillin.report.axes import number_ticks, value_ticks
-from fillin.report.charts import Axes, Chart, Panel
-from fillin.report.distributions import histograms_chart
+from fillin.report.charts import Axes, Chart, Panel, worst
+from fillin.report.distributions import fills_chart
 from fillin.report.draws import Drawn, drawn_columns, draws_chart
 from fillin.report.filling import left_alone
 from fillin.report.page import Page
@@ -22,11 +21,8 @@ from fillin.report.parts import Cell, Heading, Listing, Section
 from fillin.report.style import PALETTE
 from fillin.report.wording import ABSENT, named, percent, value_of
 
-_MOST_TRACES = 20
 _MOST_CHAINS = 20
 _MOST_FINDINGS = 5
-# Beyond this share, a column's draws rest on a model where it has no rows to learn from.
-_EXTRAPOLATED = 0.2
 
 
 def imputations_page(
@@ -43,14 +39,15 @@ def imputations_page(
         verdict += f" The chains have not mixed in {counted(len(result.unmixed), 'column')}."
     elif result.sweeps > 1 and len(result) > 1:
         verdict += f" The chains show no fault after {result.sweeps} sweeps."
-    remarks, remedies = _findings(result, drawn), _remedies(result, faulty)
+    remarks, remedies = _findings(result, faulty), _remedies(result, faulty)
     if remedies:
         parts = [part for remedy in remedies for part in (" and ", remedy)][1:]
         remarks.append(Message("To mend that, try drawing again with ", *parts, "."))
     remarks += left_alone(result.prepared)
     if not found:
         return Page("Multiple imputation", "", verdict, remarks)
-    charts = [draws_chart(drawn, _MOST_TRACES), _distributions(found)]
+    columns = [(_histogram(each), each.imputed.shape[1]) for each in found]
+    charts = [draws_chart(drawn), fills_chart(columns, "imputed")]
     sections = [
         Section("The columns", (), _listing(found, rhats, result.models, faulty)),
         Section("Are the fills plausible?", charts=charts),
@@ -59,28 +56,16 @@ def imputations_page(
         sections.append(Section("Did the chains mix?", charts=[_traces(result.traces, found)]))
     sections.append(Section("For a methods section", [result.describe()]))
     facts = {"imputations": f"{len(result):,}", "sweeps": f"{result.sweeps or ''}"}
-    facts = {name: it for name, it in facts.items() if it} | {"as the seed": str(result.seed)}
+    facts = {name: text for name, text in facts.items() if text} | {"as the seed": str(result.seed)}
     again = command(remedies) if command and remedies else ""
     return Page("Multiple imputation", "", verdict, remarks, again, facts, sections)
 
 
-def _findings(result: Imputations, drawn: list[Drawn]) -> list[str]:
-    worst_first = sorted(drawn, key=lambda each: -each.out_of_range.mean())
-    findings = [f"Out of range in {it}" for each in worst_first if (it := each.finding())]
-    findings = findings[:_MOST_FINDINGS]
+def _findings(result: Imputations, faulty: list[Drawn]) -> list[str]:
+    worst_first = sorted(faulty, key=lambda each: -each.out_of_range.mean())
+    findings = [f"Out of range in {each.finding()}" for each in worst_first[:_MOST_FINDINGS]]
     if result.unmixed:
         findings.append(f"The chains still move slowly in {named(result.unmixed, 8)}.")
-    beyond = [
-        f"{each.column.name} ({percent(each.extrapolated)}, by {each.predictor.name})"
-        for each in drawn
-        if each.extrapolated > _EXTRAPOLATED
-    ]
-    if beyond:
-        findings.insert(
-            0,
-            "Many gaps lie beyond the known rows in their main predictor, where only the model "
-            f"speaks: {'; '.join(beyond[:_MOST_FINDINGS])}.",
-        )
     return findings
 
 
@@ -110,12 +95,18 @@ def _listing(
             for values in (each.observed, each.imputed)
         )
         figures = [f"{each.imputed.shape[1]:,}", *means]
-        figures += [_rhat(rhats.get(each.column, np.nan))] * bool(rhats)
+        if rhats:
+            figures.append(_rhat(rhats.get(each.column, np.nan)))
         note = f"({shares[each.column]} out of range)" if each.column in shares else ""
         rows.append([Cell(str(each.column), note), *map(Cell, figures), Cell(models[each.column])])
-    further = ["Observed mean", "Imputed mean", *["R-hat"] * bool(rhats)]
+    further = ["Observed mean", "Imputed mean", *(["R-hat"] if rhats else [])]
     headings = [Heading("Gaps", True), *(Heading(text, True, optional=True) for text in further)]
     return Listing([Heading("Column"), *headings, Heading("Model")], rows)
+
+
+def _histogram(column: Distribution) -> Histogram:
+    samples = [column.observed, column.imputed.ravel()]
+    return histogram(column.column, column.kind, samples, column.categories)
 
 
 def _rhat(value: float) -> str:
@@ -124,36 +115,17 @@ def _rhat(value: float) -> str:
 
 def _traces(traces: list[Trace], found: list[Distribution]) -> Chart:
     caption = "One line a chain. The lines should weave through each other, with no trend."
-    if len(traces) > _MOST_TRACES:
-        traces = sorted(traces, key=lambda trace: -np.nan_to_num(trace.rhat))[:_MOST_TRACES]
-        caption += f" These are the {_MOST_TRACES} columns with the highest R-hat."
+    shown, which = worst(traces, lambda trace: -np.nan_to_num(trace.rhat), "the highest R-hat", 2)
     kinds = {each.column: each.kind for each in found}
     panels = []
-    for trace in traces:
+    for trace in shown:
         name, kind = str(trace.column), kinds[trace.column]
         of = "codes" if kind == "categorical" else "fills"
         means = partial(_draw_chains, trace.means, kind if kind == "date" else "number")
         spreads = partial(_draw_chains, trace.deviations, "number")
         panels.append(Panel(means, name, f"mean of {of}, R-hat {_rhat(trace.rhat)}"))
         panels.append(Panel(spreads, name, f"deviation of {of}"))
-    return Chart("traces", "Traces", caption, panels, "small", 1.5)
-
-
-def _distributions(found: list[Distribution]) -> Chart:
-    caption = (
-        "All imputations together, on a scale of their own. They need not match the observed "
-        "values, since the rows with gaps may differ from the rest."
-    )
-    if len(found) > MOST_HISTOGRAMS:
-        found = sorted(found, key=lambda each: -each.imputed.size)[:MOST_HISTOGRAMS]
-        caption += f" These are the {MOST_HISTOGRAMS} columns with most gaps."
-    histograms = [
-        histogram(each.column, each.kind, [each.observed, each.imputed.ravel()], each.categories)
-        for each in found
-    ]
-    notes = [counted(each.imputed.shape[1], "gap") for each in found]
-    title = "Observed beside imputed"
-    return histograms_chart("distributions", title, caption, histograms, notes, "imputed")
+    return Chart("traces", "Traces", caption + which, panels, "small", 1.5)
 
 
 def _draw_chains(chains: Floats, kind: str, axes: Axes) -> None:

@@ -7,9 +7,8 @@ import numpy as np
 from fillin.core.errors import listed
 from fillin.core.wording import counted
 from fillin.imputation.multiple.diagnostics import Overimputation, Overimputations
-from fillin.profiling.tables import MOST_HISTOGRAMS
 from fillin.report.axes import value_ticks
-from fillin.report.charts import Axes, Chart, Panel
+from fillin.report.charts import Axes, Chart, Panel, worst
 from fillin.report.page import Page
 from fillin.report.parts import Cell, Heading, Listing, Section
 from fillin.report.style import ACCENT, GAP, INK, Mark
@@ -56,15 +55,14 @@ def _chart(checks: list[Overimputation]) -> Chart:
         f"Up to {_MOST_CELLS} known cells a column, each hidden and drawn again. "
         "An interval that crosses the diagonal holds the true value."
     )
-    if len(checks) > MOST_HISTOGRAMS:
-        checks = sorted(checks, key=lambda check: check.coverage)[:MOST_HISTOGRAMS]
-        caption += f" These are the {MOST_HISTOGRAMS} columns with the least coverage."
+    shown, which = worst(checks, lambda check: check.coverage, "the least coverage")
     panels = [
         Panel(partial(_draw, check), str(check.column), f"{percent(check.coverage)} held")
-        for check in checks
+        for check in shown
     ]
     legend = {"held": _HELD, "missed": _MISSED}
-    return Chart("overimputation", "Redrawn against true", caption, panels, "small", 2.1, legend)
+    title = "Redrawn against true"
+    return Chart("overimputation", title, caption + which, panels, "small", 2.1, legend)
 
 
 def _draw(check: Overimputation, axes: Axes) -> None:

@@ -42,7 +42,7 @@ def ratings_profile_page(profile: RatingsProfile) -> Page:
         remarks,
         profile.command or "fillin.compare(ratings)",
         facts,
-        [_spread(profile, noun), *([] if profile.implicit else [_most_rated(profile)])],
+        [_counts(profile, noun), *([] if profile.implicit else [_most_rated(profile)])],
     )
 
 
@@ -50,7 +50,7 @@ def _density(share: float) -> str:
     return f"{100 * share:.2g}%" if share < 0.001 else percent(share)
 
 
-def _spread(profile: RatingsProfile, noun: str) -> Section:
+def _counts(profile: RatingsProfile, noun: str) -> Section:
     counts = {"user": profile.per_user, "item": profile.per_item}
     rows = [
         [
@@ -86,7 +86,7 @@ def _spread(profile: RatingsProfile, noun: str) -> Section:
 def _most_rated(profile: RatingsProfile) -> Section:
     caption = "The most rated first, all on the same scale."
     charts = [
-        histograms_chart("histograms", "Each item", caption, profile.histograms),
+        histograms_chart("Each item", caption, profile.histograms),
         *exploration_charts(profile.exploration, "users", "items"),
     ]
     count = len(profile.histograms)

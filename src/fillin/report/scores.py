@@ -2,7 +2,7 @@
 
 import math
 
-from fillin.report.wording import ABSENT, compact, duration, percent
+from fillin.report.wording import ABSENT, compact, percent
 
 TITLES = {
     "error": "Error",
@@ -14,7 +14,6 @@ TITLES = {
     "nrmse": "NRMSE",
     "wrong_labels": "Wrong categories",
     "rmse": "RMSE",
-    "mae": "MAE",
     "list_length": "List length",
     "recall": "Recall",
     "precision": "Precision",
@@ -43,8 +42,6 @@ def written(score: str, value: float) -> str:
     """Write a score's value."""
     if math.isnan(value):
         return ABSENT
-    if score == "seconds":
-        return duration(value)
     if score == "wrong_labels":
         return percent(value)
     return f"{value:.3f}" if abs(value) < 10 else compact(float(f"{value:.3g}"))

@@ -14,6 +14,7 @@ RULE = "#e3e8ed"
 OBSERVED = "#a9bfd3"
 ACCENT = "#0072b2"
 GAP = "#d55e00"
+BLANK = "#edf1f5"
 
 # From the colour-blind-safe sets of Okabe and Ito, and of Paul Tol. No more colours than these
 # can be told apart, so shapes and dashes do the rest.
@@ -67,6 +68,10 @@ class Mark:
     def line(self, **changes: Any) -> dict[str, Any]:
         """Return the keywords for `Axes.plot`."""
         return {"color": self.colour, "marker": self.marker, "linestyle": self.dash, **changes}
+
+
+# For heat maps: five even steps from blue through white to orange.
+DIVERGING = tuple(map(Mark, (ACCENT, "#80b8d8", "#ffffff", "#eaae80", GAP)))
 
 
 def mark_at(slot: int) -> Mark:

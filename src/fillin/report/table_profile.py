@@ -67,16 +67,22 @@ def _to_fill(profile: TableProfile) -> str:
 
 def _left(profile: TableProfile) -> list[str]:
     counts = zip(profile.described, profile.gap_counts.by_column, strict=True)
-    passed = [f"{it.name} ({it.kind})" for it, gaps in counts if gaps and not it.modelled]
+    passed = [
+        f"{column.name} ({column.kind})" for column, gaps in counts if gaps and not column.modelled
+    ]
     reasons = {str(rule): rule.reason for rule in profile.rules if rule.leaves_gaps}
     rules = [f"{name} ({reasons[rule]})" for name, rule in profile.left.items()]
     groups = {"as they do not apply": rules, "as no method models these columns": passed}
-    return [f"Gaps that are left, {why}: {named(its, 6)}." for why, its in groups.items() if its]
+    return [
+        f"Gaps that are left, {why}: {named(texts, 6)}." for why, texts in groups.items() if texts
+    ]
 
 
 def _rules(profile: TableProfile) -> list[str]:
     rules = rules_in_brief(profile.rules)
-    return [f"The rows obey these rules: {rules}."] * bool(rules) + profile.cautions
+    return (
+        [f"The rows obey these rules: {rules}.", *profile.cautions] if rules else profile.cautions
+    )
 
 
 def _finding(profile: TableProfile) -> str:
@@ -232,7 +238,7 @@ def _values(profile: TableProfile) -> Section:
     if shown < modelled:
         caption = f"The known values of {shown} of {modelled} columns: those with most gaps."
     charts = [
-        histograms_chart("histograms", "Each column", caption, profile.histograms),
+        histograms_chart("Each column", caption, profile.histograms),
         *exploration_charts(profile.exploration, "rows", "columns"),
     ]
     if profile.values:

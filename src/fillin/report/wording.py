@@ -36,9 +36,13 @@ def all_shortened(names: Iterable[object], most: int = 22) -> list[str]:
         head = most // 4
         shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*group, strict=False))
         start = max(head, len(list(shared)) - head)
-        short |= {it: f"{it[:head]}…{shortened(it[start:], most - head - 1)}" for it in group}
+        short |= {
+            name: f"{name[:head]}…{shortened(name[start:], most - head - 1)}" for name in group
+        }
     for group in _alike(short):
-        short |= {it: f"{shortened(short[it], most - 3)} #{at}" for at, it in enumerate(group, 1)}
+        short |= {
+            name: f"{shortened(short[name], most - 3)} #{at}" for at, name in enumerate(group, 1)
+        }
     return [short[whole] for whole in wholes]
 
 

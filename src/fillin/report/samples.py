@@ -1,4 +1,4 @@
-"""The figures of the published comparison of seven R packages, over samples of many sizes."""
+"""A comparison's scores over many samples: by method, R package, domain, sparsity and size."""
 
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from fillin.comparison.result import Comparison
 from fillin.core.arrays import Floats
 from fillin.methods.registry import all_methods
-from fillin.report.axes import height_for, log_ticks, name_rows, share_ticks
+from fillin.report.axes import LEAST_SECONDS, height_for, log_ticks, name_rows, share_ticks
 from fillin.report.charts import Axes, Chart, Panel
 from fillin.report.scores import TITLES
 from fillin.report.style import INK, OBSERVED, Mark, method_marks
@@ -16,10 +16,10 @@ from fillin.report.wording import compact, duration
 
 _BOXES = "A box holds half of the trials, its dot is the median, and its whiskers hold 90%."
 _OURS = "These are fillin's methods, grouped by the R package that is known for them."
-_FLOORS = {"seconds": 1e-5, "nrmse": 1e-3}
+_FLOORS = {"seconds": LEAST_SECONDS, "nrmse": 1e-3}
 
 
-def survey_charts(result: Comparison, finished: Any, marks: dict[str, Mark]) -> list[Chart]:
+def sample_charts(result: Comparison, finished: Any, marks: dict[str, Mark]) -> list[Chart]:
     """Describe the figures that the trials of tables allow: none if all were alike."""
     trials = finished.assign(cells=finished["rows"] * finished["columns"])
     if result.task != "table" or len(trials[["data", "cells", "rate"]].drop_duplicates()) < 2:
