@@ -64,7 +64,7 @@ class Invocation:
         self._check(method, saved)
         document, large = self._open(method, saved, run)
         options = self._table_options(document)
-        series = {"frequency": request.frequency, "max_gap": request.max_gap}
+        series: dict[str, Any] = {"frequency": request.frequency, "max_gap": request.max_gap}
         if saved:
             outcome = saved.fill(document.frame, run, **series)
         else:

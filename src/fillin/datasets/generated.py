@@ -24,7 +24,7 @@ def poisson(users: int = 7500, items: int = 15, *, random_state: Any = 0) -> Any
     `random_state` is the seed.
     """
     users, items = _checked(users, items)
-    check_cells(users, items, 64, "Ask for fewer.")
+    check_cells(users, items, "Ask for fewer.")
     rng = Run((as_seed(random_state),)).rng()
     means = rng.uniform(2.5, 8, (items, 3))
     matrix = np.full((users, items), 11)
@@ -53,7 +53,7 @@ def ratings(
     least, most = max(users, items), users * items
     count = max(least, min(50 * users, most // 3)) if count is None else count
     check_count("count must be", count)
-    check_cells(int(count), 4, 24, "Ask for fewer.")
+    check_cells(int(count), 4, "Ask for fewer.", bytes_a_cell=24)
     if not least <= count <= most:
         raise FillinError(f"{users} users and {items} items take {least} to {most} ratings.")
     rng = Run((as_seed(random_state),)).rng()

@@ -1,7 +1,7 @@
 """The scikit-learn transformer."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +23,7 @@ _NESTED = "method__"
 _INDICATOR = "missingindicator_"
 
 
+@dataclass(repr=False, eq=False)
 class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Learn from one table, and fill the gaps in it and in others like it.
 
@@ -49,46 +50,25 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
         array([[2.]])
     """
 
-    filler_: Filler
-
-    def __init__(
-        self,
-        method: str | Method = "auto",
-        *,
-        columns: Any = None,
-        ignore: Any = None,
-        categorical: Any = None,
-        bounds: Mapping[Any, Any] | tuple[Any, Any] | None = None,
-        time: Any = None,
-        group: Any = None,
-        past_only: bool = False,
-        fill_all: Any = None,
-        effort: str | None = None,
-        estimate: str | None = None,
-        rules: Any = None,
-        infer_rules: bool = True,
-        clip: bool = True,
-        add_indicator: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.method = method
-        self.columns = columns
-        self.ignore = ignore
-        self.categorical = categorical
-        self.bounds = bounds
-        self.time = time
-        self.group = group
-        self.past_only = past_only
-        self.fill_all = fill_all
-        self.effort = effort
-        self.estimate = estimate
-        self.rules = rules
-        self.infer_rules = infer_rules
-        self.clip = clip
-        self.add_indicator = add_indicator
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    method: str | Method = "auto"
+    _: KW_ONLY
+    columns: Any = None
+    ignore: Any = None
+    categorical: Any = None
+    bounds: Mapping[Any, Any] | tuple[Any, Any] | None = None
+    time: Any = None
+    group: Any = None
+    past_only: bool = False
+    fill_all: Any = None
+    effort: str | None = None
+    estimate: str | None = None
+    rules: Any = None
+    infer_rules: bool = True
+    clip: bool = True
+    add_indicator: bool = False
+    random_state: Any = 0
+    n_jobs: int | None = None
+    filler_: Filler = field(init=False)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from `X`. `y` is ignored, so that a target never leaks into the fills."""

@@ -4,6 +4,7 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.cluster.vq import kmeans2
 
 from fillin.core.arrays import Floats, Ints
@@ -46,16 +47,8 @@ def explore(features: Floats, names: tuple[str, ...], run: Run) -> Exploration |
     scores = (normal.complete(features[shown], run) - normal.mean) @ axes
     clusters = _clusters(scores, run.rng(1))
     explained = variances / variances.sum()
-    return Exploration(names, _correlations(features), explained, scores[:, :2], clusters)
-
-
-def _correlations(features: Floats) -> Floats:
-    seen, values = (~np.isnan(features)).astype(float), np.nan_to_num(features)
-    counts, sums = seen.T @ seen, values.T @ seen
-    products = counts * (values.T @ values) - sums * sums.T
-    squares = counts * ((values**2).T @ seen) - sums**2
-    known = (counts > 2) & (np.minimum(squares, squares.T) > 1e-12 * counts**2)
-    return products / np.sqrt(np.where(known, squares * squares.T, np.nan))
+    correlations = pd.DataFrame(features).corr(min_periods=3).to_numpy()
+    return Exploration(names, correlations, explained, scores[:, :2], clusters)
 
 
 def _clusters(points: Floats, rng: np.random.Generator) -> Ints:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, Context
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc, xlogy
+from scipy.special import chdtri, xlogy
 
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.core.runtime import Run
@@ -79,46 +80,37 @@ def find_links(
     """
     counts = gaps.sum(axis=0)
     targets = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MOST_TARGETS)]
-    strongest = _search(gaps[sample][:, targets], table.rows(sample), columns, run)
-    values = dict(zip((column.name for column in columns), table.values.T, strict=True))
+    searched, searched_gaps = table.rows(sample), gaps[sample][:, targets]
     found: list[list[Link]] = [[] for _ in counts]
-    for target, candidates in zip(targets, strongest, strict=True):
-        links = (link.counted(gaps[:, target], values[link.predictor.name]) for link in candidates)
-        # Rows that lack the predictor may have more gaps still, and then its values explain little.
-        telling = [link for link in links if link.separation > 0]
-        found[target] = sorted(telling, key=lambda link: -link.separation)
-    return found
+    binnings = run.map(partial(binned, searched), range(table.n_columns))
+    strengths = _strengths(searched_gaps, binnings, run)
+    for target, own_gaps, own in zip(targets, searched_gaps.T, strengths.T, strict=True):
+        for at in np.argsort(-own, kind="stable")[: min(np.count_nonzero(own), _MOST_LINKS)]:
+            link = _best_split(columns[at], own[at], own_gaps, *binnings[at], searched.observed(at))
+            link = link.counted(gaps[:, target], table.values[:, at])
+            # Rows that lack the predictor may have more gaps still. Its values then explain little.
+            if link.separation > 0:
+                found[target].append(link)
+    return [sorted(links, key=lambda link: -link.separation) for links in found]
 
 
-def _search(gaps: Bools, table: Table, columns: tuple[Column, ...], run: Run) -> list[list[Link]]:
+def _strengths(gaps: Bools, binnings: list[tuple[Ints, Floats]], run: Run) -> Floats:
+    """Return (p, g): each predictor's strength for each column's gaps, or 0 if it may be chance."""
     uncertainty = _deviance(gaps.sum(axis=0), np.array(len(gaps)))
     gap_rows, gap_columns = np.nonzero(gaps)
-    tests = max(1, table.n_columns * int(gaps.any(axis=0).sum()))
+    level = _FALSE_ALARMS / max(1, len(binnings) * gaps.shape[1])  # Bonferroni's correction.
 
-    def links_from(position: int) -> dict[int, Link]:
-        bins, meanings = binned(table, position)
+    def g_tests(binning: tuple[Ints, Floats]) -> Floats:
+        bins, meanings = binning
         width = len(meanings) + 1  # The last bin holds the predictor's own gaps, and is not used.
         sizes = np.bincount(bins, minlength=width)[:-1]
         hits = np.bincount(gap_columns * width + bins[gap_rows], minlength=gaps.shape[1] * width)
-        hits = hits.reshape(-1, width)[:, :-1]
-        strengths, p_values = _g_tests(hits, sizes, uncertainty)
-        return {
-            int(target): _link(
-                columns[position],
-                strengths[target],
-                hits[target],
-                sizes,
-                meanings,
-                table.observed(position),
-            )
-            for target in np.flatnonzero(p_values < _FALSE_ALARMS / tests)
-        }
+        hits, df = hits.reshape(-1, width)[:, :-1], max(1, np.count_nonzero(sizes) - 1)
+        statistics = _deviance(hits.sum(axis=1), sizes.sum()) - _deviance(hits, sizes).sum(axis=1)
+        strengths = (statistics - df) / np.maximum(uncertainty - df, 1)
+        return np.where(statistics > chdtri(df, level), strengths, 0)
 
-    found: list[list[Link]] = [[] for _ in range(gaps.shape[1])]
-    for links in run.map(links_from, range(table.n_columns)):
-        for target, link in links.items():
-            found[target].append(link)
-    return [sorted(links, key=lambda link: -link.strength)[:_MOST_LINKS] for links in found]
+    return np.reshape(run.map(g_tests, binnings), (len(binnings), gaps.shape[1]))
 
 
 def binned(table: Table, position: int) -> tuple[Ints, Floats]:
@@ -134,7 +126,7 @@ def binned(table: Table, position: int) -> tuple[Ints, Floats]:
     else:
         meanings = _bin_tops(observed)
         observed_bins = np.searchsorted(meanings, observed)
-    bins = np.full(table.n_rows, len(meanings))
+    bins = np.full(table.n_rows, len(meanings), np.int8)
     bins[~table.gaps[:, position]] = observed_bins
     return bins, meanings
 
@@ -155,25 +147,17 @@ def _bin_tops(values: Floats) -> Floats:
     return np.unique(tops)
 
 
-def _g_tests(hits: Ints, sizes: Ints, uncertainty: Floats) -> tuple[Floats, Floats]:
-    """Test (g, bins) counts of gaps against (bins,) counts of rows. Return strengths, p-values."""
-    rows, df = sizes.sum(), np.count_nonzero(sizes) - 1
-    if df < 1:
-        return np.zeros(len(hits)), np.ones(len(hits))
-    total = _deviance(hits.sum(axis=1), rows)
-    statistics = np.maximum(total - _deviance(hits, sizes).sum(axis=1), 0)
-    return (statistics - df) / np.maximum(uncertainty - df, 1), chdtrc(df, statistics)
-
-
 def _deviance(hits: Ints, rows: Ints) -> Floats:
     misses = rows - hits
     return 2 * (xlogy(rows, rows) - xlogy(hits, hits) - xlogy(misses, misses))
 
 
-def _link(
-    predictor: Column, strength: float, hits: Ints, sizes: Ints, meanings: Floats, observed: Floats
+def _best_split(
+    predictor: Column, strength: float, gaps: Bools, bins: Ints, meanings: Floats, observed: Floats
 ) -> Link:
     """Find the one split of the bins that parts gaps from values best."""
+    width = len(meanings) + 1
+    sizes, hits = (np.bincount(each, minlength=width)[:-1] for each in (bins, bins[gaps]))
     order = np.flatnonzero(sizes)
     if predictor.categories:
         order = order[np.argsort(hits[order] / sizes[order], kind="stable")]

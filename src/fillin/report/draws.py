@@ -99,8 +99,8 @@ class Drawn:
             for value in (drawn[_beyond(drawn, *ends).argmax()], *ends)
         )
         return (
-            f"{share}, such as {column.categories[code]} where {self.predictor.name} is {furthest}. "
-            f"In known rows that goes with {low} to {high}."
+            f"{share}, such as {column.categories[code]} where {self.predictor.name} is "
+            f"{furthest}. In known rows that goes with {low} to {high}."
         )
 
 

@@ -76,7 +76,7 @@ def _draw_correlations(found: Exploration, axes: Axes) -> None:
     if count <= 7:
         for place, value in np.ndenumerate(found.correlations):
             if place[0] != place[1] and not np.isnan(value):
-                write_cell(axes, place, f"{value:z.2f}", abs(value))
+                write_cell(axes, place, f"{value:z.2f}", abs(float(value)))
 
 
 def _draw_variance(found: Exploration, axes: Axes) -> None:
