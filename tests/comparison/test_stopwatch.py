@@ -1,11 +1,10 @@
 import threading
 import time
-from types import SimpleNamespace
 
 import pytest
 
 from fillin.comparison.stopwatch import OutOfTime, timed
-from fillin.numerics import kernel_cache
+from fillin.numerics import compiler
 from fillin.numerics.kernels import lean_kernel
 
 
@@ -31,11 +30,11 @@ def test_the_clock_stands_still_while_compiling(monkeypatch):
     now = [0.0]
     monkeypatch.setattr("fillin.comparison.stopwatch.perf_counter", lambda: now[0])
 
-    def find_slowly(*_):
+    def compile_slowly(*_):
         now[0] += 100
-        return SimpleNamespace(load=lambda: abs)
+        return abs
 
-    monkeypatch.setattr(kernel_cache, "find", find_slowly)
+    monkeypatch.setattr(compiler, "dispatcher", compile_slowly)
 
     def work():
         now[0] += 2
