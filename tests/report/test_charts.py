@@ -10,8 +10,8 @@ from fillin.methods.registry import CLASS_NAMES
 from fillin.report.charts import Chart, Panel
 from fillin.report.frontier import unbeaten
 from fillin.report.labelling import label_points
-from fillin.report.style import method_marks
 from fillin.report.samples import fitted_band
+from fillin.report.style import method_marks
 
 
 def test_the_frontier_holds_those_that_nothing_beats_on_both():

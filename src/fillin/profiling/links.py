@@ -105,7 +105,7 @@ def _strengths(gaps: Bools, binnings: list[tuple[Ints, Floats]], run: Run) -> Fl
         width = len(meanings) + 1  # The last bin holds the predictor's own gaps, and is not used.
         sizes = np.bincount(bins, minlength=width)[:-1]
         hits = np.bincount(gap_columns * width + bins[gap_rows], minlength=gaps.shape[1] * width)
-        hits, df = hits.reshape(-1, width)[:, :-1], max(1, np.count_nonzero(sizes) - 1)
+        hits, df = hits.reshape(-1, width)[:, :-1], max(1, int(np.count_nonzero(sizes)) - 1)
         statistics = _deviance(hits.sum(axis=1), sizes.sum()) - _deviance(hits, sizes).sum(axis=1)
         strengths = (statistics - df) / np.maximum(uncertainty - df, 1)
         return np.where(statistics > chdtri(df, level), strengths, 0)
