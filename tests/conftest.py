@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,15 @@ settings.load_profile("seeded")
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 NO_DATA = "the public data is not beside the checkout"
 
+if sys.platform == "win32":
+    collect_ignore = ["files/test_limits.py", "files/test_replacing.py"]  # They set POSIX limits.
+    # Tests spell out their files byte for byte. fillin itself reads and writes only bytes.
+    _read, _write = Path.read_text, Path.write_text
+    Path.read_text = lambda path, encoding="utf-8", **more: _read(path, encoding, **more)
+    Path.write_text = lambda path, text, encoding="utf-8", newline="": _write(
+        path, text, encoding, newline=newline
+    )
+
 
 @pytest.fixture(scope="session")
 def shared_data():
@@ -16,6 +26,15 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip(NO_DATA)
     return SHARED_DATA
+
+
+def pytest_runtest_setup(item):
+    if sys.platform == "win32" and item.get_closest_marker("posix"):
+        pytest.skip("Windows has no fork, links or POSIX signals")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "posix: needs what Windows lacks")
 
 
 def pytest_addoption(parser):

@@ -84,6 +84,7 @@ def test_indicators_and_deletion_of_a_dask_frame(table):
     assert list(fillin.impute(lazy, "listwise").compute().index) == list(table.dropna().index)
 
 
+@pytest.mark.posix
 def test_a_worker_ends_mid_run(cluster, table, tmp_path):
     def job(number, run):
         with (tmp_path / "started").open("a") as log:

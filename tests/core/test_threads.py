@@ -65,6 +65,7 @@ def test_a_containers_quota_counts(own, files, expected, tmp_path, monkeypatch):
     ],
     ids=["blas", "compiler", "cached property"],
 )
+@pytest.mark.posix
 def test_a_child_can_fill_whatever_another_thread_held_at_the_fork(lock):
     expected, held = fillin.impute(GAPPY, "pmm"), threading.Event()
 

@@ -24,6 +24,7 @@ def test_trouble_leaves_the_old_file_and_nothing_else(file, trouble, raised):
     assert [(each, each.read_text()) for each in path.parent.iterdir()] == [(path, "old")]
 
 
+@pytest.mark.posix
 def test_a_link_and_the_permissions_are_kept(file):
     path = file("old")
     path.chmod(0o600)

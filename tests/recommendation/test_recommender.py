@@ -381,6 +381,7 @@ def test_many_threads_build_a_model_once(part, builder, call, ratings, monkeypat
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.posix
 def test_a_child_forked_during_a_build_makes_its_own(ratings):
     model = Recommender("bias").fit(ratings)
     with model._lock():

@@ -1,6 +1,7 @@
 """Open files to read or write, through compression. Trouble never damages what was there."""
 
 import bz2
+import errno
 import gzip
 import io
 import lzma
@@ -250,6 +251,8 @@ def _reporting(path: Target) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
+        if is_standard(path) and error.errno == errno.EINVAL:  # Windows' word for a closed pipe.
+            raise BrokenPipeError from error
         name = "standard output" if is_standard(path) else path
         raise FillinError(f"Cannot write {name}: {error.strerror or error}.") from error
 
