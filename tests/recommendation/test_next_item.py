@@ -12,7 +12,7 @@ from fillin import FillinError, FillinWarning, Recommender
 from fillin.core.runtime import Run
 from fillin.data.ratings.events import Events
 from fillin.numerics.network import Network
-from fillin.recommendation.queries import cuts
+from fillin.recommendation.holdout import cuts
 from fillin.recommendation.stages import item_eras
 from fillin.recommendation.transitions import Transitions
 from fillin.recommendation.trends import Trends

@@ -16,6 +16,8 @@ from fillin.methods.rating_model import RatingModel
 class UpdatedModel(RatingModel):
     """Users with later ratings are folded in, and items since the fit get the bias model.
 
+    So does position -1, which stands for an unknown user or item.
+
     Attributes:
         fitted: the model as it was, with its numbers of users and items.
         places: each user's row in `folded`, or -1 for one who has not changed.
@@ -44,6 +46,12 @@ class UpdatedModel(RatingModel):
         folded = model.fold_in(_first_items(ratings.of_users(users), shape[1]), run)
         return cls(*shape, len(users), model, folded, places, Offsets.fit(ratings))
 
+    @classmethod
+    def unchanged(cls, model: RatingModel, ratings: Ratings) -> "UpdatedModel":
+        """Give a model of `ratings` its baseline, with no later ratings."""
+        places = np.full(ratings.n_users, -1)
+        return cls(ratings.n_users, ratings.n_items, 0, model, model, places, Offsets.fit(ratings))
+
     def is_sound(self) -> bool:
         known_items = self.n_items <= len(self.baseline.item_offsets)
         return known_items and bool((self.places[self.n_users :] >= 0).all())
@@ -53,7 +61,7 @@ class UpdatedModel(RatingModel):
         return self.fitted.has_cheap_pairs
 
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
-        values = self.baseline.predict(users, items, run)
+        values = self._padded.predict(users, items, run)
         for model, pairs, rows in self._parts(users, items):
             values[pairs] = model.predict(
                 rows, items[pairs], run, None if times is None else times[pairs]
@@ -61,7 +69,7 @@ class UpdatedModel(RatingModel):
         return values
 
     def rows(self, users: Ints, run: Run) -> Floats:
-        values = self.baseline.rows(users, run)
+        values = self._padded.rows(users, run)[:, :-1]
         for model, some, rows in self._parts(users, 0 * users):
             values[some, : self.n_items] = model.rows(rows, run)
         return values
@@ -81,50 +89,20 @@ class UpdatedModel(RatingModel):
             baseline=self.baseline.fold_in(newcomers, run),
         )
 
+    @cached_property
+    def _padded(self) -> Offsets:
+        """The baseline, with one more user and item of no offset for position -1 to find."""
+        users, items = self.baseline.user_offsets, self.baseline.item_offsets
+        return replace(
+            self.baseline, user_offsets=np.append(users, 0), item_offsets=np.append(items, 0)
+        )
+
     def _parts(self, users: Ints, items: Ints) -> list[tuple[RatingModel, Ints, Ints]]:
         """Return each model that has pairs to predict, which those are, and its rows for them."""
-        places, known = self.places[users], items < self.n_items
+        places, known = self.places[users], (users >= 0) & (items >= 0) & (items < self.n_items)
         same, changed = np.flatnonzero(known & (places < 0)), np.flatnonzero(known & (places >= 0))
         parts = [(self.fitted, same, users[same]), (self.folded, changed, places[changed])]
         return [part for part in parts if len(part[1])]
-
-
-class OpenModel(RatingModel, saved=False):
-    """A model of `ratings` that gives position -1, an unknown user or item, a baseline."""
-
-    model: RatingModel
-    ratings: Ratings
-
-    def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
-        known, values = (users >= 0) & (items >= 0), np.empty(len(users))
-        if known.any():
-            moments = None if times is None else times[known]
-            values[known] = self.model.predict(users[known], items[known], run, moments)
-        if not known.all():
-            values[~known] = self._baseline.predict(users[~known], items[~known], run)
-        return values
-
-    def rows(self, users: Ints, run: Run) -> Floats:
-        rows = self.model.rows(np.maximum(users, 0), run)
-        if (users < 0).any():
-            return np.where(users[:, None] < 0, self._baseline.rows(users, run)[:, :-1], rows)
-        return rows
-
-    def deviations(self, users: Ints, items: Ints, run: Run) -> Floats:
-        known, values = (users >= 0) & (items >= 0), np.full(len(users), np.nan)
-        if known.any():
-            values[known] = self.model.deviations(users[known], items[known], run)
-        return values
-
-    @cached_property
-    def _baseline(self) -> Offsets:
-        """The bias model, with one more user and item of no offset for position -1 to find."""
-        offsets = Offsets.fit(self.ratings)
-        return replace(
-            offsets,
-            user_offsets=np.append(offsets.user_offsets, 0.0),
-            item_offsets=np.append(offsets.item_offsets, 0.0),
-        )
 
 
 def _first_items(ratings: Ratings, count: int) -> Ratings:

@@ -1,7 +1,6 @@
 """A small learnt scorer: a linear model plus one hidden layer, fitted by Adam."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -9,11 +8,12 @@ import numpy as np
 from fillin.core.arrays import Floats, Ints
 from fillin.core.records import Record
 from fillin.core.runtime import blocks
+from fillin.numerics.adam import Adam
 
 _HIDDEN, _BATCH = 32, 1024
 _HITS_A_STEP, _LEAST_STEPS, _MOST_STEPS, _RATE = 8, 150, 1500, 0.02
-# The weight of the prior, in hits.
-_LINEAR_PRIOR, _HIDDEN_PRIOR = 3.0, 6.0
+# The L2 penalty on leaving the starting weights, in hits.
+_PENALTY = 6.0
 
 
 class Network(Record):
@@ -60,32 +60,20 @@ class Network(Record):
         start[0] = [*slopes, level, 1]
         weights = start.copy()
         weights[1:, :-1] = rng.normal(0, len(slopes) ** -0.5, (_HIDDEN, len(slopes) + 1))
-        count = hits.sum()
-        pull = np.full((1 + _HIDDEN, 1), _HIDDEN_PRIOR / count, np.float32)
-        pull[0] = _LINEAR_PRIOR / count
         steps = int(np.clip(np.count_nonzero(hits) // _HITS_A_STEP, _LEAST_STEPS, _MOST_STEPS))
-        mean, square = np.zeros_like(weights), np.zeros_like(weights)
+        adam = Adam((0.9, 0.99))
         # The rows are drawn again once the network knows roughly which misses are hard.
         stages = {0: steps // 6, steps // 6: steps - steps // 6}
         for step in range(steps):
             if step in stages:
                 batches = _batches(weights, features, hits, misses, stages[step], rng)
-            rows, says = next(batches)
-            slope = _gradient(weights, features.take(rows, axis=0), *says) / count
-            slope += pull * (weights - start)
-            slope[0, -1] = 0
-            mean += 0.1 * (slope - mean)
-            square += max(0.01, 1 / (step + 1)) * (slope * slope - square)
-            weights -= _RATE * (1 - step / steps) * mean / (np.sqrt(square) + 1e-6)
+            rows, row_weights = next(batches)
+            gradient = _gradient(weights, features.take(rows, axis=0), *row_weights)
+            gradient += _PENALTY * (weights - start)
+            gradient[0, -1] = 0
+            weights -= _RATE * (1 - step / steps) * adam.direction(gradient)
         inner = weights[:, :-2] / scale
         return cls(inner, weights[:, -2] - inner @ centre, weights[:, -1].copy())
-
-    def levelled(self, features: Floats, hits: Floats, misses: Floats) -> "Network":
-        """Move the intercept of a linear network, so that it expects as many hits as there are."""
-        if not hits.any():
-            return self
-        expected = (hits + misses) @ np.exp((features @ self.inner[0] + self.biases).clip(max=30))
-        return replace(self, biases=self.biases + np.log(hits.sum() / expected))
 
     def chances(self, features: Floats) -> Floats:
         """Return (n,) chances for (features, n) columns."""

@@ -38,11 +38,11 @@ def leaders(scores: Floats, n: int) -> Ints:
 
 
 def reaching(scores: Floats, bars: Floats) -> tuple[Ints, Floats]:
-    """Return the columns and values that reach each row's bar, in rows padded with -1 and 0."""
+    """Return the columns and values that reach each row's bar, in rows padded with -1 and -inf."""
     cells = np.flatnonzero(scores >= bars[:, None])
     counts = np.diff(cells.searchsorted(np.arange(len(scores) + 1) * scores.shape[1]))
     real = np.arange(counts.max(initial=0)) < counts[:, None]
-    columns, values = np.full(real.shape, -1, np.int32), np.zeros(real.shape, scores.dtype)
+    columns, values = np.full(real.shape, -1, np.int32), np.full(real.shape, -np.inf, scores.dtype)
     columns[real], values[real] = cells % scores.shape[1], scores.take(cells)
     return columns, values
 

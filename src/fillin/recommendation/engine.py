@@ -1,6 +1,5 @@
 """A recommender without ids or frames: arrays of positions in, arrays out."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Annotated
@@ -16,21 +15,16 @@ from fillin.data.ratings.attributes import Attributes
 from fillin.data.ratings.events import Events
 from fillin.data.ratings.matrix import Ratings
 from fillin.methods.base import Method
-from fillin.methods.rating_model import (
-    RatingModel,
-    fit_after_imputing,
-    pairs_from_rows,
-    user_blocks,
-)
-from fillin.methods.updated_model import OpenModel
+from fillin.methods.rating_model import RatingModel, fit_after_imputing, user_blocks
+from fillin.methods.updated_model import UpdatedModel
 from fillin.recommendation.histories import Histories
 from fillin.recommendation.lists import Lists, Query
 from fillin.recommendation.next_item import NextItemModel
 from fillin.recommendation.ranker import Ranker
 from fillin.recommendation.similar_items import ItemSimilarity
 
-_CLUSTER_JOBS = 16
-_SHORTLISTED_USERS = 256
+_CLUSTER_JOBS, _TWO_STAGE_USERS = 16, 256
+# Pruning pays with this many candidates for each place in a list. Blocks then grow by this factor.
 _ITEMS_A_PLACE, _PRUNED_GROWTH = 30, 4
 
 
@@ -91,48 +85,41 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
 
     @property
     def next_item(self) -> NextItemModel | None:
-        """The model of take-up, if it is one that heeds times and attributes."""
-        take_up = self.ranker and self.ranker.take_up
-        return take_up if isinstance(take_up, NextItemModel) else None
+        """The ranker's scorer, if it is one that heeds times and attributes."""
+        scorer = self.ranker and self.ranker.scorer
+        return scorer if isinstance(scorer, NextItemModel) else None
 
     def at(self, moment: float | None) -> "Engine":
         """Return the engine with its trends as they stood at a moment."""
         if moment is None or not (self.ranker and self.next_item):
             return self
         events = self.ranker.strengths(self.repeats or self.ratings)
-        return replace(self, ranker=replace(self.ranker, take_up=self.next_item.at(moment, events)))
+        return replace(self, ranker=replace(self.ranker, scorer=self.next_item.at(moment, events)))
 
     def histories(self, users: Ints) -> Histories:
-        """Return some users as the next-item model takes them."""
+        """Return some users as the ranker's scorer takes them."""
         assert self.ranker is not None
-        events = (
-            self.repeats.of_users(users)
-            if self.repeats
-            else Events.of(self.ratings.of_users(users))
-        )
-        tokens = self.user_attributes and self.user_attributes.tokens.weights.of_users(users)
-        return Histories(self.ranker.strengths(events), tokens)
+        tokens = self.user_attributes and self.user_attributes.tokens.weights
+        return self.ranker.histories(users, self.ratings, self.repeats, tokens)
 
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
-        """Return one rating a pair, or the chance of take-up where the data has no ratings."""
+        """Return one rating a pair, or the chance of an interaction for implicit feedback."""
         if self.model is None:
             return np.where(items >= 0, self.with_ranker(run)._chances(users, items, run), 0.0)
-        return self._open_model.predict(users, items, run, times).clip(*self.scale)
+        return self._model_for(users, items).predict(users, items, run, times).clip(*self.scale)
 
     def deviations(self, users: Ints, items: Ints, run: Run) -> Floats:
         """Return each prediction's standard deviation, or NaN where the model has none."""
-        if self.model is None:
-            return np.full(len(users), np.nan)
-        return self._open_model.deviations(users, items, run)
+        model = self.model and self._model_for(users, items)
+        found = model.deviations(users, items, run) if model else None
+        return np.full(len(users), np.nan) if found is None else found
 
     def lists(self, users: Ints, query: Query, run: Run) -> Lists:
         """Return each user's best items."""
         if self.model is None and (query.rank_by == "rating" or query.threshold is not None):
             raise FillinError("This data has no ratings to rank by or to hold to a threshold.")
         engine = (self.with_ranker(run) if query.rank_by == "appeal" else self).at(query.at)
-        rows = engine._in_blocks(
-            len(users), engine._shortlists(query) and query.n is not None, engine._prunes(query)
-        )
+        rows = engine._in_blocks(len(users), query)
         # Each job on a cluster carries the model, so there it takes many blocks.
         size = 1 + len(rows) // _CLUSTER_JOBS if on_cluster() else 1
         work = [(users[block], query.of_rows(block)) for block in rows]
@@ -143,22 +130,20 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
 
     def similar(self, items: Ints, query: Query, run: Run) -> Lists:
         """Return the items most like each of `items`. Unrelated ones are never listed."""
+        n_items = self.ratings.n_items
 
         def block_lists(block: Ints) -> Lists:
             scores = self.similarity.scores(items[block], run)
             scores[np.arange(len(block)), items[block]] = 0
-            query.of_rows(block).bar(scores)
+            query.of_rows(block).mask(scores)
             return Lists.best_of(scores, query.n, floor=0.0).check_room(len(block) / len(items))
 
-        rows = self._in_blocks(len(items))
+        rows = [np.arange(len(items))[block] for block in user_blocks(len(items), n_items)]
         return Lists.joined(run.map(block_lists, rows), rows)
 
     def _chances(self, users: Ints, items: Ints, run: Run) -> Floats:
-        ranker, model, n_items = self.ranker, self.next_item, self.ratings.n_items
-        assert ranker is not None
-        if model is None:
-            rows = lambda some: ranker.chances(self.ratings.of_users(some), run)  # noqa: E731
-            return pairs_from_rows(rows, users, items, n_items, run)
+        assert self.ranker is not None
+        scorer, n_items = self.ranker.scorer, self.ratings.n_items
         distinct, row_of = np.unique(users, return_inverse=True)
         keys, pairs = np.unique(row_of * np.int64(n_items) + items % n_items, return_inverse=True)
         asked = Ratings.from_triples(
@@ -167,27 +152,27 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
 
         def block_chances(block: Ints) -> Floats:
             query = Query(None, among=asked.of_users(block))
-            scored = model.scored(self.histories(distinct[block]), query, None)
-            return np.concatenate([chances[listed >= 0] for _, listed, chances in scored])
+            scored = scorer.scored(self.histories(distinct[block]), query, run)
+            return np.concatenate([chances[chances > -np.inf] for _, _, chances in scored])
 
-        parts = run.map(block_chances, self._in_blocks(len(distinct), shortlisted=True))
+        parts = run.map(block_chances, self._in_blocks(len(distinct), Query()))
         return np.concatenate([np.empty(0), *parts])[pairs]
 
-    def _shortlists(self, query: Query) -> bool:
-        return query.rank_by == "appeal" and self.next_item is not None
+    def _is_two_stage(self, query: Query) -> bool:
+        return query.rank_by == "appeal" and self.next_item is not None and query.n is not None
 
-    def _prunes(self, query: Query) -> bool:
-        """Tell whether lists by appeal can do without whole rows of predicted ratings."""
-        is_short = query.n is not None and 0 < _ITEMS_A_PLACE * query.n <= self.ratings.n_items
+    def _prunes(self, query: Query, width: int) -> bool:
+        """Tell whether to predict ratings for only the likeliest of `width` candidates."""
+        is_short = query.n is not None and 0 < _ITEMS_A_PLACE * query.n <= width
         cheap = self.model is None or self.model.has_cheap_pairs
         return query.rank_by == "appeal" and query.threshold is None and is_short and cheap
 
-    def _in_blocks(self, count: int, shortlisted: bool = False, pruned: bool = False) -> list[Ints]:
-        rows = np.arange(count)
-        if shortlisted:
-            return [rows[block] for block in blocks(count, _SHORTLISTED_USERS)]
+    def _in_blocks(self, count: int, query: Query) -> list[Ints]:
+        rows, width = np.arange(count), self.ratings.n_items
+        if self._is_two_stage(query):
+            return [rows[block] for block in blocks(count, _TWO_STAGE_USERS)]
         # Pruned rows are passed over so few times that the steps of Python count for more.
-        width = self.ratings.n_items // (_PRUNED_GROWTH if pruned else 1)
+        width //= _PRUNED_GROWTH if self._prunes(query, width) else 1
         return [rows[block] for block in user_blocks(count, width)]
 
     def _job_lists(self, total: int, job: list[tuple[Ints, Query]], run: Run) -> list[Lists]:
@@ -198,12 +183,12 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
 
     def _block_lists(self, users: Ints, query: Query, length: int | None, run: Run) -> Lists:
         """List from the best `length` items, and look further where filters cut a list short."""
-        shortlists = self._shortlists(query)
-        ranked = self._from_shortlists if shortlists else self._from_rows
+        ranked = self._by_appeal if query.rank_by == "appeal" else self._by_rating
         lists = ranked(users, replace(query, n=length), run)
         if query.caps:
             lists = lists.capped(query.caps)
-        if query.n is None or not (query.caps or (shortlists and query.threshold is not None)):
+        may_be_cut = query.caps or (self._is_two_stage(query) and query.threshold is not None)
+        if query.n is None or not may_be_cut:
             return lists
         lists = lists.where(lists.ranks <= query.n)
         is_short = np.bincount(lists.rows, minlength=len(users)) < query.n
@@ -215,53 +200,50 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
             [lists.where(~is_short[lists.rows]), longer], [np.arange(len(users)), short]
         )
 
-    def _from_rows(self, users: Ints, query: Query, run: Run) -> Lists:
-        """Score every item."""
-        histories = self.ratings.of_users(users)
-        if self.ranker and query.n and self._prunes(query):
-            chances = self.ranker.chances(histories, run)
-            query.less(histories).bar(chances)
-            predict = partial(self._predicted, users, run=run) if self.model else None
-            items, chances = self.ranker.contenders(chances, predict, query.n)
-            return self._best_among(users, items, chances, query, run)
-        predicted = self._open_model.rows(users, run) if self.model else None
-        if query.rank_by == "appeal":
-            assert self.ranker is not None
-            scores = self.ranker.chances(histories, run)
-        else:
-            scores = np.array(predicted, np.float64)  # Unclipped, which breaks ties at the top.
-        return self._best(scores, predicted, query, query.less(histories).bar)
+    def _by_rating(self, users: Ints, query: Query, run: Run) -> Lists:
+        predicted = self._model_for(users).rows(users, run)
+        scores = np.array(predicted, np.float64)  # Unclipped, which breaks ties at the top.
+        query.without_seen(self.ratings.of_users(users)).mask(scores)
+        lists = self._best(scores, predicted, query)
+        return replace(lists, scores=lists.predicted)
 
-    def _from_shortlists(self, users: Ints, query: Query, run: Run) -> Lists:
-        """Score only the candidates that the next-item model nominates."""
-        assert self.next_item is not None
+    def _by_appeal(self, users: Ints, query: Query, run: Run) -> Lists:
+        assert self.ranker is not None
         histories, parts, rows = self.histories(users), [], []
-        unseen = query.less(histories.events)
-        for block, items, chances in self.next_item.scored(histories, unseen, query.n):
-            parts.append(self._best_among(users[block], items, chances, query, run))
+        scored = self.ranker.scorer.scored(histories, query.without_seen(histories.events), run)
+        for block, items, chances in scored:
+            parts.append(self._reranked(users[block], items, chances, query, run))
             rows.append(block)
         return parts[0] if len(parts) == 1 else Lists.joined(parts, rows)
 
-    def _best_among(
-        self, users: Ints, items: Ints, chances: Floats, query: Query, run: Run
-    ) -> Lists:
-        """List from each user's row of candidates, which -1 pads."""
-        predicted = self._predicted(users, items, run) if self.model else None
-        bar = partial(np.putmask, mask=items < 0, values=-np.inf)
-        lists = self._best(chances, predicted, query, bar)
+    def _reranked(self, users: Ints, items: Ints, chances: Floats, query: Query, run: Run) -> Lists:
+        """Rank (users, k) candidates by their chances and their predicted ratings."""
+        assert self.ranker is not None
+
+        def predict(columns: Ints) -> Floats | None:
+            return self._predicted(users, np.take_along_axis(items, columns, axis=1), run)
+
+        if query.n and self._prunes(query, items.shape[1]):
+            columns, chances = self.ranker.contenders(chances, predict, query.n)
+            items = np.where(columns < 0, -1, np.take_along_axis(items, columns, axis=1))
+        if (predicted := self._predicted(users, items, run)) is not None:
+            self.ranker.appeal(chances, predicted)
+        lists = self._best(chances, predicted, query)
         return replace(lists, items=items[lists.rows, lists.items])
 
-    def _predicted(self, users: Ints, items: Ints, run: Run) -> Floats:
+    def _predicted(self, users: Ints, items: Ints, run: Run) -> Floats | None:
+        """Return the ratings of (users, k) items, or None for implicit feedback."""
+        if self.model is None:
+            return None
+        if items.shape[1] >= self.ratings.n_items:
+            return np.take_along_axis(self._model_for(users).rows(users, run), items, axis=1)
         real, predicted = items >= 0, np.zeros(items.shape)
-        predicted[real] = self._open_model.predict(users.repeat(real.sum(axis=1)), items[real], run)
+        users = users.repeat(real.sum(axis=1))
+        predicted[real] = self._model_for(users).predict(users, items[real], run)
         return predicted
 
-    def _best(
-        self, scores: Floats, predicted: Floats | None, query: Query, bar: Callable[[Floats], None]
-    ) -> Lists:
-        if predicted is not None and self.ranker and query.rank_by == "appeal":
-            scores = self.ranker.appeal(scores, predicted)
-        bar(scores)
+    def _best(self, scores: Floats, predicted: Floats | None, query: Query) -> Lists:
+        """List each row's best columns, of those whose rating reaches any threshold."""
         if predicted is None:
             return Lists.best_of(scores, query.n)
         if query.threshold is not None:
@@ -271,13 +253,18 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         lists = Lists.best_of(scores, query.n)
         low = self.scale[0] if query.threshold is None else max(self.scale[0], query.threshold)
         ratings = predicted[lists.rows, lists.items].astype(np.float64).clip(low, self.scale[1])
-        shown = lists.scores if query.rank_by == "appeal" else ratings
-        return replace(lists, scores=shown, predicted=ratings)
+        return replace(lists, predicted=ratings)
+
+    def _model_for(self, *positions: Ints) -> RatingModel:
+        """Return the rating model, with a baseline if there is no position or one is unknown."""
+        assert self.model is not None
+        known = all(len(some) and some.min() >= 0 for some in positions)
+        return self.model if known else self._with_baseline
 
     @cached_property
-    def _open_model(self) -> OpenModel:
+    def _with_baseline(self) -> UpdatedModel:
         assert self.model is not None
-        return OpenModel(self.model, self.ratings)
+        return UpdatedModel.unchanged(self.model, self.ratings)
 
     @cached_property
     def similarity(self) -> ItemSimilarity:

@@ -13,17 +13,24 @@ from fillin.data.ratings.attributes import Tokens
 from fillin.data.ratings.events import Events
 from fillin.data.ratings.matrix import Ratings
 from fillin.data.ratings.products import times_dense
-from fillin.recommendation import shortlists
+from fillin.recommendation import candidates
+from fillin.recommendation.collaborative import (
+    Interactions,
+    ease_weights,
+    head_of,
+    svd_factors,
+    within,
+)
 from fillin.recommendation.content import Content, fit_segments
 from fillin.recommendation.histories import Histories
 from fillin.recommendation.pair_features import PairFeatures
-from fillin.recommendation.signals import Interactions, ease_weights, head_of, leading_axes, within
 from fillin.recommendation.stages import item_eras, item_traits, tastes_lately
 from fillin.recommendation.transitions import Transitions, unit_rows
 from fillin.recommendation.trends import Trends, elapsed
 
-_MOST_EASE, _EASE_STRENGTH = 2048, 400.0
-_RANK, _LEAST_TASTE = 32, 2e-4
+_MOST_EASE, _EASE_PENALTY, _RANK = 2048, 400.0, 32
+# Scores well under this are noise, which a logarithm must not magnify.
+_LEAST_SCORE = 2e-4
 # How many items each source nominates for a list of ordinary length.
 _LINKED, _REGRESSED, _ALIKE, _POPULAR, _HAD = 80, 50, 25, 25, 60
 # Items are nominated for their likeness to this many of the user's last.
@@ -88,11 +95,11 @@ class Signals(Record):
         if earlier is None:
             embedding = transitions.embedding(run)
             interactions = Interactions(
-                _logged(taken if ages is None else _emphasised(events, ages))
+                replace(taken, values=np.log2(1 + taken.values, dtype="f4"))
             )
-            head = head_of(interactions.taken, _MOST_EASE)
-            ease = ease_weights(interactions, head, _EASE_STRENGTH, run)
-            into, across = leading_axes(interactions, run, _RANK)
+            head = head_of(interactions.strengths, _MOST_EASE)
+            ease = ease_weights(interactions, head, _EASE_PENALTY, run)
+            into, across = svd_factors(interactions, _RANK, run)
             out_of = across.T.copy()
             eras = None if clock or events.times is None else item_eras(events)
         else:
@@ -131,9 +138,9 @@ class Signals(Record):
         nobody = Histories(
             Events(np.zeros(2, np.int64), np.empty(0, np.int32), nothing, len(self.counts))
         )
-        return self.features(nobody, self.regressed(nobody), np.zeros((1, 1), np.int32))
+        return self.features(nobody, self.ease_scores(nobody), np.zeros((1, 1), np.int32))
 
-    def regressed(self, histories: Histories) -> Floats:
+    def ease_scores(self, histories: Histories) -> Floats:
         """Return (2, users, head + 1): EASE on the whole history and on its latest part, then 0."""
         events = histories.events
         scores = np.zeros((2, events.n_users, len(self.head) + 1), np.float32)
@@ -146,10 +153,10 @@ class Signals(Record):
             out[:, :-1] = times_dense(within(rows, self.head), self.ease, Run())
         return scores
 
-    def shortlist(
+    def generate(
         self,
         histories: Histories,
-        regressed: Floats,
+        ease_scores: Floats,
         allowed: Bools,
         banned: Ratings,
         depth: int = 1,
@@ -165,7 +172,7 @@ class Signals(Record):
             everyone * len(self.head),
             head,
             (
-                regressed[0, :, :-1] * (self.trends.current / self.trends.shares[0])[self.head]
+                ease_scores[0, :, :-1] * (self.trends.current / self.trends.shares[0])[self.head]
             ).ravel(),
             n_items,
         )
@@ -193,39 +200,39 @@ class Signals(Record):
         row = Ratings(np.array([0, len(popular)]), popular, self.trends.current[popular], n_items)
         sources.append((replace(own, items=np.zeros(n_users, np.int32)), row, _POPULAR))
         deep = ((left, right, depth * count) for left, right, count in sources)
-        return shortlists.shortlist(deep, allowed, banned)
+        return candidates.generate(deep, allowed, banned)
 
-    def features(self, histories: Histories, regressed: Floats, items: Ints) -> PairFeatures:
+    def features(self, histories: Histories, ease_scores: Floats, items: Ints) -> PairFeatures:
         """Describe each pair of a user and an item of their shortlist."""
         found = PairFeatures(items.shape)
         events, (latest, weights) = histories.events, histories.latest
         if content := self.content:
-            alike = shortlists.overlaps(
+            alike = candidates.overlaps(
                 latest, weights, content.tokens, content.groups, content.n_groups, items
             )
             found.add_logs(alike, 0.03, prior=0.5 / len(alike), of_content=True)
             found.add(
-                4 * shortlists.projected(latest, weights, self.embedding, content.embedding, items),
+                4 * candidates.projected(latest, weights, self.embedding, content.embedding, items),
                 of_content=True,
             )
             found.add(content.popularity[items], of_content=True)
         found.add_logs(events.user_counts[:, None], 1, of_content=True)
-        links = shortlists.linked(
+        links = candidates.linked(
             latest, weights, self.transitions.links, self.transitions.channels, items
         )
         found.add_logs(links, 0.002, prior=0.12)
         for side, prior in ((self.embedding, 0.05), (self.preceding, 0.0)):
-            found.add(4 * shortlists.projected(latest, weights, self.embedding, side, items), prior)
+            found.add(4 * candidates.projected(latest, weights, self.embedding, side, items), prior)
         rows = np.arange(len(items))[:, None]
-        tastes = shortlists.projected(
+        tastes = candidates.projected(
             events, histories.even[:, None], self.into, self.out_of, items
         )
-        found.add_logs(tastes, _LEAST_TASTE, prior=0.1)
-        found.add_logs(regressed[:, rows, self._places[items]], _LEAST_TASTE, prior=0.1)
+        found.add_logs(tastes, _LEAST_SCORE, prior=0.1)
+        found.add_logs(ease_scores[:, rows, self._places[items]], _LEAST_SCORE, prior=0.1)
         found.add(self._of_items[:, items], prior=0.5 / len(self._of_items))
         if self.lately is not None:
             own = unit_rows(times_dense(replace(events, values=histories.even), self.into, Run()))
-            found.add_logs((self.lately[items] @ own[:, :, None])[..., 0], _LEAST_TASTE)
+            found.add_logs((self.lately[items] @ own[:, :, None])[..., 0], _LEAST_SCORE)
             self._add_periods(found, histories, items)
         if self.eras is not None:
             era = _sums(latest, weights[:, 0] * self.eras[latest.items])
@@ -235,8 +242,8 @@ class Signals(Record):
             found.add(np.log(self.lift(histories, items)), prior=0.5)
         if self.repeats is not None:
             counted = np.column_stack([events.values.clip(0), histories.weights]).astype(np.float32)
-            had = shortlists.looked_up(events, counted, items)
-            found.had = had[0] > 0
+            had = candidates.looked_up(events, counted, items)
+            found.is_repeat = had[0] > 0
             found.add_logs(had[0], 0.5, prior=1)
             found.add_logs(had[1:], 0.002)
         return found
@@ -251,7 +258,7 @@ class Signals(Record):
         periods = edges.searchsorted(times)
         visited = replace(events, items=periods.astype(np.int32))
         each = np.eye(len(edges) + 1, dtype=np.float32)
-        passed = shortlists.projected(visited, even[:, None], each, self._by_period, items)
+        passed = candidates.projected(visited, even[:, None], each, self._by_period, items)
         found.add_logs(passed, 1e-6)
         then = np.log(self.trends.periods[periods, events.items])
         at_once = times == histories.lasts[events.users]
@@ -259,9 +266,9 @@ class Signals(Record):
             found.add(_sums(events, even * values))
         found.add_logs(_sums(events, at_once), 1)
 
-    def lasting(self, regressed: Floats, items: Ints) -> Floats:
+    def long_term(self, ease_scores: Floats, items: Ints) -> Floats:
         """Return (users, k) chances from the whole history, whatever its order."""
-        liked = np.take_along_axis(regressed[0], self._places[items], axis=1).clip(0)
+        liked = np.take_along_axis(ease_scores[0], self._places[items], axis=1).clip(0)
         return liked + 0.1 * self.trends.shares[0][items]
 
     def lift(self, histories: Histories, items: Ints) -> Floats:
@@ -269,18 +276,18 @@ class Signals(Record):
         if not (self.segments and (tokens := histories.tokens)):
             return np.ones(items.shape, np.float32)
         weights = tokens.values[:, None] ** 2
-        excess = shortlists.linked(
+        excess = candidates.linked(
             tokens, weights, self.segments, self.segments.values[:, None], items
         )
         return 1 + excess[0, 0] / self.trends.shares[0][items]
 
-    def repulsion(self, histories: Histories, items: Ints) -> Floats:
+    def dislike_penalty(self, histories: Histories, items: Ints) -> Floats:
         """Return (users, k) factors: near 0 for items that lie nearer dislikes than likes."""
         events, links = histories.latest[0], self.transitions.links
         sides = np.column_stack([events.values.clip(0), _REPULSION * (-events.values).clip(0)])
-        pull, push = shortlists.linked(events, sides, links, links.values[:, None], items)[:, 0]
+        pull, push = candidates.linked(events, sides, links, links.values[:, None], items)[:, 0]
         if content := self.content:
-            alike = shortlists.overlaps(
+            alike = candidates.overlaps(
                 events, sides, content.tokens, content.groups, content.n_groups, items
             )
             # An item with no events has no links, so its attributes stand in.
@@ -312,13 +319,3 @@ class Signals(Record):
 def _sums(events: Events, values: Array) -> Floats:
     """Return (users, 1), the sum of each user's values."""
     return np.bincount(events.users, values, events.n_users)[:, None].astype(np.float32)
-
-
-def _logged(taken: Ratings) -> Ratings:
-    return replace(taken, values=np.log2(1 + taken.values, dtype=np.float32))
-
-
-def _emphasised(events: Events, ages: Floats) -> Ratings:
-    """Sum each pair's events, with the latest tenth or so counting several times over."""
-    taken = replace(events, values=events.values.clip(0) * (0.5 + 2 * 0.5 ** (ages / 0.1))).totals()
-    return taken.where(taken.values > 0)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fillin.core.arrays import Bools, Floats, Ints
+from fillin.core.arrays import Floats, Ints
 from fillin.data.ratings.events import Events
 from fillin.data.ratings.matrix import Ratings
 
@@ -21,10 +21,12 @@ class Histories:
     Attributes:
         events: with values of about 1, and below 0 for a dislike.
         tokens: users by the tokens of their attributes.
+        counts: for implicit feedback, each event's count over the median one.
     """
 
     events: Events
     tokens: Ratings | None = None
+    counts: Floats | None = None
 
     @cached_property
     def weights(self) -> Floats:
@@ -56,17 +58,13 @@ class Histories:
             np.where(events.user_counts, events.starts[1:] - 1, -1)
         ]
 
-    @cached_property
-    def is_recent(self) -> Bools:
-        """(count,), the events that are worth following links from."""
-        events = self.events
-        return np.arange(len(events.items)) >= events.starts[1:][events.users] - _LATEST
-
     def of_users(self, users: Ints) -> "Histories":
-        """Return some of the users."""
+        """Return some of the users, without their `counts`."""
         return Histories(self.events.of_users(users), self.tokens and self.tokens.of_users(users))
 
     @cached_property
     def latest(self) -> tuple[Events, Floats]:
-        """The recent events, and their weights."""
-        return self.events.where(self.is_recent), self.weights[self.is_recent]
+        """Each user's latest events, which alone are worth following, and their weights."""
+        events = self.events
+        is_recent = np.arange(len(events.items)) >= events.starts[1:][events.users] - _LATEST
+        return events.where(is_recent), self.weights[is_recent]

@@ -55,13 +55,13 @@ class Query:
         exclude, among = (pairs and pairs.of_users(rows) for pairs in (self.exclude, self.among))
         return replace(self, exclude=exclude, among=among)
 
-    def less(self, had: Ratings) -> "Query":
+    def without_seen(self, had: Ratings) -> "Query":
         """Exclude what each user has had, unless the query includes that."""
         if self.include_seen:
             return self
         return replace(self, exclude=self.exclude.beside(had) if self.exclude else had)
 
-    def bar(self, scores: Floats) -> None:
+    def mask(self, scores: Floats) -> None:
         """Give the items that are ruled out a score of minus infinity, in (lists, n_items)."""
         if self.among:
             kept = self.among.users, self.among.items

@@ -1,7 +1,8 @@
-"""The next-item model: signals, weighed by how well they foretold held-out events."""
+"""The scorer for data with times or attributes: candidate generation, then a learnt re-ranker."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,50 +13,52 @@ from fillin.data.ratings.attributes import Tokens
 from fillin.data.ratings.events import Events
 from fillin.data.ratings.matrix import Ratings
 from fillin.numerics.network import Network
+from fillin.recommendation.candidates import given
 from fillin.recommendation.features import Signals
 from fillin.recommendation.histories import Histories
+from fillin.recommendation.holdout import cuts, shuffled
 from fillin.recommendation.lists import Query
-from fillin.recommendation.queries import cuts, shuffled
-from fillin.recommendation.shortlists import looked_up, padded
 from fillin.recommendation.training import examples, fit_networks
 from fillin.recommendation.trends import Trends
 from fillin.recommendation.visits import Visits
 
 # Repeats are modelled if they make up this share of the events.
 _LEAST_REPEATS = 0.01
-# An item with no events gets this share of the chance that its attributes suggest.
-_NEW_ITEM_SHARE = 0.1
+# A cold item, which has no events, gets this share of the chance that its attributes suggest.
+_COLD_SHARE = 0.1
 # A few periods cannot show the networks how far a rise carries on, so some of it is taken as given.
 _MOMENTUM = 0.15
-# The most say that lasting taste has beside the next step, and the history that halves it.
-_TASTE_SAY, _SHORT_HISTORY = 0.2, 40
-# A shortlist of depth 1 is sure to hold this many items. Up to the second, all are scored.
+# The greatest weight of long-term preference beside the next step, and the history that halves it.
+_LONG_TERM_WEIGHT, _SHORT_HISTORY = 0.2, 40
+# At depth 1 there are at least this many candidates. Up to the second number, all items are.
 _SURE, _FEW_ITEMS = 25, 500
-_BLOCK_PAIRS = 20_000
+_BLOCK_PAIRS, _MOST_REASONS = 20_000, 300
 
 
-class NextItemModel(Record):
-    """The chance that an item is the next that a user takes up.
+class NextItemModel(Record, fields_saved_as={"repeat": "had", "cold": "new"}):
+    """The chance that an item is the next that a user interacts with.
 
     Attributes:
-        step, later: the networks for the user's next step, and for a visit after the last event.
-        had, new: those for the items that the user has had, and for those with attributes alone.
+        step, later: the networks for the user's next event, and for a visit after the log ends.
+        repeat, cold: those for items that the user has had, and for items with no events.
         visits: what gives `step` its weight in a geometric mean with `later`.
     """
+
+    # As in `LinearModel`, but less, since the networks have learnt part of liking already.
+    steepness: ClassVar[float] = 0.6
 
     signals: Signals
     step: Network
     later: Network | None
-    had: Network
-    new: Network
+    repeat: Network
+    cold: Network
     visits: Visits | None
 
     def is_sound(self) -> bool:
         blank = self.signals.blank()
-        widths = {
-            network.inner.shape[1] for network in (self.step, self.later or self.step, self.had)
-        }
-        return widths == {len(blank.priors)} and self.new.inner.shape[1] == sum(blank.of_content)
+        warm = self.step, self.later or self.step, self.repeat
+        widths = {network.inner.shape[1] for network in warm}
+        return widths == {len(blank.priors)} and self.cold.inner.shape[1] == sum(blank.of_content)
 
     @classmethod
     def fit(
@@ -75,10 +78,10 @@ class NextItemModel(Record):
             earlier = signals(seen)
             steps += examples(earlier, stepping, users, run.child(3, cut, 0))
             returns += examples(earlier, returning, users, run.child(3, cut, 1))
-        step, later, had, new = fit_networks(steps, returns, earlier, run.child(4))
+        step, later, repeat, cold = fit_networks(steps, returns, earlier, run.child(4))
         visits = Visits.fit(events, run.rng(2)) if returns else None
         del earlier, seen, steps, returns
-        return cls(signals(events), step, later if visits else None, had, new, visits)
+        return cls(signals(events), step, later if visits else None, repeat, cold, visits)
 
     def updated(
         self, events: Events, items: Tokens | None, users: Tokens | None, run: Run
@@ -95,78 +98,74 @@ class NextItemModel(Record):
         return replace(self, signals=replace(self.signals, trends=trends))
 
     def scored(
-        self, histories: Histories, query: Query, length: int | None
+        self, histories: Histories, query: Query, run: Run
     ) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """Yield blocks of rows, their candidates for a list of `length`, and their chances."""
+        """Yield blocks of rows, their (rows, k) candidates, and the chances of those.
+
+        The chance is minus infinity for padding, and for an item that the query rules out.
+        """
         n_users, n_items = histories.events.n_users, histories.events.n_items
         allowed = np.ones(n_items, bool) if query.allowed is None else query.allowed
-        banned = query.exclude or histories.events.of_users(np.full(n_users, -1))
-        depth = n_items if length is None else max(1, -(-length // _SURE))
-        count = int(np.count_nonzero(allowed))
-        nominates = query.among is None and count > depth * _FEW_ITEMS
-        width = (
-            query.among.user_counts.max(initial=0)
-            if query.among
-            else depth * 150
-            if nominates
-            else count
-        )
-        for block in blocks(n_users, max(1, _BLOCK_PAIRS // max(int(width), 1))):
-            rows = np.arange(block.start, block.stop)
-            own, barred = (
-                (histories, banned)
-                if len(rows) == n_users
-                else (histories.of_users(rows), banned.of_users(rows))
-            )
-            regressed = self.signals.regressed(own)
-            if nominates:
-                items = self.signals.shortlist(own, regressed, allowed, barred, depth)
+        excluded = query.exclude or histories.events.of_users(np.full(n_users, -1))
+        depth = n_items if query.n is None else max(1, -(-query.n // _SURE))
+        width = int(np.count_nonzero(allowed))
+        if generates := query.among is None and width > depth * _FEW_ITEMS:
+            width = depth * 150
+        elif query.among:
+            width = int(query.among.user_counts.max(initial=0))
+        for block in blocks(n_users, max(1, _BLOCK_PAIRS // max(width, 1))):
+            rows, own, banned = np.arange(block.start, block.stop), histories, excluded
+            if len(rows) < n_users:
+                own, banned = histories.of_users(rows), excluded.of_users(rows)
+            ease_scores = self.signals.ease_scores(own)
+            if generates:
+                items = self.signals.generate(own, ease_scores, allowed, banned, depth)
             else:
-                if query.among:
-                    items = padded(query.among.of_users(rows))
-                else:
-                    items = np.tile(np.flatnonzero(allowed).astype(np.int32), (len(rows), 1))
-                is_barred = (
-                    looked_up(barred, np.ones((len(barred.items), 1), np.float32), items)[0] > 0
-                )
-                items[is_barred | ~allowed[items]] = -1
-            yield (
-                rows,
-                items,
-                self._chances(own, regressed, items)
-                if items.size
-                else np.zeros(items.shape, np.float32),
-            )
+                items = given(query.among and query.among.of_users(rows), allowed, banned)
+            chances = self._chances(own, ease_scores, items) if items.size else np.float32(0)
+            yield rows, items, np.where(items < 0, -np.inf, chances)
 
-    def _chances(self, histories: Histories, regressed: Floats, items: Ints) -> Floats:
-        signals = self.signals
-        found = signals.features(histories, regressed, items)
-        matrix = found.matrix()
+    def effects(self, history: Histories, items: Ints, run: Run) -> tuple[Ints, Floats]:
+        """Return one user's latest liked items, and (items, liked): the share lost without each."""
+        events = history.events
+        latest_first = dict.fromkeys(events.items[events.values > 0][::-1])
+        liked = np.array(list(latest_first)[:_MOST_REASONS], np.int32)
+        copies = history.of_users(np.zeros(len(liked) + 1, np.int64))
+        # An event that counts for nothing keeps its place, so that the others keep their ages.
+        kept = copies.events.items != np.append(liked, -1)[copies.events.users]
+        copies = replace(copies, events=replace(copies.events, values=copies.events.values * kept))
+        asked = np.isin(np.arange(events.n_items), items)
+        scored = self.scored(copies, Query(None, allowed=asked), run)
+        chances = np.vstack([chances for _, _, chances in scored])[:, asked.cumsum()[items] - 1]
+        return liked, (1 - chances[:-1] / chances[-1]).T.astype(np.float64)
+
+    def _chances(self, histories: Histories, ease_scores: Floats, items: Ints) -> Floats:
+        """Score each pair with the network for its kind. Then allow for what none could learn."""
+        signals, events = self.signals, histories.events
+        features = signals.features(histories, ease_scores, items)
+        matrix = features.matrix()
         chances = self.step.chances(matrix).reshape(items.shape)
         if self.later and self.visits:
-            share = self.visits.step_shares(histories.events, signals.trends, histories.lasts)[
-                :, None
-            ]
             later = self.later.chances(matrix).reshape(items.shape)
             later *= signals.trends.momentum(items) ** _MOMENTUM
-            lengths = histories.events.user_counts[:, None].astype(np.float32)
-            say = _TASTE_SAY * share * lengths / (lengths + _SHORT_HISTORY)
-            chances = (chances**share * later ** (1 - share)) ** (1 - say)
-            chances = (chances * signals.lasting(regressed, items) ** say).clip(max=1)
-        if found.had.any():
-            chances[found.had] = self.had.chances(matrix[:, found.had.ravel()])
-        if signals.content and (new := signals.counts[items] == 0).any():
-            of_new = matrix[np.ix_(found.of_content, new.ravel())]
-            chances[new] = _NEW_ITEM_SHARE * self.new.chances(of_new)
+            share = self.visits.step_shares(events, signals.trends, histories.lasts)[:, None]
+            lengths = events.user_counts[:, None].astype(np.float32)
+            weight = _LONG_TERM_WEIGHT * share * lengths / (lengths + _SHORT_HISTORY)
+            chances = (chances**share * later ** (1 - share)) ** (1 - weight)
+            chances = (chances * signals.long_term(ease_scores, items) ** weight).clip(max=1)
+        if features.is_repeat.any():
+            chances[features.is_repeat] = self.repeat.chances(matrix[:, features.is_repeat.ravel()])
+        if signals.content and (is_cold := signals.counts[items] == 0).any():
+            of_content = matrix[np.ix_(features.of_content, is_cold.ravel())]
+            chances[is_cold] = _COLD_SHARE * self.cold.chances(of_content)
         if signals.trends.then is not None:
-            # The networks know only the end of a log. An item with no events was unknown earlier.
+            # The networks know only the end of a log. A cold item was unknown earlier.
             change = signals.trends.change()
             change[signals.counts == 0] = change.min()
             chances = (chances * change[items]).clip(max=1)
-        liked = np.bincount(histories.events.users, histories.events.values > 0, len(items)) > 0
-        if not liked.all():
+        if (no_likes := np.bincount(events.users, events.values > 0, len(items)) == 0).any():
             popular = signals.trends.current[items] * signals.lift(histories, items)
-            chances[~liked] = popular.clip(max=1)[~liked]
-        if (histories.events.values < 0).any():
-            chances *= signals.repulsion(histories, items)
+            chances[no_likes] = popular.clip(max=1)[no_likes]
+        if (events.values < 0).any():
+            chances *= signals.dislike_penalty(histories, items)
         return chances

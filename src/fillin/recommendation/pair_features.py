@@ -11,7 +11,7 @@ class PairFeatures:
     Attributes:
         priors: each signal's slope before anything is learnt.
         of_content: whether a signal means anything for an item with no events.
-        had: the pairs whose user has had the item, where repeats are modelled.
+        is_repeat: the pairs whose user has had the item, where repeats are modelled.
     """
 
     def __init__(self, shape: tuple[int, ...]) -> None:
@@ -19,7 +19,7 @@ class PairFeatures:
         self._parts: list[Floats] = []
         self.priors: list[float] = []
         self.of_content: list[bool] = []
-        self.had: Bools = np.zeros(shape, bool)
+        self.is_repeat: Bools = np.zeros(shape, bool)
 
     def add(self, values: Floats, prior: float = 0.0, of_content: bool = False) -> None:
         """Add signals whose last two axes broadcast to the pairs."""

@@ -10,7 +10,7 @@ from fillin.data.ratings.attributes import Tokens
 from fillin.data.ratings.matrix import Ratings
 from fillin.data.ratings.products import times_sparse
 from fillin.methods.baselines import Offsets
-from fillin.recommendation.signals import Interactions
+from fillin.recommendation.collaborative import Interactions
 
 # Each item is presumed to have this many more users, shared with no other, so that two rare
 # items are not twins by chance.
@@ -40,8 +40,8 @@ class ItemSimilarity:
         if tokens:
             # Attributes speak for an item as far as its users do not.
             weights, counts = tokens.weights, ratings.item_counts[tokens.weights.users]
-            say = _UNSHARED / (counts + _UNSHARED) * len(units) / tokens.n_columns
-            units.append(replace(weights, values=weights.values * np.sqrt(say)).transposed())
+            weight = _UNSHARED / (counts + _UNSHARED) * len(units) / tokens.n_columns
+            units.append(replace(weights, values=weights.values * np.sqrt(weight)).transposed())
         return cls([(unit, unit.transposed()) for unit in units], len(views))
 
     def scores(self, items: Ints, run: Run) -> Floats:

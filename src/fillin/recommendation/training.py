@@ -12,13 +12,13 @@ from fillin.data.ratings.matrix import Ratings
 from fillin.numerics.network import Network
 from fillin.recommendation.features import Signals
 from fillin.recommendation.histories import Histories
-from fillin.recommendation.queries import Queries
+from fillin.recommendation.holdout import Queries
 
 # Of the items that a query did not lead to, it learns from some shortlisted and some of all.
 _SHORTLISTED, _DRAWN = 40, 8
 # Where queries are few, they take more of their shortlists, up to this many items in all.
 _ENOUGH_SHORTLISTED = 100_000
-_MOST_HITS, _LEAST_HITS = 40, 30
+_MOST_HITS = 40
 # Most hits lie beyond the shortlist, where their order hardly matters. They count this much.
 _UNLISTED = 0.07
 
@@ -51,17 +51,17 @@ def examples(signals: Signals, queries: Queries, users: Tokens | None, run: Run)
         some = queries.of_rows(block)
         past = some.past
         histories = Histories(past, users and users.weights.of_users(some.users))
-        regressed = signals.regressed(histories)
+        ease_scores = signals.ease_scores(histories)
         banned = past if signals.repeats is None else past.where(np.zeros(len(past.items), bool))
-        shortlist = signals.shortlist(histories, regressed, anything, banned)
+        shortlist = signals.generate(histories, ease_scores, anything, banned)
         rng = run.rng(block.start)
         items, hits, misses, listed = _sample(some.answers, shortlist, sampled, banned, odds, rng)
-        found = signals.features(histories, regressed, items)
+        found = signals.features(histories, ease_scores, items)
         is_new = (signals.counts[items] == 0) & (signals.content is not None)
         kept = hits + misses > 0
         matrix = found.matrix().T[kept.ravel()]
         return Examples(
-            matrix, hits[kept], misses[kept], listed[kept], found.had[kept], is_new[kept]
+            matrix, hits[kept], misses[kept], listed[kept], found.is_repeat[kept], is_new[kept]
         )
 
     return run.map(of_block, blocks(len(queries.users), 256))
@@ -85,17 +85,14 @@ def fit_networks(
     def fit(number: int) -> Network:
         parts, columns, unlisted = tasks[number]
         slopes = priors[columns]
-        usual = Network.linear(slopes, level - slopes @ blank.matrix()[columns, 0])
-        if not parts:
-            return usual
+        if not any(part.hits[rows].any() for part, rows in parts):
+            return Network.linear(slopes, level - slopes @ blank.matrix()[columns, 0])
         matrix = np.concatenate([part.matrix[rows].compress(columns, 1) for part, rows in parts])
         hits = np.concatenate([part.hits[rows] for part, rows in parts])
         misses = np.concatenate([part.misses[rows] for part, rows in parts])
-        if np.count_nonzero(hits) < _LEAST_HITS:
-            return usual.levelled(matrix, hits, misses)
         listed = np.concatenate([part.listed[rows] for part, rows in parts])
-        say = np.where(listed, 1, unlisted).astype(np.float32)
-        return Network.fit(matrix, say * hits, say * misses, slopes, run.rng(number))
+        weight = np.where(listed, 1, unlisted).astype(np.float32)
+        return Network.fit(matrix, weight * hits, weight * misses, slopes, run.rng(number))
 
     return run.map(fit, range(len(tasks)))
 

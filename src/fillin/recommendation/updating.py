@@ -12,7 +12,6 @@ from fillin.data.ratings.events import Events
 from fillin.data.ratings.matrix import Ratings
 from fillin.methods.updated_model import UpdatedModel
 from fillin.recommendation.engine import Engine
-from fillin.recommendation.implicit import ImplicitModel
 from fillin.recommendation.lists import Lists, Query
 
 # Rows that come with no time follow the latest event by this many seconds each.
@@ -68,13 +67,10 @@ def updated(
     model, ranker = engine.model, engine.ranker
     if model and (len(changed) or shape != (engine.ratings.n_users, engine.ratings.n_items)):
         model = UpdatedModel.of(model, engine.ratings, ratings, users[changed], run)
-    if ranker and isinstance(ranker.take_up, ImplicitModel):
-        taken = replace(ranker, worst=None).strengths(ratings)
-        ranker = replace(ranker, take_up=ranker.take_up.updated(taken.where(taken.values > 0), run))
-    elif ranker and engine.next_item:
-        events = ranker.strengths(repeats or Events.of(ratings))
-        items, people = (side and side.tokens for side in attributes)
-        ranker = replace(ranker, take_up=engine.next_item.updated(events, items, people, run))
+    if ranker:
+        ranker = ranker.updated(
+            ratings, run, repeats, *(side and side.tokens for side in attributes)
+        )
     return Engine(ratings, model, engine.scale, ranker, repeats, *attributes)
 
 

@@ -6,7 +6,7 @@ from fillin.core.arrays import Floats
 from fillin.core.records import Record
 from fillin.data.ratings.events import Events
 from fillin.numerics.network import Network
-from fillin.recommendation.queries import LATEST_SHARE
+from fillin.recommendation.holdout import LATEST_SHARE
 from fillin.recommendation.trends import Trends, elapsed
 
 # A later visit's say against the next step's is this many times the odds that a user comes back.

@@ -28,11 +28,11 @@ def shrunken_fit(features: Floats, errors: Floats) -> Floats:
     # The floor keeps a feature that is nearly always 0 from earning a huge coefficient.
     sizes = np.sqrt(gram.diagonal() + 0.01 * len(errors))
     strengths, axes = np.linalg.eigh(gram / np.outer(sizes, sizes))
-    pulls = axes.T @ (features.T @ errors / sizes)
+    moments = axes.T @ (features.T @ errors / sizes)
     ridges = np.geomspace(1e-4, 1e3, 36)[:, None]
-    misfits = np.maximum(errors @ errors - (pulls**2 / (strengths + ridges)).sum(axis=1), 1e-12)
-    surprise = len(errors) * np.log(misfits) + np.log1p(strengths / ridges).sum(axis=1)
-    return axes @ (pulls / (strengths + ridges[surprise.argmin()])) / sizes
+    misfits = np.maximum(errors @ errors - (moments**2 / (strengths + ridges)).sum(axis=1), 1e-12)
+    deviance = len(errors) * np.log(misfits) + np.log1p(strengths / ridges).sum(axis=1)
+    return axes @ (moments / (strengths + ridges[deviance.argmin()])) / sizes
 
 
 class RatingStatistics(Record, saved_as="Habits"):

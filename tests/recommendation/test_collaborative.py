@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from fillin import Recommender
 from fillin.core.runtime import Run
 from fillin.data.ratings.matrix import Ratings
 from fillin.data.ratings.products import lower_gram, times_dense, times_sparse
-from fillin.recommendation import signals
-from fillin.recommendation.implicit import _BANDS, ImplicitModel, _Members
+from fillin.recommendation import collaborative
 
 RUN = Run(threads=2)
 
@@ -30,39 +30,21 @@ def test_products_agree_with_numpy(width):
 
 def test_a_rare_item_is_linked_with_its_nearest():
     taken = (np.random.default_rng(0).random((150, 120)) < 0.2).astype(float)
-    interactions = signals.Interactions(sparse_of(taken))
-    links = signals.tail_links(interactions, np.arange(60), RUN).to_sparse().toarray()
+    interactions = collaborative.Interactions(sparse_of(taken))
+    links = collaborative.tail_neighbours(interactions, np.arange(60), RUN).to_sparse().toarray()
     weighted, counts = np.nan_to_num(interactions.weighted.to_dense()), taken.sum(axis=0)
     shared = weighted.T @ weighted * (1 - np.eye(120))
     for item in range(60, 120):
-        nearest = np.sort(np.argsort(-shared[item] / np.sqrt(counts + 10))[:64])
+        nearest = np.sort(np.argsort(-shared[item] / np.sqrt(counts + 10))[:32])
         np.testing.assert_array_equal(np.flatnonzero(links[:, item]), nearest)
         expected = shared[item, nearest] / (counts[nearest] + 6)
         np.testing.assert_allclose(links[nearest, item], expected, rtol=1e-5)
 
 
-def test_the_signals_cross_products_are_those_of_the_unseen_cells():
-    rng = np.random.default_rng(0)
-    cells = rng.choice(3, (90, 60), p=[0.75, 0.2, 0.05])
-    shares, truth = (rng.random(cells.shape) * (cells == kind) for kind in (1, 2))
-    shares, truth = (part / part.sum(axis=1, keepdims=True).clip(1e-9) for part in (shares, truth))
-    fitted = _Members.fit(sparse_of(shares), np.arange(0, 60, 2), RUN)
-    by_ease = np.zeros(cells.shape)
-    by_ease[:, ::2] = shares[:, ::2] @ fitted.ridge
-    bands = [shares @ fitted.into[:, band] @ fitted.out_of[band] for band in _BANDS]
-    popular = np.broadcast_to(fitted.popularity, cells.shape)
-    whole = np.array([popular, *bands, shares @ fitted.links.to_sparse(), by_ease, truth])
-    sides = np.arange(1, 60, 2), fitted.head
-    moments = fitted._moments(np.arange(90), sparse_of(truth), sides, RUN)
-    for side, found in zip(sides, moments, strict=True):
-        unseen = (whole * (cells != 1))[:, :, side].reshape(len(whole), -1)
-        np.testing.assert_allclose(found, unseen[:-1] @ unseen.T, rtol=1e-3, atol=1e-7)
-
-
 def test_ease_weights_regress_each_item_on_the_others():
     taken = (np.random.default_rng(0).random((80, 6)) < 0.4).astype(float)
-    interactions = signals.Interactions(sparse_of(taken))
-    weights = signals.ease_weights(interactions, np.arange(6), 3.0, RUN)
+    interactions = collaborative.Interactions(sparse_of(taken))
+    weights = collaborative.ease_weights(interactions, np.arange(6), 3.0, RUN)
     weighted = np.nan_to_num(interactions.weighted.to_dense())
     for item in range(6):
         others = np.delete(weighted, item, axis=1)
@@ -75,18 +57,12 @@ def test_ease_weights_regress_each_item_on_the_others():
 def test_take_up_finds_the_rest_of_a_users_group_in_any_size_of_catalogue(
     n_users, n_groups, monkeypatch
 ):
-    monkeypatch.setattr(signals, "_MOST_HEAD", 1024)
-    monkeypatch.setattr("fillin.recommendation.implicit._MOST_TRIAL_CELLS", 3_000_000)
+    monkeypatch.setattr(collaborative, "_MOST_HEAD", 1024)
     rng = np.random.default_rng(0)
     groups = rng.integers(n_groups, size=n_users)
     items = 10 * groups[:, None] + rng.random((n_users, 10)).argsort(axis=1)[:, :6]
     users = np.arange(n_users).repeat(6)
-    taken = Ratings.from_triples(
-        users, items.ravel(), np.ones(len(users)), (n_users, 10 * n_groups)
-    )
-    some = taken.of_users(np.arange(200))
-    chances = ImplicitModel.fit(taken, RUN).chances(some, RUN)
-    assert ((chances > 0) & (chances <= 1)).all()
-    chances[some.users, some.items] = 0
-    best = np.argsort(-chances, axis=1)[:, :4]
-    assert (best // 10 == groups[:200, None]).mean() > 0.95
+    model = Recommender().fit(np.column_stack([users, items.ravel()]))
+    lists = model.recommend(range(200), n=4)
+    assert ((lists.score > 0) & (lists.score <= 1)).all()
+    assert (lists.item // 10 == groups[lists.user]).mean() > 0.95

@@ -1,6 +1,6 @@
-"""Products that are worked out only for a shortlist, so that their cost ignores the catalogue.
+"""Candidate generation, and products that are worked out for the candidates alone.
 
-A shortlist is (users, k) int32 items, padded with -1.
+Candidates are (users, k) int32 items, padded with -1. No cost here grows with users times items.
 """
 
 from collections.abc import Iterable
@@ -12,24 +12,43 @@ from fillin.data.ratings.matrix import Ratings
 from fillin.numerics.kernels import kernel
 from fillin.numerics.top_k import replace_root
 
-# Users by anything, anything by items, and how many items their product may nominate.
+# Users by anything, anything by items, and how many candidates their product may add.
 Source = tuple[Ratings, Ratings, int]
 
 
-def shortlist(sources: Iterable[Source], allowed: Bools, banned: Ratings) -> Ints:
+def generate(sources: Iterable[Source], allowed: Bools, banned: Ratings) -> Ints:
     """Let each source add its best items that are `allowed`, not `banned`, and not there yet."""
-    chosen = np.empty((banned.n_users, 0), np.int32)
+    chosen = _padded(banned)
+    n_banned = chosen.shape[1]
     for left, right, count in sources:
-        added = np.full((banned.n_users, count), -1, np.int32)
-        _nominate(
-            *_parts(left), *_parts(right), allowed, banned.starts, banned.items, chosen, added
-        )
-        chosen = np.hstack([chosen, added])
-    return chosen
+        chosen = np.hstack([chosen, top_products(left, right, count, chosen, allowed)[0]])
+    return chosen[:, n_banned:].copy()
 
 
-def padded(rows: Ratings) -> Ints:
-    """Return each row's items as a shortlist."""
+def top_products(
+    left: Ratings, right: Ratings, count: int, skipped: Ints, allowed: Bools | None = None
+) -> tuple[Ints, Floats]:
+    """Return the columns and values of each row's greatest entries of `left @ right`, unsorted.
+
+    Only positive terms count, and no row gets a column that its row of `skipped` holds.
+    """
+    allowed = np.ones(right.n_items, bool) if allowed is None else allowed
+    columns, values = np.full((len(skipped), count), -1, np.int32), np.zeros((len(skipped), count))
+    _keep_greatest(*_parts(left), *_parts(right), allowed, skipped.copy(), columns, values)
+    return columns, values
+
+
+def given(among: Ratings | None, allowed: Bools, banned: Ratings) -> Ints:
+    """Return each user's row of `among`, or else all items, if `allowed` and not `banned`."""
+    everything = np.flatnonzero(allowed).astype(np.int32)
+    items = _padded(among) if among else np.tile(everything, (banned.n_users, 1))
+    is_banned = looked_up(banned, np.ones((len(banned.items), 1), np.float32), items)[0] > 0
+    items[is_banned | ~allowed[items]] = -1
+    return items
+
+
+def _padded(rows: Ratings) -> Ints:
+    """Return each row's items as candidates."""
     items = np.full((rows.n_users, rows.user_counts.max(initial=0)), -1, np.int32)
     items[np.arange(items.shape[1]) < rows.user_counts[:, None]] = rows.items
     return items
@@ -71,7 +90,7 @@ def _parts(matrix: Ratings) -> tuple[Ints, Ints, Floats]:
 
 
 @kernel
-def _nominate(
+def _keep_greatest(
     starts: Ints,
     links: Ints,
     weights: Floats,
@@ -79,15 +98,13 @@ def _nominate(
     columns: Ints,
     values: Floats,
     allowed: Bools,
-    ban_starts: Ints,
-    banned: Ints,
-    chosen: Ints,
-    added: Ints,
+    skipped: Ints,
+    kept: Ints,
+    greatest: Floats,
 ) -> None:
     sums, touched = np.zeros(len(allowed), np.float32), np.zeros(len(allowed) + 1, np.int32)
-    best = np.zeros(added.shape[1])
-    for row in range(len(added)):
-        count = 0
+    for row in range(len(kept)):
+        count, best = 0, greatest[row]
         for entry in range(starts[row], starts[row + 1]):
             weight, link = weights[entry], links[entry]
             for at in range(np.uint64(link_starts[link]), np.uint64(link_starts[link + 1])):
@@ -96,16 +113,13 @@ def _nominate(
                     touched[count] = item
                     count += sums[item] == 0
                     sums[item] += share
-        for at in range(ban_starts[row], ban_starts[row + 1]):
-            sums[banned[at]] = 0
-        for earlier in chosen[row]:
+        for earlier in skipped[row]:
             if earlier >= 0:
                 sums[earlier] = 0
-        best[:] = 0
         for place in range(count):
             found = np.int64(touched[place])
             if sums[found] > best[0] and allowed[found]:
-                replace_root(added[row], best, len(best), found, np.float64(sums[found]))
+                replace_root(kept[row], best, len(best), found, np.float64(sums[found]))
             sums[found] = 0
 
 
@@ -147,22 +161,22 @@ def _add_projections(
     items: Ints,
     sums: Floats,
 ) -> None:
-    tastes = np.zeros((weights.shape[1], into.shape[1]), np.float32)
+    factors = np.zeros((weights.shape[1], into.shape[1]), np.float32)
     for row in range(len(items)):
-        tastes[:] = 0
+        factors[:] = 0
         for entry in range(starts[row], starts[row + 1]):
             link = np.uint32(links[entry])
-            for a in range(len(tastes)):
+            for a in range(len(factors)):
                 weight = weights[entry, a]
                 for j in range(into.shape[1]):
-                    tastes[a, j] += weight * into[link, j]
+                    factors[a, j] += weight * into[link, j]
         for place in range(items.shape[1]):
             if items[row, place] >= 0:
                 item = np.uint32(items[row, place])
-                for a in range(len(tastes)):
+                for a in range(len(factors)):
                     total = np.float32(0)
                     for j in range(into.shape[1]):
-                        total += tastes[a, j] * out_of[item, j]
+                        total += factors[a, j] * out_of[item, j]
                     sums[a, row, place] = total
 
 
