@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from fillin.core.arrays import Bools, Floats, Ints
+from fillin.core.arrays import Floats, Ints
 from fillin.core.records import Record
 from fillin.core.runtime import Run, blocks
 from fillin.numerics.kernels import inner_kernel, lean_kernel
@@ -95,7 +95,6 @@ def fit_normal(
     shrinkage: float = 0.0,
     tolerance: float = 1e-4,
     iterations: int = 500,
-    watched: Bools | None = None,
 ) -> Normal:
     """Fit by EM to (n, q) features of about unit scale, with NaN for a gap.
 
@@ -106,7 +105,6 @@ def fit_normal(
             unexplained. Unlike a ridge, it spares exact relations.
         tolerance: stop once no mean or covariance moves further. With shrinkage, unexplained
             deviations must settle too, relative to their size.
-        watched: (q,), the features whose unexplained deviations count; all by default.
     """
     width = features.shape[1]
     known = ~np.isnan(features)
@@ -127,7 +125,7 @@ def fit_normal(
         move = max(abs(mean - before.mean).max(), abs(normal.covariance - before.covariance).max())
         if shrinkage:
             changes = abs(np.log(unexplained * normal.precision.diagonal())) / 10
-            move = changes.max(initial=move, where=True if watched is None else watched)
+            move = changes.max(initial=move)
         if move <= tolerance:
             break
     return normal

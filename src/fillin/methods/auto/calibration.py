@@ -7,7 +7,7 @@ import numpy as np
 
 from fillin.core.arrays import Bools, Floats
 from fillin.methods.auto.learners.base import Fitting, MetaFeatures
-from fillin.methods.auto.learners.forests import StackedForest, grow
+from fillin.methods.auto.learners.forests import FEWEST_TREES, StackedForest, grow
 from fillin.numerics.trees.forest import Trees
 
 _PROBABILITIES = np.concatenate(
@@ -15,7 +15,6 @@ _PROBABILITIES = np.concatenate(
 )
 # The stack's weights were fitted to the same rows, which flatters it as if by this many of them.
 _OPTIMISM = 2.5
-_SPREAD_TREES = 12
 _SHAPE_ROWS = 15  # With this many errors, their own shape counts as much as the logistic one.
 
 
@@ -24,7 +23,7 @@ def fit_spread(meta: MetaFeatures, mean: Floats, fitting: Fitting) -> tuple[Tree
     errors = np.abs(meta.truth - mean)[:, 0]
     floor = 0.05 * errors[meta.seen].mean() + 1e-12
     inputs, leaf = StackedForest.problem(meta)[0], 4 * max(3, fitting.least_leaf)
-    grown = grow(meta, replace(fitting, trees=_SPREAD_TREES), inputs, errors + floor, 0, leaf)
+    grown = grow(meta, replace(fitting, trees=FEWEST_TREES), inputs, errors + floor, 0, leaf)
     return grown.trees, np.nan_to_num(grown.means[:, 0], nan=20 * floor)
 
 

@@ -9,7 +9,6 @@ from fillin.core.arrays import Bools, Floats
 from fillin.core.records import Record
 from fillin.core.runtime import Run
 from fillin.methods.auto.calibration import fit_spread, residual_quantiles
-from fillin.methods.auto.forest_sizes import first_forests, larger_forests
 from fillin.methods.auto.learners.base import Fitting, Learner, MetaFeatures
 from fillin.methods.auto.learners.discriminant import Discriminant
 from fillin.methods.auto.learners.forests import Forest, StackedForest
@@ -17,6 +16,7 @@ from fillin.methods.auto.learners.groups import GroupMeans
 from fillin.methods.auto.learners.kriging import Kriging
 from fillin.methods.auto.learners.neighbours import TimeNeighbours
 from fillin.methods.auto.stacking import fit_weights, next_layer
+from fillin.numerics.screening import strongest_predictors
 from fillin.numerics.trees.forest import Trees
 
 LAYERS: tuple[tuple[type[Learner], ...], ...] = (
@@ -88,19 +88,18 @@ def fit_column(meta: MetaFeatures, fitting: Fitting) -> Prediction:
     """Fit a stack. Its prediction for a row that has a value is out of fold."""
     truth = meta.truth[meta.seen]
     centre = truth.mean(axis=0)
-    selected = _most_correlated(meta.others[meta.seen], truth - centre)
+    selected = np.zeros(meta.others.shape[1], bool)
+    selected[strongest_predictors(meta.others[meta.seen], truth - centre, _MOST_INPUTS)] = True
     meta, layers = _first_layer(meta, centre, selected), list[Layer]()
-    tried = first_forests(meta, fitting)
     for kinds in LAYERS:
-        learners, read = _fit_learners(kinds, meta, tried)
-        if layers and not learners:
-            continue
-        stacked = next_layer(read, weights := fit_weights(read))
-        if read.donors and (larger := larger_forests(read, stacked.base, tried, fitting)):
-            learners, read = _fit_learners(kinds, meta, larger)
-            stacked = next_layer(read, weights := fit_weights(read))
-        layers.append(Layer(learners, weights))
-        last, meta = read, stacked
+        learners = []
+        for kind in kinds:
+            if fitted := kind.fit(meta, fitting):
+                learner, meta.by_name[kind.name] = fitted
+                learners.append(learner)
+        if learners or not layers:
+            layers.append(Layer(tuple(learners), fit_weights(meta)))
+            last, meta = meta, next_layer(meta, layers[-1].weights)
     reach = np.array([0.0, 1.0]) if meta.is_categorical else _reach(meta)
     mean = _within_reach(meta, reach)
     forest = spread = None
@@ -110,24 +109,6 @@ def fit_column(meta: MetaFeatures, fitting: Fitting) -> Prediction:
         calibration = residual_quantiles((meta.truth - mean)[meta.seen, 0], spread[meta.seen])
     stack = ColumnStack(centre, selected, tuple(layers), reach, forest, calibration)
     return Prediction(stack, mean, last, spread)
-
-
-def _fit_learners(
-    kinds: tuple[type[Learner], ...], meta: MetaFeatures, fitting: Fitting
-) -> tuple[tuple[Learner, ...], MetaFeatures]:
-    """Return those that are of use, and a copy of `meta` with their predictions."""
-    meta, learners = replace(meta, by_name={}, donors=[]), []
-    for kind in kinds:
-        if fitted := kind.fit(meta, fitting):
-            learner, meta.by_name[kind.name] = fitted
-            learners.append(learner)
-    return tuple(learners), meta
-
-
-def _most_correlated(others: Floats, target: Floats) -> Bools:
-    others = others - others.mean(axis=0)
-    strength = np.square(others.T @ target).sum(axis=1) / (np.square(others).sum(axis=0) + 1e-9)
-    return np.argsort(-strength, kind="stable").argsort() < _MOST_INPUTS
 
 
 def _first_layer(meta: MetaFeatures, centre: Floats, selected: Bools) -> MetaFeatures:

@@ -1,12 +1,11 @@
 """The predictive distribution of some cells of one column of numbers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
-from fillin.core.arrays import Floats, Ints
+from fillin.core.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -24,11 +23,6 @@ class PredictiveDistribution:
     residuals: Floats
     values: Floats
     weights: Floats
-
-    def rows(self, rows: Ints | slice) -> Self:
-        """Keep some cells."""
-        parts = ("centre", "spread", "values", "weights")
-        return replace(self, **{name: getattr(self, name)[rows] for name in parts})
 
     def cdf(self, limits: Floats) -> Floats:
         """Return the probability of a value up to each of (r, e) limits, or of (e,) ascending."""

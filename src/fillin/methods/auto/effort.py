@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from fillin.data.tables.table import Table
+from fillin.methods.auto.learners.forests import FEWEST_TREES
 
 Effort = Literal["fast", "normal", "best"]
 
@@ -57,7 +58,7 @@ _NORMAL = Budget(
     mixture_repeats=3,
     mixture_passes=4,
     categories=20,
-    trees=64,
+    trees=48,
     leaves=3_000_000,
     cells=1_000_000,
 )
@@ -81,7 +82,7 @@ _BEST = Budget(
     mixture_repeats=5,
     mixture_passes=10,
     categories=32,
-    trees=200,
+    trees=150,
     leaves=20_000_000,
     cells=4_000_000,
 )
@@ -101,8 +102,8 @@ def budget_for(table: Table, effort: Effort, whole_width: int) -> Budget:
     gaps = numbers * np.count_nonzero(table.gaps) / table.gaps.size
 
     # Larger data is steadier, so that smaller ensembles lose little.
-    tree_load = parts * rows * table.n_columns * max(1, table.n_columns / 32) / 150_000
-    trees = round(budget.trees / np.clip(np.sqrt(tree_load), 1, 3))
+    tree_load = parts * rows * table.n_columns * max(1, table.n_columns / 32) / 20_000
+    trees = max(FEWEST_TREES, round(budget.trees / np.clip(tree_load**0.25, 1, 3)))
     mixture_load = parts * rows * (numbers**2 + gaps**3) * max(1, table.n_columns / 24) / 3e6
     repeats = max(1, round(budget.mixture_repeats / max(1, mixture_load)))
     most = max(16, 2 ** int(np.log2(max(1, rows / _ROWS_A_COMPONENT))))

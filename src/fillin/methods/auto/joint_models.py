@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise, product
+from itertools import chain, pairwise
 from typing import Annotated, cast
 
 import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.core.records import Record
-from fillin.core.runtime import Run, blocks
+from fillin.core.runtime import Run
 from fillin.data.tables.indicators import Indicators
 from fillin.methods.auto.effort import Budget
 from fillin.methods.auto.held_out import HeldOut
@@ -22,7 +22,7 @@ from fillin.methods.auto.scales import Scale, fit_scale
 from fillin.numerics.normal import Normal, elimination_room, fit_normal, usual_shrinkage
 
 _EXACT = 0.01  # The unexplained variance below which a relation counts as exact.
-_EM_STEPS, _FEW_NUMBERS = 60, 32
+_EM_STEPS = 60
 _MANY_GAPS = 48
 _FEW_ROWS, _FEW_ROWS_A_FEATURE = 150, 5
 
@@ -177,23 +177,18 @@ def fit_joint_models(
     # Scales often coincide, as they do where no column is skewed.
     keys = {name: (*scale.features, *scale.powers) for name, scale in scales.items()}
     distinct = {keys[name]: scale for name, scale in scales.items()}
-    wholes = run.map(lambda it: _NormalFitter(features, indicators, it, run), distinct.values())
-    # With hundreds of rows a feature, no row sways the fit enough to flatter its own prediction.
     folds = _folds(len(features), budget.normal_folds, run.child(0).rng())
-    folds = folds if len(features) < 500 * len(wholes[0].kept) else []
-    refitted = iter(run.map(lambda job: job[0].without(job[1]), product(wholes, folds)))
-    fitted = [
-        OutOfFold(
-            Ensemble(it.scale, (it.whole,)),
-            features,
-            [(next(refitted), fold) for fold in folds]
-            or [(it.whole, np.ones(len(features), bool))],
-        )
-        for it in wholes
-    ]
-    normals = dict(zip(distinct, fitted, strict=True))
-    starts = [normals[keys[name]] for name, _ in budget.mixtures]
-    return fitted + _fit_mixtures(starts, indicators, budget, run.child(1))
+    fitted = run.map(
+        lambda scale: _fit_normals(features, indicators, scale, folds, run), distinct.values()
+    )
+    normals, rng = dict(zip(distinct, fitted, strict=True)), run.child(1).rng()
+    for kind, (name, size) in enumerate(budget.mixtures):
+        repeats = [
+            _folds(len(features), budget.mixture_folds, rng) for _ in range(budget.mixture_repeats)
+        ]
+        settings = size, budget.mixture_passes, [*chain(*repeats)]
+        fitted.append(_fit_mixtures(normals[keys[name]], indicators, *settings, run.child(1), kind))
+    return fitted
 
 
 def _folds(n_rows: int, count: int, rng: np.random.Generator) -> list[Bools]:
@@ -202,82 +197,53 @@ def _folds(n_rows: int, count: int, rng: np.random.Generator) -> list[Bools]:
     return [fold_of == fold for fold in range(min(count, n_rows))]
 
 
-class _NormalFitter:
-    """A normal on one scale, fitted to the `whole` of the rows."""
+def _fit_normals(
+    features: Floats, indicators: Indicators, scale: Scale, folds: list[Bools], run: Run
+) -> OutOfFold:
+    """Fit a normal on one scale to all rows, and again without each fold."""
+    counts = np.nansum(features, axis=0)
+    categorical = np.flatnonzero(np.diff(indicators.starts) > 1)
+    commonest = [indicators.starts[c] + counts[indicators.of(c)].argmax() for c in categorical]
+    dropped = np.array(commonest, np.intp)
+    kept = np.setdiff1d(np.arange(features.shape[1]), dropped)
+    siblings = (indicators.column[kept][:, None] == categorical).astype(np.float64)
+    scaled = scale.forward(features).take(kept, axis=1)
 
-    def __init__(self, features: Floats, indicators: Indicators, scale: Scale, run: Run) -> None:
-        self.run = run
-        shares = np.nansum(features, axis=0)
-        categorical = np.flatnonzero(np.diff(indicators.starts) > 1)
-        commonest = [indicators.starts[c] + shares[indicators.of(c)].argmax() for c in categorical]
-        self.dropped = np.array(commonest, np.intp)
-        self.kept = np.setdiff1d(np.arange(features.shape[1]), self.dropped)
-        self.siblings = (indicators.column[self.kept][:, None] == categorical).astype(np.float64)
-        self.scale, self.scaled = scale, scale.forward(features).take(self.kept, axis=1)
-        self.is_number = indicators.code[self.kept] < 0
-        self.whole = self._fit(self.scaled, _start(self.scaled, self.is_number), _EM_STEPS)
-
-    def without(self, fold: Bools) -> IndicatorNormal:
-        """Fit again, to the other rows."""
-        rows, (count, width) = self.scaled[~fold], self.scaled.shape
-        # With few rows a feature, the fit to all rows can hold each by heart, and never forgets.
-        if count < min(_FEW_ROWS, _FEW_ROWS_A_FEATURE * width):
-            return self._fit(rows, _start(rows, self.is_number), _EM_STEPS // 3)
-        # Otherwise it is a good start, which has only to forget the fold.
-        return self._fit(rows, self.whole.normal, 1 if count > 25 * width else 2)
-
-    def _fit(self, rows: Floats, start: Normal | None, iterations: int) -> IndicatorNormal:
+    def fit(rows: Floats, start: Normal | None, iterations: int) -> IndicatorNormal:
+        # The plain normal shrinks less, so that a total and its parts stay exact in a few rows.
+        shrinkage = usual_shrinkage(rows) / (1 if len(scale.features) else 3)
         normal = fit_normal(
-            rows,
-            self.run,
-            start=start,
-            # The plain normal shrinks less, so that a total and its parts stay exact in a few rows.
-            shrinkage=usual_shrinkage(rows) / (1 if len(self.scale.features) else 3),
-            # Among many numbers, the small errors of their covariances add up in a prediction.
-            tolerance=0.01 if self.is_number.sum() <= _FEW_NUMBERS else 0.003,
-            iterations=iterations,
-            watched=self.is_number,
+            rows, run, start=start, shrinkage=shrinkage, tolerance=0.01, iterations=iterations
         )
-        return IndicatorNormal(normal, self.kept, self.dropped, self.siblings)
+        return IndicatorNormal(normal, kept, dropped, siblings)
 
+    def refit(fold: Bools) -> tuple[IndicatorNormal, Bools]:
+        # With few rows a feature, the fit to all rows can hold each by heart, and never forgets.
+        if len(scaled) < min(_FEW_ROWS, _FEW_ROWS_A_FEATURE * len(kept)):
+            return fit(scaled[~fold], None, _EM_STEPS // 3), fold
+        # Otherwise it is a good start, which has only to forget the fold.
+        return fit(scaled[~fold], whole.normal, 1 if len(scaled) > 25 * len(kept) else 2), fold
 
-def _start(features: Floats, is_number: Bools) -> Normal | None:
-    """Start from the rows that have every number, if enough do: EM nears exact relations slowly."""
-    numbers = features.compress(is_number, axis=1)
-    complete = numbers[~np.isnan(numbers).any(axis=1)]
-    width = complete.shape[1]
-    if not width or len(complete) < 2 * width + 2 or not np.ptp(complete, axis=0).all():
-        return None
-    mean, covariance = np.zeros(len(is_number)), np.eye(len(is_number))
-    mean[is_number] = complete.mean(axis=0)
-    covariance[np.ix_(is_number, is_number)] = np.cov(complete.T) + 1e-9 * np.eye(width)
-    return Normal(mean, covariance)
+    whole = fit(scaled, None, _EM_STEPS)
+    return OutOfFold(Ensemble(scale, (whole,)), features, run.map(refit, folds))
 
 
 def _fit_mixtures(
-    starts: list[OutOfFold], indicators: Indicators, budget: Budget, run: Run
-) -> list[OutOfFold]:
-    """Fit each kind of mixture, starting from how a normal completes the rows."""
+    start: OutOfFold,
+    indicators: Indicators,
+    size: int,
+    passes: int,
+    folds: list[Bools],
+    run: Run,
+    kind: int,
+) -> OutOfFold:
+    """Fit a mixture without each fold, starting from how a normal completes the rows."""
+    normal = cast(IndicatorNormal, start.ensemble.models[0])
+    fitter = MixtureFitter(start.scaled, normal.complete(start.scaled), indicators)
 
-    def prepare(start: OutOfFold) -> MixtureFitter:
-        normal = cast(IndicatorNormal, start.ensemble.models[0])
-        return MixtureFitter(start.scaled, normal.complete(start.scaled), indicators)
+    def fit(place: int) -> Mixture:
+        return fitter.fit(np.flatnonzero(~folds[place]), size, passes, run.rng(kind, place))
 
-    def fit(job: tuple[int, int, Bools]) -> tuple[Mixture, Bools]:
-        kind, position, fold = job
-        size, rng = budget.mixtures[kind][1], run.rng(kind, position)
-        return fitters[kind].fit(np.flatnonzero(~fold), size, budget.mixture_passes, rng), fold
-
-    fitters, rng = run.map(prepare, starts), run.rng()
-    folds = [
-        fold
-        for _ in range(len(starts) * budget.mixture_repeats)
-        for fold in _folds(len(starts[0].features), budget.mixture_folds, rng)
-    ]
-    each = budget.mixture_repeats * budget.mixture_folds
-    jobs = [(*divmod(position, each), fold) for position, fold in enumerate(folds)]
-    fitted = run.map(fit, jobs, "Mixtures") if jobs else []
-    return [
-        OutOfFold(Ensemble(start.ensemble.scale, tuple(it[0] for it in own)), start.features, own)
-        for start, own in zip(starts, (fitted[it] for it in blocks(len(jobs), each)), strict=True)
-    ]
+    mixtures = tuple(run.map(fit, range(len(folds)), "Mixtures"))
+    by_fold = list(zip(mixtures, folds, strict=True))
+    return OutOfFold(Ensemble(start.ensemble.scale, mixtures), start.features, by_fold)

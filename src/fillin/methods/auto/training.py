@@ -35,7 +35,7 @@ from fillin.methods.series.process import Predictor, fit_process
 from fillin.methods.table_model import Fill
 from fillin.numerics.normal import MOST_INDICATORS
 
-_SAMPLE, _SCREEN, _JOINT, _HIDING, _FORESTS, _DONORS = range(6)  # Keys of the random streams.
+_SAMPLE, _JOINT, _HIDING, _FORESTS, _DONORS = range(5)  # Keys of the random streams.
 _STRETCH = 1000
 _SPARED = 300
 _FEW_CELLS = 4000  # With fewer, threads lose more in waiting for Python than they gain.
@@ -75,7 +75,7 @@ class _Trainer:
         self.season = None if given.time is None else find_seasonality(given)
         self.timeline = Timeline(given, self.season.step) if self.season else None
         phased = self.season.with_phases(given) if self.season else given
-        self.screen = fit_screen(phased, run.child(_SCREEN))
+        self.screen = fit_screen(phased)
         self.table = self.screen.apply(phased)
         own = self.table.columns(np.arange(given.n_columns)) if self.season else None
         self.process = fit_process(own) if own else None

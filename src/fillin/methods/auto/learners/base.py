@@ -67,18 +67,13 @@ class MetaFeatures:
 
 @dataclass(frozen=True)
 class Fitting:
-    """The size of a column's forests, whether they are kept, and whether a spread is needed.
-
-    Attributes:
-        in_detail: whether trees part single rows from each other.
-    """
+    """The size of a column's forests, whether they are kept, and whether a spread is needed."""
 
     trees: int
     least_leaf: int
     keep: bool
     with_spread: bool
     run: Run
-    in_detail: bool = False
 
 
 class Learner(Record):

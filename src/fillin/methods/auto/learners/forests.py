@@ -71,9 +71,7 @@ def grow(
     meta: MetaFeatures, fitting: Fitting, inputs: Floats, target: Floats, classes: int, leaf: int
 ) -> Grown:
     """Grow a forest on the seen rows; return its predictions, out of bag for those."""
-    least_split, sample = (2, 0.7) if fitting.in_detail else (5, 0.6)
-    least_leaf = max(leaf, fitting.least_leaf)
-    settings = TreeSettings(fitting.trees, 0, least_leaf, least_split, sample)
+    settings = TreeSettings(fitting.trees, least_leaf=max(leaf, fitting.least_leaf), sample=0.7)
     gaps = np.flatnonzero(np.isnan(meta.truth[:, 0]))
     grower = TreeGrower(inputs, target, classes, meta.seen, gaps)
     return grower.grow(settings, fitting.run.child(leaf), keep=fitting.keep, out_of_bag=True)
