@@ -8,7 +8,6 @@ import numpy as np
 
 from fillin.core.arrays import Floats, Ints
 from fillin.core.records import Record
-from fillin.core.runtime import Run
 from fillin.data.tables.support import Support
 from fillin.methods.auto.column import Prediction
 from fillin.methods.auto.distribution import PredictiveDistribution
@@ -17,8 +16,6 @@ from fillin.methods.auto.stacking import credibility
 
 Estimate = Literal["mean", "median"] | None
 
-_LEAST_RECALIBRATED, _MOST_RECALIBRATED = 200, 2000
-_MISSES = np.linspace(0, 1, 201)
 _PLAUSIBLE = 0.5  # The share of the greatest probability that a value of a list needs.
 
 
@@ -28,7 +25,8 @@ class NumberModel(Record):
     Attributes:
         agreement: the coefficients that weigh donors, where they help.
         pull: the share of the donors' shift that the mean takes.
-        tails: for each share of `_MISSES`, the probability that an interval leaves on each side.
+        tails: in models of format 2, the probability that an interval leaves on each side, for
+            evenly spaced shares of cells that it may miss.
     """
 
     estimate: Estimate = "mean"
@@ -80,7 +78,7 @@ class NumberPrediction:
         """Return the ends of intervals that hold the estimate, and more than one possible value."""
         distribution, values, tail = self.distribution(rows), self.values(rows), (1 - level) / 2
         if self.model.tails is not None:
-            tail = float(np.interp(1 - level, _MISSES, self.model.tails))
+            tail = float(np.interp(1 - level, np.linspace(0, 1, 201), self.model.tails))
         low, high = distribution.quantile(tail), distribution.quantile(1 - tail)
         if support := self.model.support:
             low, high = support.nearest(low), support.nearest(high)
@@ -138,21 +136,10 @@ def repeats_values(observed: Floats) -> bool:
     return len(observed) >= LEAST_ROWS and len(np.unique(observed)) <= 0.9 * len(observed)
 
 
-def fit_number(fitted: NumberPrediction, keep: bool, run: Run) -> None:
-    """Complete the model of out-of-fold predictions, which so far has its estimate and support."""
+def fit_donors(fitted: NumberPrediction, rng: np.random.Generator) -> None:
+    """Learn from out-of-fold predictions how to weigh donors, and add that to their model."""
     assert fitted.pool
-    truth, seen = fitted.pool.rows[:, fitted.column], fitted.stacked.meta.seen
-    if not ((repeats := repeats_values(truth[seen])) or keep):
-        return
-    rows = run.rng().permutation(seen)
-    if repeats:
-        _fit_donors(fitted, truth, rows)
-    lumpy = fitted.model.support or fitted.model.agreement is not None
-    if keep and lumpy and len(rows) >= _LEAST_RECALIBRATED:
-        _fit_tails(fitted, truth, rows[:_MOST_RECALIBRATED])
-
-
-def _fit_donors(fitted: NumberPrediction, truth: Floats, rows: Ints) -> None:
+    truth, rows = fitted.pool.rows[:, fitted.column], rng.permutation(fitted.stacked.meta.seen)
     # A value stands for all that are nearer to it than to any other.
     values, alone = np.unique(truth[rows]), fitted.distribution(slice(None))
     edges = np.concatenate([[-np.inf], (values[1:] + values[:-1]) / 2, [np.inf]])
@@ -167,18 +154,3 @@ def _fit_donors(fitted: NumberPrediction, truth: Floats, rows: Ints) -> None:
     shifts, errors = ((it - alone.centre)[rows, None] / unit for it in (fitted.mean, truth))
     pull = float(np.clip(np.vdot(shifts, errors) / (np.vdot(shifts, shifts) + 1e-30), 0, 1))
     fitted.model = replace(fitted.model, pull=pull * credibility(pull * shifts, errors))
-
-
-def _fit_tails(fitted: NumberPrediction, truth: Floats, rows: Ints) -> None:
-    """Measure how far into a tail each truth lies: distributional conformal prediction.
-
-    An interval that ends on a lump of probability takes in all of it, and would cover too much.
-    """
-    support, truth = fitted.model.support, truth[rows]
-    below, above = support.adjacent(truth) if support else (truth, truth)
-    lower = np.nextafter((below + truth) / 2, -np.inf)
-    cdf = fitted.distribution(rows).cdf(np.column_stack([lower, (above + truth) / 2]))
-    if support:
-        cdf[truth == support.limits[0], 0], cdf[truth == support.limits[1], 1] = 0, 1
-    tails = np.quantile(np.minimum(1 - cdf[:, 0], cdf[:, 1]), _MISSES, method="weibull")
-    fitted.model = replace(fitted.model, tails=tails.clip(_MISSES / 10, _MISSES.clip(max=0.5)))

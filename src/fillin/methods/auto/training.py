@@ -19,7 +19,7 @@ from fillin.methods.auto.estimates import (
     Estimate,
     NumberModel,
     NumberPrediction,
-    fit_number,
+    fit_donors,
     repeats_values,
 )
 from fillin.methods.auto.joint_models import fit_joint_models
@@ -142,10 +142,12 @@ class _Trainer:
 
     def _fit_number(self, column: int, meta: MetaFeatures, keep: bool) -> NumberPrediction:
         support = find_support(self.given.observed(column))
-        lumpy = repeats_values(self.table.observed(column)) or bool(support and len(support.atoms))
-        stacked = self._fit_stack(column, meta, keep, keep or lumpy or self.estimate == "median")
+        repeats = repeats_values(self.table.observed(column))
+        discrete = repeats or bool(support and len(support.atoms))
+        stacked = self._fit_stack(column, meta, keep, keep or discrete or self.estimate == "median")
         number = NumberPrediction(NumberModel(self.estimate, support), stacked, self.pool, column)
-        fit_number(number, keep, self.run.child(_DONORS, column))
+        if repeats:
+            fit_donors(number, self.run.rng(_DONORS, column))
         return number
 
     def _fit_stack(
