@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fillin.numerics.narrow import in_lanes, product_at, times, transposed_times
+from fillin.numerics.narrow import in_lanes, product_at
 
 
 @pytest.mark.parametrize(("rows", "inner", "width"), [(1, 1, 1), (21, 5, 15), (16, 40, 33)])
@@ -9,9 +9,6 @@ def test_narrow_products_agree_with_numpy(rows, inner, width):
     rng = np.random.default_rng(0)
     left, right = (rng.standard_normal(shape, "f4") for shape in ((rows, inner), (inner, width)))
     product = left @ right
-    found = times(in_lanes(left), in_lanes(right))
-    np.testing.assert_allclose(found, in_lanes(product), atol=1e-4)
-    np.testing.assert_allclose(transposed_times(left, found), in_lanes(left.T @ product), atol=1e-3)
     cells = rng.integers(rows, size=9), rng.integers(width, size=9)
     picked = product_at(in_lanes(left), in_lanes(right.T), *cells)
     np.testing.assert_allclose(picked, product[cells], atol=1e-4)

@@ -80,7 +80,7 @@ def regress(
         rows: the int64 starts, int32 columns and values of n compressed rows.
         weights: (n,).
         prior, noise, previous: (n, d) prior means, standard normal numbers, and the last draws.
-            Further columns are ignored, and come back unset in the mean and the draw.
+            Further columns of the noise are ignored.
         carry: the new draw's correlation with the last. Below 0 it lands across the mean, which
             moves a chain much faster than a random walk (over-relaxation: Adler, 1981).
     """

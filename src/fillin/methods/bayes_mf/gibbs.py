@@ -13,8 +13,9 @@ import numpy as np
 from fillin.core.arrays import Floats, Ints
 from fillin.core.runtime import Run
 from fillin.data.ratings.matrix import Ratings
-from fillin.numerics.narrow import in_lanes, times, transposed_times
+from fillin.numerics.linear import triangular_inverse
 from fillin.numerics.ridge import Regressors, regress
+from fillin.numerics.simd import padded
 
 # Each draw's correlation with the last. These did the work of four times the sweeps.
 _CARRY, _SLOPE_CARRY = -0.8, -0.85
@@ -62,10 +63,8 @@ class Side:
         self.observe(ratings)
         self.traits = np.ascontiguousarray(traits, np.float32)
         self.hyperprior, self.run, self.rng = hyperprior, run, run.rng()
-        # The arithmetic runs on whole lanes, of which `draw` and `mean` are views.
-        self._draw = in_lanes(_first_draw(ratings, traits, rank, hyperprior.first_size, self.rng))
-        self._mean = np.zeros_like(self._draw)
-        self.draw, self.mean = self._draw[:, : rank + 1], self._mean[:, : rank + 1]
+        self.draw = _first_draw(ratings, traits, rank, hyperprior.first_size, self.rng)
+        self.mean = np.zeros_like(self.draw)
         self.weights = np.ones(len(traits), np.float32)
         self.slopes = np.zeros((traits.shape[1], rank + 1))
         self.root: Floats = np.eye(rank + 1)
@@ -75,7 +74,9 @@ class Side:
         self._trait_gram = precise.T @ precise
         self._blocks = _even_blocks(self.counts)
         self._moments = np.sum([self._moments_of(rows) for rows in self._blocks], axis=0)
-        self._normals = self.rng.standard_normal(self._draw.size + _SHIFTS, np.float32)
+        self._normals = self.rng.standard_normal(
+            len(traits) * padded(rank + 1) + _SHIFTS, np.float32
+        )
 
     def observe(self, ratings: Ratings) -> None:
         """Take these as the ratings that later draws explain."""
@@ -93,7 +94,7 @@ class Side:
         bartlett = self.rng.standard_normal((width, width)) * self._below
         np.fill_diagonal(bartlett, np.sqrt(self.rng.chisquare(freedom - np.arange(width))))
         root, inverse_root = _roots(scatter)
-        self._whiten, self.root = inverse_root.T @ bartlett, root @ _inverse(bartlett).T
+        self._whiten, self.root = inverse_root.T @ bartlett, root @ triangular_inverse(bartlett).T
         mean = inverse.T @ explained
         noise = inverse.T @ self.rng.standard_normal(mean.shape) @ self.root.T
         carry = _SLOPE_CARRY * settled
@@ -103,29 +104,24 @@ class Side:
 
     def draw_rows(self, other: "Side", precision: float, settled: bool) -> float:
         """Draw every row and its weight. Return the weighted sum of squared errors."""
-        root, whiten = in_lanes(self.root.T), in_lanes(self._whiten)
-        slopes = in_lanes(self.slopes @ self._whiten)
-        loadings = in_lanes(self.root)
-        predictors = times(other._draw, loadings[:-1])
-        predictors += loadings[-1]
-        design = Regressors(
-            predictors[:, : len(root)], other.draw[:, -1], other.weights * precision
-        )
-        normals = self._normals[self.rng.integers(_SHIFTS) :][: self._draw.size]
-        normals = normals.reshape(self._draw.shape)
+        root, whiten = self.root.T.astype(np.float32), self._whiten.astype(np.float32)
+        slopes = (self.slopes @ self._whiten).astype(np.float32)
+        predictors = other.draw[:, :-1] @ root.T[:-1] + root.T[-1]
+        design = Regressors(predictors, other.draw[:, -1], other.weights * precision)
+        normals = self._normals[self.rng.integers(_SHIFTS) :][: len(self._normals) - _SHIFTS]
+        normals = normals.reshape(len(self.draw), -1)
 
         def draw_block(rows: slice) -> tuple[Floats, Floats]:
             found = regress(
                 (self.starts[rows.start : rows.stop + 1], self.columns, self.values),
                 design,
                 self.weights[rows],
-                times(self.traits[rows], slopes),
+                self.traits[rows] @ slopes,
                 normals[rows],
-                times(self._draw[rows], whiten),
+                self.draw[rows] @ whiten,
                 _CARRY * settled,
             )
-            times(found.mean, root, self._mean[rows])
-            times(found.draw, root, self._draw[rows])
+            self.mean[rows], self.draw[rows] = found.mean @ root, found.draw @ root
             return self._moments_of(rows), found.squares
 
         moments, parts = zip(*self.run.map(draw_block, self._blocks), strict=True)
@@ -138,9 +134,8 @@ class Side:
 
     def _moments_of(self, rows: slice) -> Floats:
         """Return the draws' products with themselves, then with the traits."""
-        draw, width = self._draw[rows], self.draw.shape[1]
-        products = transposed_times(draw, draw)[:width], transposed_times(self.traits[rows], draw)
-        return np.vstack(products, dtype=np.float64)[:, :width]
+        draw = self.draw[rows]
+        return np.vstack([draw.T @ draw, self.traits[rows].T @ draw], dtype=np.float64)
 
 
 @dataclass
@@ -173,13 +168,7 @@ class FactorChain:
 def _roots(matrix: Floats) -> tuple[Floats, Floats]:
     """Return the Cholesky factor and its inverse."""
     root = np.linalg.cholesky(matrix)
-    return root, _inverse(root)
-
-
-def _inverse(lower: Floats) -> Floats:
-    from scipy.linalg import lapack
-
-    return np.asarray(lapack.dtrtri(lower.T)[0].T)
+    return root, triangular_inverse(root)
 
 
 def _first_draw(

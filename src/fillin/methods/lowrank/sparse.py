@@ -6,6 +6,7 @@ gaps they take far fewer sweeps than refilling does.
 """
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -16,6 +17,7 @@ from fillin.data.ratings.matrix import Ratings
 from fillin.methods.lowrank.biscale import BiScale
 from fillin.methods.lowrank.solver import HELD_OUT, best_along
 from fillin.methods.rating_model import RatingModel
+from fillin.numerics.narrow import in_lanes, product_at
 from fillin.numerics.ridge import Regressors, regress
 from fillin.numerics.svd import subspace_iteration
 
@@ -69,7 +71,7 @@ class SoftFactors(RatingModel):
         return cls(biscale, users, items, unit, shrinkage)
 
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
-        residuals = self.unit * _products(self.users, self.items, users, items, run)
+        residuals = self.unit * product_at(*self._in_lanes, users, items).astype(np.float64)
         return self.biscale.restore(residuals, users, items)
 
     def rows(self, users: Ints, run: Run) -> Floats:
@@ -81,6 +83,10 @@ class SoftFactors(RatingModel):
         residuals = replace(newcomers, values=biscale.residuals(newcomers).values / self.unit)
         users = _factors(residuals, self.items, self.shrinkage, run)
         return replace(self, biscale=biscale, users=users)
+
+    @cached_property
+    def _in_lanes(self) -> tuple[Floats, Floats]:
+        return in_lanes(self.users), in_lanes(self.items)
 
 
 def _choose(residuals: Ratings, noise: Floats, run: Run) -> tuple[float, Floats]:
@@ -96,7 +102,7 @@ def _choose(residuals: Ratings, noise: Floats, run: Run) -> tuple[float, Floats]
         for _ in range(_SWEEPS_A_STOP):
             users = _factors(by_user, items, shrinkage, run)
             items = _factors(by_item, users, shrinkage, run)
-        misses = held.values - _products(users, items, held.users, held.items, run)
+        misses = held.values - product_at(in_lanes(users), in_lanes(items), held.users, held.items)
         return float(np.linalg.norm(misses)), (shrinkage, items)
 
     matrix = residuals.to_sparse()
@@ -118,16 +124,6 @@ def _factors(ratings: Ratings, others: Floats, shrinkage: float, run: Run) -> Fl
 
     size = min(_ROWS_A_BLOCK, ratings.n_users // 4 + 1)
     return np.vstack(run.map(regress_block, blocks(ratings.n_users, size)))
-
-
-def _products(left: Floats, right: Floats, rows: Ints, columns: Ints, run: Run) -> Floats:
-    products = np.empty(len(rows))
-
-    def multiply(part: slice) -> None:
-        products[part] = np.einsum("ij,ij->i", left[rows[part]], right[columns[part]])
-
-    run.map(multiply, blocks(len(rows), 8192))
-    return products
 
 
 def _relative_change(old: tuple[Floats, Floats], new: tuple[Floats, Floats]) -> float:
