@@ -169,6 +169,13 @@ def test_numbers_of_other_types_count_as_their_values():
     assert len(fillin.datasets.ratings(np.int8(100), np.int8(100), np.uint8(200))) == 200
 
 
+@pytest.mark.parametrize("call", [fillin.impute, fillin.ampute, fillin.profile, fillin.compare])
+def test_a_table_too_long_for_the_memory_is_refused_before_it_is_converted(call, monkeypatch):
+    monkeypatch.setattr("fillin.core.memory.usable_memory", lambda: 2**30)
+    with pytest.raises(fillin.FillinError, match="needs over"):
+        call(np.broadcast_to([1.0, np.nan, 3.0], (10**12, 3)))
+
+
 @pytest.mark.parametrize("make", [fillin.datasets.ratings, fillin.datasets.poisson])
 def test_data_too_large_to_generate_is_refused(make, monkeypatch):
     monkeypatch.setattr("fillin.files.limits.usable_memory", lambda: 2**30)

@@ -39,7 +39,7 @@ _TRIAL_COLUMNS = (
 
 @dataclass(frozen=True)
 class Benchmark:
-    """The data sets and the candidates, and the arguments that a user of the winner must repeat."""
+    """The data sets and the candidates. `given` are the arguments to repeat in the final call."""
 
     task: Literal["table", "target", "ratings"]
     datasets: Mapping[str, Dataset]

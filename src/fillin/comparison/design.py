@@ -43,7 +43,7 @@ class Case:
     bootstrap: bool = False
 
     def own(self, run: Run) -> Run:
-        """Return streams that depend on this case alone, not on what else is in the grid."""
+        """Return random streams that depend on this case alone, not on the rest of the grid."""
         traits = (self.rows, self.columns, self.mechanism, self.rate, self.repeat)
         return run.child(crc32(repr(traits).encode()))
 
@@ -59,7 +59,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Defaults:
-    """What suits one data set, where the user says nothing."""
+    """The sample's size, the way of hiding and the number of masks that suit one data set."""
 
     rows: int
     columns: int
@@ -70,7 +70,7 @@ class Defaults:
 
 @dataclass(frozen=True)
 class MaskDesign:
-    """The user's say over the cases, as `fillin.compare` documents it. Empty means unsaid."""
+    """The options that choose the cases, as in `fillin.compare`. An empty one takes the default."""
 
     mechanisms: list[str]
     rates: list[float]
@@ -132,7 +132,7 @@ class MaskDesign:
 
 
 def as_list(given: Any) -> list[Any]:
-    """Take None, one thing or several."""
+    """Return an argument that may be None, one thing or several as a list."""
     if given is None:
         return []
     several = np.iterable(given) and not isinstance(given, str) and not hasattr(given, "fit")

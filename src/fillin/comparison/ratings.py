@@ -243,9 +243,9 @@ class RatingSplit:
 
     @cached_property
     def _ranker(self) -> tuple[Ranker, float]:
-        """What the default order knows besides a method's predictions, and the seconds it took.
+        """The model that turns any method's predictions into lists, and the seconds it took.
 
-        It is the same for all. It ranks for what comes next only if that is what was held out.
+        All methods share it. It only learns from the times if the latest ratings were held out.
         """
         known = self.known if self.in_order else replace(self.known, times=None)
         return timed(lambda: Ranker.fit(known, self.implicit, self.run, self.events), np.inf)

@@ -136,7 +136,7 @@ class Judge:
         return by_mask(self.trials, self.score)
 
     def _margins_from(self, leader: str) -> tuple[pd.Series, pd.Series]:
-        """Return how far luck may move each method's two costs from the leader's."""
+        """Return 95% margins for each method's difference from the leader, in error and time."""
         if leader not in self._margins:
             line = self.lines.loc[leader]
             # The cost of NDCG is popularity's over the method's. The others' is the score itself.

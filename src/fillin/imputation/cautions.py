@@ -16,7 +16,7 @@ from fillin.rules.implied import Implied
 from fillin.rules.order import Order
 from fillin.rules.possible_values import PossibleValues
 
-_MOST_SHOWN = 6
+MOST_SHOWN = 6
 _LONGEST = 100
 
 
@@ -34,17 +34,17 @@ def rules_in_brief(rules: Iterable[Rule], filled: Container[Hashable] | None = N
         and not (isinstance(rule, PossibleValues) and rule.is_plain)
     ]
     texts = [_shortened(str(rule)) for rule in rules if not isinstance(rule, PossibleValues)]
-    parts = texts[:_MOST_SHOWN]
+    parts = texts[:MOST_SHOWN]
     if len(texts) > len(parts):
         parts.append(f"{len(texts) - len(parts):,} more")
     if scales := [rule.column for rule in rules if isinstance(rule, PossibleValues)]:
-        parts.append(f"the possible values of {listed(scales, _MOST_SHOWN)}")
+        parts.append(f"the possible values of {listed(scales, MOST_SHOWN)}")
     return "; ".join(parts)
 
 
 def on_broken(broken: Mapping[str, Ints], first: int) -> list[str]:
     """Name the rules that known cells break, with rows counted from `first`."""
-    shown = list(broken.items())[:_MOST_SHOWN]
+    shown = list(broken.items())[:MOST_SHOWN]
     parts = [f"{_shortened(text)} in {_rows(rows + first, 5)}" for text, rows in shown]
     if len(broken) > len(parts):
         parts.append(counted(len(broken) - len(parts), "more rule"))

@@ -21,7 +21,7 @@ _SHIFT = 0.3  # In deviations: a mean that moves less is let be.
 
 
 class UsualRows(Record):
-    """The numbers at fit, as a normal distribution. Distances from it are Mahalanobis'.
+    """A normal distribution of the numbers at fit, to measure new rows' distance from.
 
     Attributes:
         moments: (2, p), each column's mean and deviation.
@@ -86,9 +86,9 @@ class UsualRows(Record):
     def widened(
         self, ends: Floats, values: Floats, column: int, strangeness: Floats, level: float
     ) -> Floats:
-        """Move (2, r) ends out by as much as the rows' departure could have moved their fills.
+        """Widen the (2, r) ends of a column's intervals in proportion to each row's strangeness.
 
-        They need go no further than to take in what the column used to hold.
+        No end moves further than it takes to cover the column's usual range.
         """
         mean, deviation = self.moments[:, column]
         normal = NormalDist().inv_cdf((1 + level) / 2)
@@ -137,7 +137,7 @@ def _distances(scores: Floats, normal: Normal) -> tuple[Floats, Ints]:
 
 
 def _wander(table: Table, columns: Ints) -> Bools:
-    """Tell the columns whose successive values are far more alike than any two.
+    """Tell the autocorrelated columns, whose level is expected to move with time.
 
     Without a time the rows may just be sorted, so only a count or a clock, which never falls, does.
     """

@@ -73,7 +73,8 @@ class Tally:
     """The gaps and fills of each column, and why gaps were left, over all batches.
 
     Attributes:
-        ruled: the columns in which a rule leaves gaps. In `fillable`, the user did not give it.
+        ruled: the columns in which a rule leaves gaps.
+        fillable: those of them whose rule was found, so that `fill_all` can overrule it.
         fixed: the fills that follow from known cells by a rule.
         broken, without_clues: each batch's rows that break a rule, or have nothing to go on.
     """

@@ -69,7 +69,7 @@ def _asked(outcome: Outcome, position: int) -> Ints:
 
 
 def _chances(outcome: Outcome, position: int, rows: Ints) -> Floats:
-    """Return how likely each category is. One that a rule chose gets what the method's lacked."""
+    """Return the chance that each fill is right, or its upper bound if a rule replaced it."""
     assert outcome.fill.uncertainty is not None
     asked = _asked(outcome, position)
     chances = outcome.fill.uncertainty.chances(position, asked)[asked.searchsorted(rows)]
@@ -81,7 +81,7 @@ def _chances(outcome: Outcome, position: int, rows: Ints) -> Floats:
 
 
 def _ends(outcome: Outcome, position: int, rows: Ints, level: float) -> Floats:
-    """Return (2, r) ends. Where a rule moved a fill out from between them, they move along."""
+    """Return (2, r) ends of intervals. One that a rule moved its fill out of is shifted alike."""
     assert outcome.fill.uncertainty is not None
     asked = _asked(outcome, position)
     ends = np.array(outcome.fill.uncertainty.intervals(position, asked, level))
@@ -97,7 +97,7 @@ def _narrowed(values: Floats, ends: Floats, low: Floats, high: Floats) -> Floats
 
 
 def _around(values: Floats, ends: Floats, limits: Floats) -> Floats:
-    """Fit (2, r) ends to the values and the data's limits, without squashing any to a point."""
+    """Make (2, r) ends hold their values and keep to the limits, but never shrink to a point."""
     ends = np.array([np.minimum(ends[0], values), np.maximum(ends[1], values)])
     if limits[0] == limits[1]:  # The known cells are all alike; the method says how sure that is.
         return ends

@@ -139,10 +139,10 @@ class FillScorer:
         return self.energy(self._plain)
 
     def _pooled(self, losses: Floats) -> Floats:
-        """Let the columns of a kind that have few hidden cells share one sum.
+        """Add up the losses of columns with few hidden cells, within each way of scoring.
 
-        If they still have few, it is the sum of their whole kind: the ratio of two errors on one
-        cell can be anything.
+        If that is still too few, they take the sum of all columns that are scored like them: the
+        ratio of two errors on one cell can be anything.
         """
         pooled, counts = losses.copy(), self._counts
         for kind in (self._categorical, self.squared, ~self._categorical & ~self.squared):

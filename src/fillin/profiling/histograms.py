@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fillin.core.arrays import Floats, Ints
+from fillin.core.arrays import Array, Floats, Ints
 
 MOST_PANELS = 40
-_MOST_BINS = 30
+MOST_BINS = 30
 _MOST_CATEGORIES = 6
 
 
@@ -54,11 +54,11 @@ def _counted(name: str, kind: str, samples: Sequence[Floats], edges: Floats) -> 
     return Histogram(name, kind, _as_shares(counts), edges, clipped=clipped)
 
 
-def commonest(shares: Floats, categories: Sequence[object]) -> tuple[Ints, tuple[str, ...]]:
+def commonest(counts: Array, categories: Sequence[object]) -> tuple[Ints, tuple[str, ...]]:
     """Give each category a bin, with the rare ones sharing the last. Return the bins' names too."""
     if len(categories) <= _MOST_CATEGORIES:
         return np.arange(len(categories)), tuple(map(str, categories))
-    order = np.argsort(-shares, kind="stable")
+    order = np.argsort(-counts, kind="stable")
     common, rare = np.split(order, [_MOST_CATEGORIES - 1])
     names = *(str(categories[code]) for code in common), f"{len(rare):,} others"
     return order.argsort().clip(max=len(common)), names
@@ -70,12 +70,12 @@ def _edges(samples: Sequence[Floats]) -> Floats:
     low, high = reaches.min(), reaches.max()
     distinct = np.unique(samples[0])
     step = np.diff(distinct).min() if len(distinct) > 1 else max(1, abs(low) / 100, high - low)
-    bins = int(np.clip(2 * len(samples[0]) ** (1 / 3), 8, _MOST_BINS))
-    if high - low > 100 * _MOST_BINS * step:
+    bins = int(np.clip(2 * len(samples[0]) ** (1 / 3), 8, MOST_BINS))
+    if high - low > 100 * MOST_BINS * step:
         return np.linspace(low, high, bins + 1)
     steps = (high - low) / step
     # Bins that held unequal numbers of a scale's steps would show a comb.
-    width = step * (1 if steps <= _MOST_BINS else np.ceil(steps / bins))
+    width = step * (1 if steps <= MOST_BINS else np.ceil(steps / bins))
     first = distinct[0] + step * (np.floor((low - distinct[0]) / step + 0.5) - 0.5)
     return first + width * np.arange(int((high - first) / width) + 2)
 

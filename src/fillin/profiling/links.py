@@ -12,10 +12,10 @@ from fillin.core.arrays import Bools, Floats, Ints
 from fillin.core.runtime import Run
 from fillin.data.tables.columns import Column
 from fillin.data.tables.table import Table
+from fillin.profiling.histograms import MOST_BINS
 
 # The chance of reporting any link in a table whose gaps fall completely at random.
 _FALSE_ALARMS = 0.01
-_MOST_CATEGORIES = 30
 # Each column is tested against all others, so the work would otherwise grow with their square.
 MOST_TARGETS, _MOST_LINKS = 1000, 3
 _COMMON = 5
@@ -86,7 +86,8 @@ def find_links(
     strengths = _strengths(searched_gaps, binnings, run)
     for target, own_gaps, own in zip(targets, searched_gaps.T, strengths.T, strict=True):
         for at in np.argsort(-own, kind="stable")[: min(np.count_nonzero(own), _MOST_LINKS)]:
-            link = _best_split(columns[at], own[at], own_gaps, *binnings[at], searched.observed(at))
+            (bins, meanings), observed = binnings[at], searched.observed(at)
+            link = _best_split(columns[at], own[at], own_gaps, bins, meanings, observed)
             link = link.counted(gaps[:, target], table.values[:, at])
             # Rows that lack the predictor may have more gaps still. Its values then explain little.
             if link.separation > 0:
@@ -119,7 +120,7 @@ def binned(table: Table, position: int) -> tuple[Ints, Floats]:
     if not len(observed):
         return np.ones(table.n_rows, np.intp), np.array([-1.0])
     if table.levels[position]:
-        common = np.argsort(-table.category_counts(position), kind="stable")[:_MOST_CATEGORIES]
+        common = np.argsort(-table.category_counts(position), kind="stable")[:MOST_BINS]
         bin_of = np.full(table.levels[position], len(common))
         bin_of[common] = np.arange(len(common))
         meanings, observed_bins = np.append(common, -1.0), bin_of[observed.astype(np.intp)]

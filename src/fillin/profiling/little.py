@@ -63,7 +63,7 @@ def little_test(features: Floats, gaps: Bools, run: Run) -> LittleTest | None:
 
 
 def _estimable(features: Floats) -> Ints:
-    """Choose the fullest columns, as many as leave each two values for every coefficient."""
+    """Choose the fullest columns, while each has over twice as many values as there are columns."""
     counts = np.count_nonzero(~np.isnan(features), axis=0)
     fullest = np.argsort(-counts, kind="stable")
     return np.sort(fullest[counts[fullest] > 2 * np.arange(1, len(counts) + 1)])

@@ -6,9 +6,8 @@ from fillin.core.arrays import Floats, Ints
 from fillin.data.tables.table import Table
 from fillin.imputation.drift import even_sample
 from fillin.numerics.ranks import mid_ranks
+from fillin.profiling.histograms import commonest
 from fillin.profiling.links import binned
-
-_MOST_CATEGORIES = 8
 
 
 def main_predictors(table: Table, columns: list[int]) -> list[Ints]:
@@ -38,8 +37,8 @@ def _as_numbers(table: Table, column: int) -> Floats:
     observed = table.observed(column)[:, None]
     if not table.levels[column]:
         return mid_ranks(observed)
-    commonest = np.argsort(-table.category_counts(column), kind="stable")[:_MOST_CATEGORIES]
-    return (observed == commonest).astype(float)
+    bins, names = commonest(table.category_counts(column), range(table.levels[column]))
+    return (bins[observed.astype(np.intp)] == np.arange(len(names))).astype(float)
 
 
 def _explained(outcomes: Floats, bins: Ints) -> float:

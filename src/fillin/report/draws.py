@@ -176,7 +176,7 @@ def _draw(drawn: Drawn, axes: Axes) -> None:
 def _places(codes: Floats, column: Column, axis: Any) -> Floats:
     """Name the commonest categories on an axis, and return where each code stands on it."""
     counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp), minlength=len(column.categories))
-    places, names = commonest(counts / len(codes), column.categories)
+    places, names = commonest(counts, column.categories)
     letters = 14 if axis.axis_name == "y" else 42 // len(names)
     axis.set_ticks(range(len(names)), all_shortened(names, letters))
     return np.where(np.isnan(codes), np.nan, places[np.nan_to_num(codes).astype(np.intp)])

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fillin.comparison.result import Comparison
+from fillin.profiling.histograms import MOST_PANELS
 from fillin.recommendation.metrics import f1
 from fillin.report.axes import LEAST_SECONDS, log_ticks, number_ticks, share_ticks
 from fillin.report.charts import Axes, Chart, Panel
@@ -18,7 +19,6 @@ _SCORES = {
     "ratings": ("f1", "precision", "recall", "list_length", "rmse", "seconds"),
 }
 _PANEL = ["data", "mechanism", "rows"]
-_MOST_PANELS = 24
 _OTHERS = Mark("#d3dae1", "none", "■", "solid")
 
 
@@ -45,7 +45,7 @@ def grid_charts(result: Comparison, finished: Any, marks: dict[str, Mark]) -> li
         scores.remove("error")  # RMSE draws the same picture.
     means = grid_means(finished, scores)
     keys = _PANEL
-    if len(means[keys].drop_duplicates()) > _MOST_PANELS:
+    if len(means[keys].drop_duplicates()) > MOST_PANELS:
         keys = ["data"]
         means = means.groupby(["data", "method", "rate"])[scores].mean().reset_index()
     # A baseline that predicts no rating takes no time, and would squeeze the other lines.

@@ -8,6 +8,7 @@ import numpy as np
 from fillin.core.arrays import Floats
 from fillin.core.messages import Argument, Message
 from fillin.core.wording import counted
+from fillin.imputation.cautions import MOST_SHOWN
 from fillin.imputation.multiple.diagnostics import Distribution, Trace
 from fillin.imputation.multiple.imputations import Imputations
 from fillin.profiling.histograms import Histogram, histogram
@@ -22,7 +23,6 @@ from fillin.report.style import PALETTE
 from fillin.report.wording import ABSENT, named, percent, value_of
 
 _MOST_CHAINS = 20
-_MOST_FINDINGS = 5
 
 
 def imputations_page(
@@ -63,7 +63,7 @@ def imputations_page(
 
 def _findings(result: Imputations, faulty: list[Drawn]) -> list[str]:
     worst_first = sorted(faulty, key=lambda each: -each.out_of_range.mean())
-    findings = [f"Out of range in {each.finding()}" for each in worst_first[:_MOST_FINDINGS]]
+    findings = [f"Out of range in {each.finding()}" for each in worst_first[:MOST_SHOWN]]
     if result.unmixed:
         findings.append(f"The chains still move slowly in {named(result.unmixed, 8)}.")
     return findings

@@ -6,10 +6,10 @@ import numpy as np
 
 from fillin.core.arrays import Floats
 from fillin.report.charts import Axes
-from fillin.report.style import INK
+from fillin.report.style import SETTINGS
 
 # All lengths are in printer's points.
-_FONT = 9
+_FONT = SETTINGS["font.size"]
 _MARKER = 4.5
 _REACHES = (8, 15, 25, 37, 52, 70, 95)
 _ANGLES = np.radians([0, 180, 90, 270, 35, 145, 325, 215, 65, 115, 295, 245])
@@ -60,8 +60,6 @@ def _write(axes: Axes, name: str, point: Floats, offset: Floats, bold: bool, far
         textcoords="offset points",
         ha=("center", "left", "right")[across],
         va=("center", "bottom", "top")[up],
-        size=_FONT,
-        color=INK,
         weight="bold" if bold else "normal",
         arrowprops=leader | ends if far else None,
         in_layout=False,

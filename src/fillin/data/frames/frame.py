@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import narwhals.stable.v2 as nw
 
 from fillin.core.arrays import Array, Bools, Floats, Ints
 from fillin.core.errors import FillinError, listed
+from fillin.core.memory import MOST_SAMPLE_CELLS, check_room
 from fillin.data.frames.cells import Cells
 from fillin.data.frames.matrix_columns import MatrixColumns
 from fillin.data.frames.narwhals_columns import NarwhalsColumns
@@ -22,14 +23,19 @@ class Frame:
         library: the one that frames of results come in: the data's, or pandas for a matrix.
     """
 
+    # For `check_room`: a cell that is read is soon held three times over, as a float.
+    name: ClassVar[str] = "fillin"
+    bytes_a_cell: ClassVar[int] = 24
+    bytes_a_column_pair: ClassVar[int] = 0
+
     def __init__(self, data: Any) -> None:
         self.native, self._columns = data, _columns_of(data)
         self.named = not isinstance(self._columns, MatrixColumns)
         foreign = isinstance(self._columns, NarwhalsColumns)
         self.library = str(self._rows.implementation) if foreign else "pandas"
-        self.n_rows = len(
-            self._columns.frame if isinstance(self._columns, PandasColumns) else self._rows
-        )
+        pandas = self._columns if isinstance(self._columns, PandasColumns) else None
+        self.n_rows = len(pandas.frame if pandas else self._rows)
+        self._n_floats = int(pandas.is_float.sum()) if pandas else 0  # These are read together.
         self.names = self._columns.names
         self._cells: dict[Hashable, Cells] = {}
 
@@ -60,8 +66,11 @@ class Frame:
         return self._columns.read_index() if isinstance(self._columns, PandasColumns) else []
 
     def cells(self, name: Hashable) -> Cells:
-        """Read one column, once."""
+        """Read one column, once. Refuse if the columns in use could not be worked on in memory."""
         if name not in self._cells:
+            in_use = max(len(self._cells) + 1, self._n_floats)
+            if self.n_rows * in_use > MOST_SAMPLE_CELLS:
+                check_room(self, self.n_rows, in_use)
             self._cells[name] = self._columns.read(name)
         return self._cells[name]
 
