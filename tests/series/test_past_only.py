@@ -106,6 +106,21 @@ def test_a_file_gets_the_decimals_that_it_has_had_so_far(tmp_path):
     assert {len(line.partition(".")[2]) for line in written[1][5:]} == {1}
 
 
+def test_intervals_are_those_of_the_fills_and_do_not_look_ahead():
+    rng = np.random.default_rng(0)
+    frame, arguments = log(rng, 3), {"time": "time", "group": "site", "past_only": True}
+    cells, later = (
+        fillin.intervals(rows, **arguments).query("row < 200 and column in ['flow', 'promo']")
+        for rows in (frame, with_another_future(frame, 200, rng))
+    )
+    filled = fillin.impute(frame, **arguments)
+    flows = cells[cells["column"] == "flow"]
+    assert flows["value"].tolist() == filled["flow"][flows["row"]].tolist()
+    pd.testing.assert_frame_equal(
+        *(each.drop(columns="probability").reset_index(drop=True) for each in (later, cells))
+    )
+
+
 def test_rows_need_not_be_in_the_order_of_time():
     frame = log(np.random.default_rng(0), 3)
     arguments = {"method": "interpolate", "time": "time", "group": "site", "past_only": True}

@@ -17,6 +17,7 @@ from fillin.core.arrays import Array, Bools, Floats, Ints
 from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
 from fillin.core.runtime import Run
+from fillin.data.frames.cells import Cells
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
 from fillin.data.tables.kinds import describe
@@ -30,7 +31,7 @@ from fillin.methods.splice import Piece, splice
 from fillin.methods.table_model import Fill
 from fillin.rules.ruleset import RuleSet
 
-_GROWTH = 1.5
+_FIRST_CUTS, _GROWTH = (0, 1, 2, 4, 8, 16), 1.5
 
 
 class PastFill(NamedTuple):
@@ -135,11 +136,16 @@ class _Stretch:
                 continue
             columns[place], rows = target, wanted[:, place]
             if column.categories:
-                codes = np.array(whole.modelled[target].codes(column.categories))
-                values[rows, place] = codes[values[rows, place].astype(np.intp)]
-        return Piece(
-            Fill(values, uncertainty=self.fill.uncertainty), wanted, columns, self.rows[:, None]
-        )
+                cells = Cells("category", values[rows, place], column.categories)
+                is_coded = bool(whole.modelled[target].categories)  # Or ids that became numbers.
+                codes = (
+                    whole.modelled[target].encode(cells)
+                    if is_coded
+                    else cells.by_category(column.categories)
+                )
+                values[rows, place] = codes
+        fill = Fill(values, uncertainty=self.fill.uncertainty)
+        return Piece(fill, wanted, columns, self.rows[:, None])
 
 
 def _changes(stretches: list[_Stretch]) -> Changes:
@@ -171,18 +177,17 @@ class _History:
     def stretches(self) -> Iterator[tuple[int, int]]:
         """Yield the first and the past-the-last rank of each stretch that has gaps."""
         frame, schema, table = self.whole.rows
-        cuts = [0, 1]
+        cuts = list(_FIRST_CUTS)
         while cuts[-1] < table.n_rows:
-            cuts.append(max(cuts[-1] + 1, int(cuts[-1] * _GROWTH)))
+            cuts.append(int(cuts[-1] * _GROWTH))
         # The rules keep a column at 0 or more for a whole stretch, if it has been so far.
         for name in {name for rule in self.whole.given for name in rule.columns}:
             cuts += np.flatnonzero(frame.cells(name).numbers[self.order] < 0)[:1].tolist()
         gaps = np.zeros(table.n_rows, bool)
         for place in schema.with_gaps:
             gaps |= frame.cells(schema.columns[place].name).gaps
-        return (
-            span for span in pairwise(sorted(set(cuts))) if gaps[self.order[slice(*span)]].any()
-        )
+        gaps = gaps[self.order]
+        return ((begin, end) for begin, end in pairwise(sorted({*cuts})) if gaps[begin:end].any())
 
     def fill(self, begin: int, end: int, method: Method, run: Run, max_gap: Any) -> _Stretch:
         """Learn from the rows up to the rank `begin`, and fill those from there to `end`."""
@@ -190,9 +195,8 @@ class _History:
         past, so_far = (Frame(whole.frame.with_rows(kept)) for kept in (in_past, in_sight))
         columns = [self._described(column, past) for column in whole.schema.columns]
         known = self._encoded(past, columns, in_past)
-        rows = self._encoded(
-            so_far, [_with_new_categories(each, so_far) for each in columns], in_sight
-        )
+        columns = [_with_new_categories(column, so_far) for column in columns]
+        rows = self._encoded(so_far, columns, in_sight)
         is_new = self.ranks[in_sight, None] >= begin
         rows = rows._replace(table=replace(rows.table, wanted=rows.table.wanted & is_new))
         rules = without_grids(RuleSet.learnt(whole.given, known))
@@ -224,12 +228,9 @@ class _History:
                 self._first_known[name] = describe(name, alone, *declared)
             found = self._first_known[name]
             found = replace(found, span=(0.0, 0.0), step=min(found.step, 1e-6), local=False)
-        if (
-            cells.form == "text"
-            and found.modelled
-            and found.kind not in ("categorical", column.kind)
-        ):
-            found = describe(name, cells, asked=True)  # Its type is text, whatever it holds so far.
+        is_mixed = cells.form == "text" and found.kind not in ("categorical", column.kind)
+        if is_mixed and found.modelled:  # Dates or numbers so far, in a column of text.
+            found = describe(name, cells, asked=True)
         return replace(found, fill=column.fill, bounds=column.bounds)
 
     def _encoded(self, frame: Frame, columns: list[Column], kept: Bools) -> Encoded:
@@ -246,9 +247,8 @@ def _with_new_categories(column: Column, frame: Frame) -> Column:
     if not column.categories:
         return column
     known = {*column.categories, *(column.spellings or ())}
-    new = (
-        each for each in frame.cells(column.name).as_categories().categories if each not in known
-    )
+    seen = frame.cells(column.name).as_categories().categories
+    new = (category for category in seen if category not in known)
     return replace(column, categories=(*column.categories, *new))
 
 

@@ -62,7 +62,7 @@ class Column(Record, fields_saved_as={"categories": "labels"}):
         """Turn cells into numbers. A gap, a new category or a huge value is NaN."""
         if self.kind == "categorical":
             cells = cells.as_categories()
-            return cells.by_category(self.codes(cells.categories))
+            return cells.by_category(self._codes(cells.categories))
         if self.kind == "date" and cells.form == "text":
             cells = dates.from_iso(cells) or cells
         found = "number" if cells.form in ("float", "integer") else cells.form
@@ -121,7 +121,7 @@ class Column(Record, fields_saved_as={"categories": "labels"}):
         types = {"date": "M8[us]", "duration": "m8[us]"}
         return np.zeros(count, bool).astype(types.get(cells.form, "O"))
 
-    def codes(self, categories: tuple[Any, ...]) -> list[float]:
+    def _codes(self, categories: tuple[Any, ...]) -> list[float]:
         """Look categories up. A reader may take for 7 in one batch what was "7" in another."""
         code_of: dict[Any, float] = {
             category: code for code, category in enumerate(self.categories)

@@ -24,8 +24,7 @@ from fillin.methods.table_model import Fill, Model
 _EARLY, _LATE = 0.6, 0.7  # Quantiles of the time.
 _FEWEST_ROWS, _MOST_ROWS = 40, 4000
 _HIDDEN = 0.15
-# Kriging is the safer for rows that are later still: in a near tie, and above all in a trend.
-_MARGIN, _MARGIN_IN_TREND = 1.05, 1.5
+_MARGIN = 1.05  # In a near tie, kriging is the safer for rows that are later still.
 
 
 class ByColumn(Model):
@@ -66,11 +65,7 @@ def for_later_rows(
     holed = late.hiding(holed.wanted & follows)
     models = stack(early).model, fill_by_kriging(early, estimate, run).model
     stacked, along = (_errors(late, holed, model.fill(holed, run)) for model in models if model)
-    beyond = (late.values < np.fmin.reduce(early.values)) | (
-        late.values > np.fmax.reduce(early.values)
-    )
-    margins = np.where(2 * beyond.sum(axis=0) > late.counts, _MARGIN_IN_TREND, _MARGIN)
-    if not (kriged := follows & (along < margins * stacked)).any():
+    if not (kriged := follows & (along < _MARGIN * stacked)).any():
         return fill
     series = fill_by_kriging(table, estimate, run).model
     assert series

@@ -6,11 +6,11 @@ import numpy as np
 
 from fillin.core.arrays import Bools
 from fillin.core.records import Record
+from fillin.data.tables.dates import DAY, MONTH
 from fillin.data.tables.table import Table
 from fillin.methods.interpolate import AdjacentRows, Timeline
 
-_DAY = 86_400.0
-_PERIODS = (_DAY / 2, _DAY, 7 * _DAY, 365.2425 * _DAY)
+_PERIODS = (DAY / 2, DAY, 7 * DAY, 12 * MONTH)
 
 
 class Seasonality(Record, saved_as="Rhythm"):
@@ -34,7 +34,8 @@ class Seasonality(Record, saved_as="Rhythm"):
             return table
         time = table.time[:, None]
         angles = 2 * np.pi * (time / np.array(self.periods) % 1)
-        return table.extended(np.hstack([np.sin(angles), np.cos(angles), *[time] * self.adds_time]))
+        phases = np.hstack([np.sin(angles), np.cos(angles)])
+        return table.extended(np.hstack([phases, time]) if self.adds_time else phases)
 
 
 def find_seasonality(table: Table) -> Seasonality:

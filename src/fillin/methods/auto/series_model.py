@@ -20,8 +20,6 @@ from fillin.methods.table_model import Fill, Model
 _STACKED_CELLS = 4_000_000
 _HELD_OUT, _HELD_OUT_IN_ALL = 2000, 100_000
 _SUPPORT_VALUES = 100_000
-_REPEATS = 4  # In a short series, each value is held out as if in several gaps.
-_STRETCHES = 20
 _PILED_VALUES = 500
 
 
@@ -31,7 +29,7 @@ class SeriesModel(Model):
     Attributes:
         centres: for a series without a usable value; NaN if the column had none.
         chances: (2, p), how often a category is the one before it, and the commonest.
-        trust: (p,), how far to go from seasonal interpolation towards kriging.
+        trust: (p,), the weight of kriging, against that of seasonal linear interpolation.
         residuals: by kriged column, probabilities and the quantiles of error over deviation.
     """
 
@@ -44,15 +42,11 @@ class SeriesModel(Model):
     estimate: Estimate = None
 
     def assess(self, table: Table, run: Run) -> Fill:
-        # A switch has two categories, and a third that came since the fit tells nothing.
-        known = (
-            replace(
-                table,
-                values=np.where((table.levels > 0) & (table.values > 1), np.nan, table.values),
+        known = table
+        if (labels := table.levels > 2).any():  # A switch's third category is new since the fit.
+            known = replace(
+                table, values=np.where(labels & (table.values > 1), np.nan, table.values)
             )
-            if (table.levels > 2).any()
-            else table
-        )
         predictor = self.process and Predictor(self.process, known)
         kriged = predictor.predict_gaps(run) if predictor else {}
         return self.finish(table, kriged)
@@ -101,7 +95,7 @@ class _KrigingUncertainty:
 
 
 def _possible(guesses: Floats, support: Support, table: Table, column: int) -> Floats:
-    """Move a column's guesses to possible values. Those next to a gap are, though new since fit."""
+    """Round guesses to the values seen at fit, or to a newer one that lies next to the gap."""
     found, known = support.nearest(guesses), np.unique(table.observed(column))
     if (support.nearest(known) == known).all():
         return found
@@ -160,7 +154,6 @@ def _fit(
             """Predict known cells from as far off as the gaps are predicted."""
             rng, known = run.rng(column - unknown[column]), np.flatnonzero(~table.gaps[:, column])
             rows = known[np.sort(rng.choice(len(known), min(count, len(known)), replace=False))]
-            rows = rows.repeat(min(count // len(rows), _REPEATS) if column in kriged else 1)
             windows = None
             if column in kriged:
                 windows = kriged[column][4:, rng.integers(kriged[column].shape[1], size=len(rows))]
@@ -187,16 +180,10 @@ def _fit(
 
 
 def _trust(misses: Floats, corrections: Floats, spreads: Floats) -> float:
-    """Return the share of the corrections to make: none unless they help in most stretches."""
-    shares = np.linspace(0, 1, 11)
-    errors = np.abs(misses - shares[:, None] * corrections) / (
-        spreads + 1e-3 * spreads.mean() + 1e-300
-    )
-    starts = np.unique(np.linspace(0, len(misses), _STRETCHES, endpoint=False).astype(int))
-    gains = np.add.reduceat(errors[0] - errors, starts, axis=1)
-    best = gains.sum(axis=1).argmax()
-    certainty = gains[best].mean() * np.sqrt(len(starts)) / (gains[best].std() + 1e-300)
-    return float(shares[best] * np.clip(certainty - 1.3, 0, 1))
+    """Return the share of the corrections that leaves the least absolute error, in deviations."""
+    shares, units = np.linspace(0, 1, 11), spreads + 1e-3 * spreads.mean() + 1e-300
+    errors = np.abs(misses - shares[:, None] * corrections) / units
+    return float(shares[errors.sum(axis=1).argmin()])
 
 
 def _chances(table: Table) -> Floats:

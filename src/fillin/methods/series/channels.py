@@ -8,7 +8,6 @@ import numpy as np
 
 from fillin.core.arrays import Floats, Ints
 from fillin.core.records import Record
-from fillin.data.tables.dates import DAY, MONTH
 from fillin.data.tables.table import Table
 
 CROWD = 16  # The least number of series whose mean is worth a channel.
@@ -17,10 +16,10 @@ _APART = 2**40  # Ticks between series that are laid end to end.
 
 
 class Grid(Record):
-    """Ticks of time.
+    """An even grid that times are rounded to. Its points are called ticks.
 
     Attributes:
-        tick: its length. 0 counts rows instead, where many share one time.
+        tick: the time between them. 0 counts rows instead, where many share one time.
         fineness: the ticks in the usual step from one row to the next.
     """
 
@@ -37,10 +36,7 @@ class Grid(Record):
             return cls(0.0, 0.0)
         steps = steps[steps > 0]
         origin, step = float(table.time.min()), float(np.quantile(steps, 0.25, method="lower"))
-        if table.dated and step >= 28 * DAY and abs(step - MONTH * round(step / MONTH)) < 3 * DAY:
-            step = MONTH * round(step / MONTH)
-        else:
-            step = float(steps[np.abs(steps - step) < step / 10].mean())
+        step = float(steps[np.abs(steps - step) < step / 10].mean())
         uneven = np.mean(np.abs(steps / step - np.rint(steps / step)) > 0.15) > 0.1
         return cls(origin, step / _FINE, _FINE) if uneven else cls(origin, step)
 
@@ -60,9 +56,10 @@ class Grid(Record):
 
 @dataclass(frozen=True)
 class Channels:
-    """The known values of some series, in compressed rows: one channel a column and slot.
+    """The known values of some series, in compressed rows. A channel is one column of one slot.
 
-    A slot is one group of rows, or all groups laid end to end so that they share parameters.
+    A slot is one group of rows or, where the groups share their parameters, all of them laid end
+    to end, too far apart to inform each other.
 
     Attributes:
         row_slots, row_ticks: (n,), for each row of the table. A slot of -1 leaves the row out.
@@ -85,9 +82,8 @@ class Channels:
         ticks, group, slots = grid.ticks(table), groups_of(table), max(len(names), 1)
         if names:
             places = {name: place for place, name in enumerate(names)}
-            row_slots = np.array(
-                [places.get(it, -1) for it in table.group_names or ("",)], np.int32
-            )[group]
+            slots_by_group = [places.get(name, -1) for name in table.group_names or ("",)]
+            row_slots = np.array(slots_by_group, np.int32)[group]
         else:
             row_slots = np.zeros(table.n_rows, np.int32)
             ticks += group * _APART
@@ -117,7 +113,7 @@ class Channels:
         ticks, values = [self.ticks], [self.values]
         for first in range(0, len(self), self.slots):
             own = range(first, first + self.slots)
-            moments = np.unique(np.concatenate([self[it][0] for it in own[:: 1 + len(own) // 64]]))
+            moments = np.unique(np.concatenate([self[at][0] for at in own[:: 1 + len(own) // 64]]))
             sums, counts = np.zeros((2, len(moments) + 1))
             for channel in own:
                 at = moments.searchsorted(self[channel][0])
@@ -127,7 +123,7 @@ class Channels:
             enough = np.flatnonzero(counts[:-1] >= max(CROWD, self.slots / 4))
             ticks.append(moments[enough])
             values.append(sums[enough] / counts[enough])
-        ends = np.cumsum([len(it) for it in ticks])[1:]
+        ends = np.cumsum([len(part) for part in ticks])[1:]
         starts = np.append(self.starts, ends)
         return replace(self, starts=starts, ticks=np.hstack(ticks), values=np.hstack(values))
 

@@ -25,29 +25,27 @@ def choose_partners(channels: Channels) -> Ints:
     by_slot = np.arange(len(channels)).reshape(-1, channels.slots).T.ravel()
     chosen = np.empty((len(channels), count), np.int64)
     for block in np.array_split(by_slot, len(blocks(len(channels), _BLOCK))):
-        swings = _swings(channels, block)
-        known = (swings != 0).astype(np.float32)
+        changes = _changes(channels, block)
+        known = (changes != 0).astype(np.float32)
         pairs = known @ known.T
-        likeness = (np.abs(swings @ swings.T) - 2 * np.sqrt(pairs)) / (pairs + 10)
+        likeness = (np.abs(changes @ changes.T) - 2 * np.sqrt(pairs)) / (pairs + 10)
         np.fill_diagonal(likeness, np.inf)
         chosen[block] = block[np.argsort(-likeness, axis=1, kind="stable")[:, :count]]
     return chosen
 
 
-def _swings(channels: Channels, block: Ints) -> Floats:
-    """Return (series, ticks) standardised departures from a moving mean; 0 where unknown."""
-    ticks = np.unique(np.concatenate([channels[it][0] for it in block[:: 1 + len(block) // 8]]))
+def _changes(channels: Channels, block: Ints) -> Floats:
+    """Return (series, ticks) standardised changes from the value before; 0 where unknown."""
+    ticks = np.unique(np.concatenate([channels[each][0] for each in block[:: 1 + len(block) // 8]]))
     ticks = ticks[np.linspace(0, len(ticks) - 1, min(len(ticks), _CELLS // len(block))).astype(int)]
-    swings = np.zeros((len(block), len(ticks)), np.float32)
-    for row, channel in zip(swings, block, strict=True):
+    changes = np.zeros((len(block), len(ticks)), np.float32)
+    for row, channel in zip(changes, block, strict=True):
         own, values = channels[channel]
         if len(own) > 2:
-            sums, places = np.append(0, np.cumsum(values - values[0])), np.arange(len(own))
-            low, high = (places - 24).clip(0), (places + 25).clip(max=len(own))
-            swing = values - values[0] - (sums[high] - sums[low]) / (high - low)
+            steps = np.diff(values, prepend=values[0])
             at = own.searchsorted(ticks).clip(max=len(own) - 1)
-            row[:] = np.where(own[at] == ticks, swing[at] / (swing.std() or 1), 0).clip(-4, 4)
-    return swings
+            row[:] = np.where(own[at] == ticks, steps[at] / (steps.std() or 1), 0).clip(-4, 4)
+    return changes
 
 
 def fit_correlations(channels: Channels, partners: Ints, loadings: Floats, table: Floats) -> Floats:
@@ -96,14 +94,8 @@ def _cross_sums(
             shared[count, 0], shared[count, 1] = own, other
             count, other = count + 1, other + 1
     gram, moments = np.zeros((_BAND_COUNT, _BAND_COUNT)), np.zeros(_BAND_COUNT)
-    design, pairs, weight, last_lag, scale, other_scale = (
-        np.zeros(_BAND_COUNT),
-        0,
-        0.0,
-        -1,
-        1.0,
-        1.0,
-    )
+    design, pairs, weight = np.zeros(_BAND_COUNT), 0, 0.0
+    last_lag, scale, other_scale = -1, 1.0, 1.0
     for apart in (1, 2, 4, 8, 12, 24, 60, 168):
         for first in range(0, count - apart, 1 + 2 * (count // (2 * _MOST_PAIRS))):
             a, b = shared[first, 0], shared[first + apart, 0]
@@ -140,9 +132,9 @@ def lost_together(channels: Channels, columns: Ints, partners: Ints) -> Bools:
         gaps = np.flatnonzero(channels.table.gaps[:, column])
         for slot, own in by_slot(channels, gaps):
             channel, ticks = place * channels.slots + slot, channels.row_ticks[gaps[own]]
-            samples = [it[:: 1 + len(it) // 200] for it in (ticks, channels[channel][0])]
+            samples = [each[:: 1 + len(each) // 200] for each in (ticks, channels[channel][0])]
             for at, partner in enumerate(partners[channel]):
-                there, here = (_share_known(channels[partner][0], it) for it in samples)
+                there, here = (_share_known(channels[partner][0], sample) for sample in samples)
                 together[channel, at] = there < here / 2
     together[:, 0] = True
     return together

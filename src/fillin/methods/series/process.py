@@ -27,10 +27,11 @@ class Covariances(Record):
     """The parameters of c channels, each with m - 1 partners.
 
     Attributes:
-        groups: the names of those that have a slot. If there are none, all share one.
-        scales: the channels' deviations. If there are crowds, they follow the other channels.
+        groups: the series that have parameters of their own. If there are none, all share them.
+        means, scales: each channel's mean and standard deviation. The crowds, which are the means
+            of a column's series, come last if there are any.
         profiles: the fixed part of each cycle, which is taken out before all the rest.
-        loadings: the deviation that each shape has in each channel.
+        loadings: the standard deviation of each component of the covariance, in each channel.
         together: whether a partner's gaps come with the channel's own.
     """
 
@@ -45,7 +46,7 @@ class Covariances(Record):
 
 
 class Process(Record):
-    """Series in some columns. `layouts` has the pooled parameters, and then those by group."""
+    """A Gaussian process on some columns. `layouts` has pooled parameters, then those by group."""
 
     columns: Annotated[Ints, "(_+1) below p"]
     grid: Grid
@@ -54,8 +55,9 @@ class Process(Record):
 
     def is_sound(self) -> bool:
         width = len(self.columns)
-        sizes = (len(it.means) / width - max(len(it.groups), 1) in (0, 1) for it in self.layouts)
-        return all(sizes) and len(self.periods) <= 2 and all(1 < it <= REACH for it in self.periods)
+        crowds = (len(each.means) / width - max(len(each.groups), 1) for each in self.layouts)
+        periods_fit = len(self.periods) <= 2 and all(1 < each <= REACH for each in self.periods)
+        return periods_fit and all(count in (0, 1) for count in crowds)
 
 
 @dataclass
@@ -104,8 +106,9 @@ class Predictor:
             if len(left):
                 channels = self._by_group if fitted.groups else self._pooled
                 for slot, own in by_slot(channels, rows[left]):
-                    parts = (left[own[block]] for block in blocks(len(own), _BLOCK_ROWS))
-                    jobs += [(fitted, channels, place * channels.slots + slot, it) for it in parts]
+                    for block in blocks(len(own), _BLOCK_ROWS):
+                        channel = place * channels.slots + slot
+                        jobs.append((fitted, channels, channel, left[own[block]]))
                 left = left[channels.row_slots[rows[left]] < 0]
         run.map(predict_part, jobs)
         found[4:] *= grid.tick or 1
@@ -114,13 +117,13 @@ class Predictor:
     @property
     def numbers(self) -> list[int]:
         """The columns that can be predicted."""
-        return [it for it in self.process.columns.tolist() if not self.table.levels[it]]
+        return [column for column in self.process.columns.tolist() if not self.table.levels[column]]
 
     def predict_gaps(self, run: Run) -> dict[int, Floats]:
         """Predict the wanted cells of each column that has some."""
         wanted = self.table.wanted
-        columns = [it for it in self.numbers if wanted[:, it].any()]
-        found = run.map(lambda it: self.predict(it, np.flatnonzero(wanted[:, it]), run), columns)
+        columns = [column for column in self.numbers if wanted[:, column].any()]
+        found = run.map(lambda at: self.predict(at, np.flatnonzero(wanted[:, at]), run), columns)
         return dict(zip(columns, found, strict=True))
 
     @cached_property
@@ -177,9 +180,9 @@ def fit_process(table: Table, switches: bool = False) -> Process | None:
     periods = find_periods(pooled, grid, span)
     layouts = [_fit_covariances(pooled, columns, (), grid, periods, span)]
     if len(sizes) > 1 and table.group_names:
-        counts = np.array([np.bincount(group, ~table.gaps[:, it]) for it in columns])
+        counts = np.array([np.bincount(group, ~table.gaps[:, column]) for column in columns])
         long = np.flatnonzero(counts.min(axis=0) >= LONG)
-        if names := tuple(sorted(table.group_names[it] for it in long)):
+        if names := tuple(sorted(table.group_names[code] for code in long)):
             channels = Channels.of(table, grid, columns, names)
             layouts.append(_fit_covariances(channels, columns, names, grid, periods, span))
     return Process(columns, grid, periods, tuple(layouts))
@@ -206,11 +209,9 @@ def _fit_covariances(
         partners[:, -1] = len(channels) + np.arange(len(channels)) // channels.slots
         channels = channels.with_crowds(means, scales)
         more = (0, len(columns))
-        means, scales, spreads = (np.pad(it, more) for it in (means, scales, spreads))
-        partners, profiles = (
-            np.pad(partners, (more, (0, 0))),
-            np.pad(profiles, (more, (0, 0), (0, 0))),
-        )
+        means, scales, spreads = (np.pad(each, more) for each in (means, scales, spreads))
+        partners = np.pad(partners, (more, (0, 0)))
+        profiles = np.pad(profiles, (more, (0, 0), (0, 0)))
     variances = fit_variances(channels, grid, periods, span)
     # What the variogram does not reach lies between the groups. And no mean is known exactly.
     variances[:, LEVEL] = np.maximum(spreads - variances.sum(axis=1), spreads / 10)

@@ -37,7 +37,7 @@ def fit_profiles(ticks: Ints, values: Floats, periods: tuple[float, ...]) -> Flo
         found = design.T @ target
         scores = np.add.reduceat(design * (target - design @ found)[:, None], cycles)
         noise = np.square(scores).sum(axis=0) * len(cycles) / (len(cycles) - _LEAST_CYCLES)
-        noise, power = (it.reshape(-1, 2).sum(axis=1) for it in (noise, found**2))
+        noise, power = (each.reshape(-1, 2).sum(axis=1) for each in (noise, found**2))
         if not (power > (_CLEAR + np.log(len(power))) * noise).any():
             continue
         profile[:count] = basis @ (found * (1 - 2 * noise / (power + 1e-300)).clip(0).repeat(2))

@@ -1,4 +1,7 @@
-"""A series' covariance as a sum of fixed shapes, fitted to its variogram (Cressie, 1985)."""
+"""A series' covariance as a sum of fixed shapes, fitted to its variogram (Cressie, 1985).
+
+A shape is a correlation function, such as a Matern of one range. Only their variances are fitted.
+"""
 
 from functools import lru_cache
 
@@ -43,13 +46,14 @@ def shapes(fineness: int, periods: tuple[float, ...]) -> Floats:
 def find_periods(channels: Channels, grid: Grid, span: int) -> tuple[float, ...]:
     """Return the cycles to allow for, in ticks: the calendar's, and one that the values show."""
     calendar = (DAY, 7 * DAY, 12 * MONTH) if channels.table.dated and grid.tick else ()
-    periods = [it / grid.tick for it in calendar]
-    periods = [it for it in periods if 2.5 * grid.fineness < it <= min(span / 2, REACH / 4)]
-    found = _deepest_dip(channels, grid.fineness, span)
-    if found and all(abs(found / it - max(1, round(found / it))) > 0.1 for it in periods):
-        periods.insert(0, found)
-    elif found and not any(abs(found / it - 1) < 0.1 for it in periods):
-        periods.append(found)
+    shortest, longest = 2.5 * grid.fineness, min(span / 2, REACH / 4)
+    periods = [cycle / grid.tick for cycle in calendar if shortest < cycle / grid.tick <= longest]
+    if found := _deepest_dip(channels, grid.fineness, span):
+        ratios = found / np.array(periods)
+        if (np.abs(ratios - np.rint(ratios).clip(1)) > 0.1).all():
+            periods.insert(0, found)
+        elif (np.abs(ratios - 1) >= 0.1).all():  # A multiple of a cycle comes after the calendar's.
+            periods.append(found)
     return tuple(sorted(periods[:MOST_PERIODS]))
 
 
@@ -67,15 +71,7 @@ def _deepest_dip(channels: Channels, fineness: int, span: int) -> float:
         return 0.0
     lags, pairs = lags[:-1][usable], pairs[usable]
     heights = np.log(total[usable] / pairs + 1e-4)
-    # A series may stand still while it is not recorded, so lags across a night start afresh.
-    places, fresh = (
-        np.arange(len(lags)),
-        np.diff(lags, prepend=0) > np.maximum(lags / 4, 4 * fineness),
-    )
-    starts = np.maximum(places // 3, np.maximum.accumulate(places * fresh))
-    before = np.array(
-        [heights[start : max(at, start + 1)].max() for at, start in enumerate(starts)]
-    )
+    before = np.array([heights[at // 3 : max(at, 1)].max() for at in range(len(lags))])
     depths = before - heights - 5 / np.sqrt(pairs)
     depths[:-1][heights[1:] < heights[:-1]] = depths[-1] = -1
     if depths.max() < 0.1:
@@ -108,13 +104,10 @@ def fit_variances(channels: Channels, grid: Grid, periods: tuple[float, ...], sp
 
 
 def _lags(fineness: int, periods: tuple[float, ...], span: int) -> Ints:
-    """Return the edges of the bins: close at short lags and around each cycle's multiples."""
+    """Return the edges of the bins: close at short lags and within each cycle."""
     longest = min(max(span // 3, 4 * fineness), REACH)
     lags = [np.geomspace(1, longest + 1, 40)]
-    for period in periods:
-        lags.append(period * np.linspace(0, 1, 13)[1:])
-        around = fineness * np.array([-1.0, 0, 1, 2]) - (fineness - 1) / 2
-        lags += [period * multiple + around for multiple in (1, 2, 3, 5, 8)]
+    lags += [period * np.linspace(0, 1, 13)[1:] for period in periods]
     edges = np.unique(np.rint(np.concatenate(lags))).astype(np.int64)
     return edges[(edges >= 1) & (edges <= max(longest, *periods, 0) + 2 * fineness)]
 
