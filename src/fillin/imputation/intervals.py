@@ -22,14 +22,14 @@ def interval_frame(outcome: Outcome, level: float) -> Any:
     names, ranges = filler.schema.align(frame), prepared.rules.deduce(prepared.rows, filler.clip)
     fills, guessed = outcome.fill.values[rows, columns], prepared.for_method.wanted[rows, columns]
     value, low, high, probability = np.full((4, len(rows)), np.nan)
-    labels = np.full(len(rows), None, object)
+    labels, changes = np.full(len(rows), None, object), outcome.changes
     usual = filler.usual if outcome.is_new else None
     strangeness = usual.strangeness(prepared.for_method) if usual else np.zeros(0)
     for position in np.unique(columns).tolist():
         column, own = filler.schema.modelled[position], np.flatnonzero(columns == position)
         free = own[guessed[own]]  # A rule fixes the others.
         if column.kind == "categorical":
-            labels[own], probability[own] = [str(label) for label in column.decode(fills[own])], 1.0
+            labels[own], probability[own] = list(map(str, changes[names[column.name]][1])), 1.0
             if len(free):
                 probability[free] = _chances(outcome, position, rows[free])
             continue
