@@ -179,3 +179,11 @@ def test_refusals(data, options, message):
 def test_ratings_that_are_all_gaps():
     with pytest.raises(fillin.FillinError, match="holds no ratings"):
         fillin.profile(pd.DataFrame({"user": [1], "item": [1], "rating": [NAN]}), ratings=True)
+
+
+def test_predictors_are_sought_for_the_columns_with_most_gaps(monkeypatch):
+    monkeypatch.setattr("fillin.profiling.links.MOST_TARGETS", 1)
+    x, y, z = np.random.default_rng(0).normal(size=(3, 500))
+    frame = pd.DataFrame({"x": x, "y": np.where(x > 1, np.nan, y), "z": np.where(x > 0, np.nan, z)})
+    names = [[link.predictor.name for link in links] for links in fillin.profile(frame).links]
+    assert names == [[], [], ["x"]]

@@ -53,8 +53,8 @@ def sample_of(data: Any, random_state: Any, options: TableOptions, method: Metho
         rows = [part - first for part, first in zip(parts, [0, *ends[:-1]], strict=True)]
         sample = _each_partition(data, partial(_take, rows), _empty(data)).compute()
         # Integers with gaps arrive as floats, though Dask goes on treating them as integers.
-        integers = data.select_dtypes("integer").columns
-        return sample.astype(dict.fromkeys(sample[integers].select_dtypes("floating"), "Int64"))
+        widened = sample[data.select_dtypes("integer").columns].select_dtypes("floating")
+        return sample.astype(widened.convert_dtypes().dtypes.to_dict())
 
     sample = take(np.sort(rng.choice(ends[-1], size, replace=False)))
     in_stretches = size < ends[-1] and is_series(sample, options, method)
