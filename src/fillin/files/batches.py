@@ -29,11 +29,12 @@ from fillin.files.settings import ReadSettings
 from fillin.files.streams import Target, place_of, unpacked
 from fillin.files.texts import raw_bytes
 from fillin.files.values.columns import parse_like
+from fillin.files.writing import BATCH_CELLS
 
 # Fixed sizes, rather than the machine's memory, so that one seed gives one result anywhere.
 LARGE_TEXT_BYTES = 300_000_000
 LARGE_CELLS = 40_000_000
-BATCH_BYTES, BATCH_CELLS = 2**24, 2_000_000
+BATCH_BYTES = 2**24
 # Only where memory is short do batches begin sooner, and get smaller. A fill takes about so much
 # for a cell, and so many times what reading takes; a batch of text takes up to so much for a byte.
 _MEMORY_A_CELL, _FILL_TO_READ, _MEMORY_A_BYTE = 100, 3, 500

@@ -13,7 +13,7 @@ from fillin.files.streams import Target, check_writable, packing
 
 # Takes the pieces of one Arrow table in turn.
 TableWriter: TypeAlias = Callable[[Any], None]
-_BLOCK_CELLS = 2_000_000
+BATCH_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def table_writer(path: Target, **settings: Any) -> Iterator[TableWriter]:
 
 def blocks_of(table: Any) -> Iterator[Any]:
     """Cut a table into pieces whose text takes little memory."""
-    step = max(1, _BLOCK_CELLS // max(1, table.num_columns))
+    step = max(1, BATCH_CELLS // max(1, table.num_columns))
     return (table.slice(first, step) for first in range(0, len(table), step))
 
 

@@ -125,8 +125,6 @@ def _possible_separators(lines: list[str]) -> list[str]:
     first, *others = lines
     if hint := re.fullmatch(r"sep=([^\"':])", first):  # Excel's way to name it.
         return [hint[1]]
-    if most(re.compile(r"^[-\d.? ]*[\d.?]  +[-\d.?]").match):  # Numbers in aligned columns.
-        return [" "]
     words = [line.split() for line in lines]
     is_named = not re.search(r"[\s,;|#]|::", first.strip())  # The header of one column.
     if is_named and all(is_one_value(line) for line in others if line.strip() not in MARKS):

@@ -277,7 +277,7 @@ class Labelled(Document):
     def _rounded(self, edits: Edits) -> Edits:
         fills = {}
         for name, (rows, values) in edits.fills.items():
-            bounds = edits.bounds.get(name, (-np.inf, np.inf))
+            bounds = None if edits.exact else edits.bounds.get(name, (-np.inf, np.inf))
             fills[name] = rows, self.variables[name].storable(values, self.columns[name], bounds)
         return replace(edits, fills=fills)
 

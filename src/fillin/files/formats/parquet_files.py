@@ -10,7 +10,6 @@ from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow.parquet import ParquetFile
 
 from fillin.core.errors import FillinError, listed
@@ -20,7 +19,6 @@ from fillin.files.limits import check_cells
 RANGE_INDEX = "__range_index__"
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 _VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-_LAST_MICROSECOND = 2**63 // 1000
 # These keep the files of deleted and replaced rows, and a log that says which files still count.
 _LOGS = {"Delta": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json*"}
 
@@ -100,7 +98,9 @@ class ParquetFiles:
                 for times in batch.columns:
                     if pa.types.is_nested(times.type):
                         return True
-                    if (pc.max(pc.abs(times.cast(pa.int64()))).as_py() or 0) >= _LAST_MICROSECOND:
+                    try:
+                        times.cast(pa.timestamp("ns"))
+                    except pa.ArrowInvalid:
                         return True
         return False
 

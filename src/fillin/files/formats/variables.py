@@ -193,14 +193,14 @@ class StoredVariable:
         fixed = re.fullmatch(r"F\d+\.(\d+)|%\d+\.(\d+)fc?", self.format or "")
         return 0 if "int" in self.storage else int(fixed[1] or fixed[2]) if fixed else None
 
-    def storable(self, fills: Array, column: Any, bounds: tuple[float, float]) -> Array:
-        """Round fills as the `column` of values is rounded, and keep them off the missing codes."""
+    def storable(self, fills: Array, column: Any, bounds: tuple[float, float] | None) -> Array:
+        """Keep fills off the missing codes. Given `bounds`, round them as the `column` is."""
         if self.clock and fills.dtype.kind in "Mm":
             return self.clock.times(self.clock.counts(fills))
         if fills.dtype.kind not in "fi" or pa.types.is_dictionary(column.type):
             return fills
         known = column.drop_null()
-        if pa.types.is_floating(known.type) and len(known) >= PLENTY:
+        if bounds and pa.types.is_floating(known.type) and len(known) >= PLENTY:
             style = Numbers(plain_text(known.take(example_rows(np.ones(len(known), bool)))))
             fills = np.asarray(style.spell(fills, bounds).cast(pa.float64()))
         if not np.any(coded := self._in_missing_ranges(fills)):

@@ -13,12 +13,11 @@ from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
 from fillin.core.wording import counted
 from fillin.files.grid import CellGrid
-from fillin.files.layout.header import shape_of
+from fillin.files.layout.header import MOST_OUTER_ROWS, shape_of
 from fillin.files.layout.skipped import on_skipped
 from fillin.files.layout.totals import SUMMARY, find_totals
 from fillin.files.settings import ReadSettings
 
-_MOST_FOOTER_ROWS = 40
 # Headings and subtotals are for people to read, and no one reads a table this long.
 _MOST_ROWS_WITH_HEADINGS = 50_000
 _AVERAGE = re.compile(r"(?i)(average|avg|mean|median|mittelwert|moyenne|promedio):?")
@@ -81,7 +80,7 @@ def _footer_start(grid: CellGrid, first: int, width: int, typed: Sequence[int], 
     # Where records are often empty or nearly so, only a line with no separators sets a row apart.
     early = grid.filled[first:][grid.widths[first:] > 0][: min(1000, len(rows) // 2)]
     is_sparse = np.count_nonzero(early <= few_cells) > 0.15 * len(early)
-    for above, row in reversed(list(pairwise(rows[-_MOST_FOOTER_ROWS:].tolist()))):
+    for above, row in reversed(list(pairwise(rows[-MOST_OUTER_ROWS:].tolist()))):
         cells = grid.row(row)
         start, text = next((at, cell) for at, cell in enumerate(cells) if cell)
         values = {shape_of(cells[at]) for at in typed if at < len(cells)}
@@ -167,7 +166,7 @@ def _form(title: str) -> str:
 
 def _stands_out(title: str, names: set[str]) -> bool:
     """Tell whether a title has a colon, capitals or several words, where no name has."""
-    traits = (lambda it: it.endswith(":"), str.isupper, lambda it: " " in it)
+    traits = (lambda text: text.endswith(":"), str.isupper, lambda text: " " in text)
     return len(names) >= 5 and any(has(title) and not any(map(has, names)) for has in traits)
 
 

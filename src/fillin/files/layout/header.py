@@ -13,9 +13,9 @@ from fillin.files.grid import CellGrid
 
 Shape = Literal["gap", "number", "date", "text"]
 
-_MOST_TITLE_ROWS = 40
+# Rows of titles or of footnotes.
+MOST_OUTER_ROWS = 40
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 120, 1000
-_MOST_REMARKED = 100
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"(?i)\d+([-/:]|\. ?)\d[-/:\d TZ.+APM]*|\d+[- ]{_MONTH}[- ]\d+|{_MONTH} \d+, \d+"
@@ -44,7 +44,7 @@ class Head:
         rows = rows[: max(12, 20_000 // int(grid.widths[rows].max()))]
         self.cells = {int(row): grid.row(row) for row in rows}
         # The later rows are data, whatever stands above them; the very last may be a footer.
-        later = list(self.cells.values())[min(len(rows) // 2, _MOST_TITLE_ROWS) :]
+        later = list(self.cells.values())[min(len(rows) // 2, MOST_OUTER_ROWS) :]
         # Where there are few records, further rows of the header reach into them.
         values = [sum(shape_of(it) in ("number", "date") for it in row[:100]) for row in later[:5]]
         if (
@@ -70,7 +70,7 @@ class Head:
 
     def start(self) -> int:
         """Return the first row of the table, be it header or data."""
-        rows = list(self.cells)[:_MOST_TITLE_ROWS]
+        rows = list(self.cells)[:MOST_OUTER_ROWS]
         # Empty rows end a title, unless they are as common as in a table that is mostly gaps.
         is_sparse = np.count_nonzero(self.grid.filled[rows[0] : rows[-1]] == 0) > 5 + len(rows) / 4
         for above, row in pairwise([] if is_sparse else rows):
@@ -150,8 +150,6 @@ class Head:
 
     def _is_full(self, row: int) -> bool:
         cells, filled = self.cells[row], self.grid.filled[row]
-        if cells[0].startswith("#") and len(cells) != self.width:
-            return False
         if cells[0].startswith("```"):
             return False
         if len(cells) != self.width and self._is_remark_cut_up(row):
@@ -186,8 +184,6 @@ class Head:
         if row not in self.cells or self._words_among_values(row) < len(self._shapes(row)):
             return False
         cells = self.cells[row]
-        if set(cells) == {"", "-"} and not cells[0]:  # Units, where no column has one.
-            return True
         words = {cells[at] for at in self.typed if at < len(cells)} - SURE_MARKS - {""}
         below = {cell for other, texts in self.cells.items() if other > row for cell in texts}
         in_brackets = any(word[0] in "([" for word in words)
@@ -220,7 +216,7 @@ def _usual_width(records: list[list[str]], rows: list[list[str]]) -> int:
     """Return the number of columns, without any remarks that follow a record's last value."""
     widths = Counter(map(len, records))
     width = max(widths, key=lambda width: (widths[width] * width, widths[width]))
-    shapes = [list(map(shape_of, row)) for row in records if len(row) == width <= _MOST_REMARKED]
+    shapes = [list(map(shape_of, row)) for row in records if len(row) == width <= _SAMPLE_COLUMNS]
     if not shapes or not all("number" in row and row[-1] == "text" for row in shapes):
         return width
     bare = max(max(at for at, shape in enumerate(row, 1) if shape != "text") for row in shapes)

@@ -25,13 +25,12 @@ from fillin.files.values.parsing import (
     settle_dates,
 )
 from fillin.files.values.qualified import on_qualified, split_qualifiers
-from fillin.files.values.strays import Strays, on_strays
+from fillin.files.values.strays import MOST_NAMED, Strays, on_strays
 from fillin.files.values.text import Text
 from fillin.files.values.typed import apply_codes, each_column, own_numbers, validity, without_codes
 
 # The type of text in pandas 3, which pandas 2 must be told to use.
 _TEXT = dict.fromkeys([pa.string(), pa.large_string()], pd.StringDtype(na_value=np.nan))
-_MOST_DOUBTS = 6
 _NULLABLE = {
     **_TEXT,
     pa.bool_(): pd.BooleanDtype(),
@@ -198,7 +197,7 @@ def _stop_at(columns: Mapping[str, Parsed], doubts: list[FillinError]) -> None:
         texts = (it.values.unique() for it in columns.values() if isinstance(it.style, Text))
         messages.insert(0, on_strays(strays, {it for some in texts for it in some.to_pylist()}))
     if messages:
-        raise FillinError(*[part for it in messages[:_MOST_DOUBTS] for part in ("\n", it)][1:])
+        raise FillinError(*[part for it in messages[: 1 + MOST_NAMED] for part in ("\n", it)][1:])
 
 
 def _with_values(

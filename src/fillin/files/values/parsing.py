@@ -38,8 +38,8 @@ _EXAMPLES = 500
 PLENTY = 8
 # With no more distinct numbers than this, a column that also holds words is one of categories.
 FEW_NUMBERS = 6
-_CODE_WITH_DIGITS = re.compile(r"[\w/-]*\d[\w/-]*|[A-Z][A-Z\d./ ]* \d+")
-_LETTERED_CODE = re.compile(r"[A-Z]\d+(\.\d+)?")
+# Such as C130, V45.8, PC 17475 and 12b.
+_IDENTIFIER = re.compile(r"(?=.*\d)([\w/-]+|[A-Z][A-Z\d./ ]*)")
 _STARTS_AS_NUMBER = re.compile(rf"\W*\d|{BELOW_LIMIT}|{NOT_DETECTED}")
 _LETTER = re.compile(r"[^\W\d]")
 _CODE = r"^(0\d+|0[xX][0-9a-fA-F]+|\d{19,}|\+\d{9,})$"
@@ -104,11 +104,8 @@ class Parser:
             bare, qualified, flagged = split_qualifiers(cells, gaps, codes)
             if (qualified or flagged) and bare.null_count < len(bare):
                 parsed = self._typed(name, bare, gaps | flagged, marks | flagged, codes, strict)
-                if (
-                    parsed
-                    and isinstance(parsed.style, Numbers)
-                    and not _are_categories(parsed.values, qualified)
-                ):
+                is_number = parsed and isinstance(parsed.style, Numbers)
+                if parsed and is_number and not (qualified and _are_categories(parsed, qualified)):
                     return replace(parsed, qualified=qualified)
         return self._typed(name, cells, gaps, marks, codes, strict)
 
@@ -216,18 +213,20 @@ class Parser:
             return self._settled(name, parsed, pc.if_else(stray, None, cells))
         if isinstance(parsed.style, Dates) and parsed.style.is_clock:
             return None  # 25:10 is no time of day, so these are lengths of time or scores.
-        if not strict or distinct <= codes.values or _like_codes(distinct, parsed.values, whole):
+        if not strict or distinct <= codes.values or ID_NAME.search(name):
             return None
-        if whole and _holds_codes(cells, parsed.values):
+        named = [text for text in distinct if whole or text[0].isalpha()]
+        are_identifiers = 2 * sum(map(bool, map(_IDENTIFIER.fullmatch, named))) > len(distinct)
+        if are_identifiers or (whole and _holds_codes(cells, parsed.values)):
             return None
+        # Words are slips or marks if they are few among the cells, or among the distinct values.
         rare = len(strays) <= max(1, (len(cells) - cells.null_count) // 10)
-        # A few marks, however often they occur, do not make categories of measurements.
-        marks = len(distinct) <= FEW_NUMBERS or not any(map(_LETTER.search, distinct))
-        measured = pc.count_distinct(parsed.values).as_py() > (2 if whole else 1) * FEW_NUMBERS
-        if (rare or (marks and measured)) and not ID_NAME.search(name):
-            strays = Strays.among(cells, parsed.values, parsed.style, self.place)
-            return replace(parsed, strays=strays)
-        return None
+        n_values = pc.count_distinct(parsed.values).as_py()
+        n_words = sum(map(bool, map(_LETTER.search, distinct)))
+        are_marks = n_words <= min(FEW_NUMBERS, n_values // 10 if whole else n_values)
+        if not (rare or (are_marks and n_values > (2 if whole else 1) * FEW_NUMBERS)):
+            return None
+        return replace(parsed, strays=Strays.among(cells, parsed.values, parsed.style, self.place))
 
 
 def example_rows(present: Bools) -> Ints:
@@ -260,15 +259,6 @@ def settle_dates(columns: Mapping[str, Parsed]) -> dict[str, Parsed]:
     return settled
 
 
-def _like_codes(strays: set[str], values: Any, whole: bool) -> bool:
-    """Tell whether words make codes of the numbers: C130, V45.8, or boats 1 to 16, A and B."""
-    if not whole:
-        return all(map(_LETTERED_CODE.fullmatch, strays))
-    if sum(len(text) == 1 and text.isupper() for text in strays) > 1:
-        return bool(pc.max(values).as_py() < 30)
-    return 2 * sum(map(bool, map(_CODE_WITH_DIGITS.fullmatch, strays))) > len(strays)
-
-
 def _may_be_qualified(cells: Texts) -> bool:
     """Spare words and bare numbers the search for flags, which takes longer than reading them."""
     first = cells[:100].drop_null() if cells[:100].null_count < 80 else cells.drop_null()
@@ -277,16 +267,15 @@ def _may_be_qualified(cells: Texts) -> bool:
     return bool(bytes(raw_bytes(cells)).translate(None, b"0123456789.,-/:NA"))
 
 
-def _are_categories(values: Any, qualified: Qualified | None) -> bool:
-    """Recognise "4+" beside 1, 2 and 3, hotels of 3* and 4*, and house number 12 A."""
-    if not (qualified and _all_whole(values)):
+def _are_categories(parsed: Parsed, qualified: Qualified) -> bool:
+    """Tell whether the signs on whole numbers make categories: "4+" beside 1, 2 and 3, or 4*."""
+    values = parsed.values
+    if not _all_whole(values):
         return False
-    if pc.any(pc.match_substring_regex(qualified.texts, r"\d [A-Z]$")).as_py():
-        return True
-    repeats = len(values) > 2 * pc.count_distinct(values).as_py()
-    is_scale = _has_few_values(values) and (repeats or pc.max(values).as_py() < 100)
+    if parsed.strays and any(text[0].isdigit() for text in parsed.strays.texts):
+        return True  # Other endings, as in 12 B, show that those of 12 A are no flags.
     everywhere = len(qualified.rows) == len(values) - values.null_count
-    return is_scale and (everywhere or len(qualified.censored) > 0)
+    return _has_few_values(values) and (everywhere or len(qualified.censored) > 0)
 
 
 def _all_whole(values: Any) -> bool:

@@ -12,7 +12,7 @@ from fillin.core.messages import Argument, Message
 from fillin.data.notation import NOT_DETECTED, WORDS
 from fillin.files.grid import Texts
 
-_MOST_TEXTS, _MOST_COLUMNS = 20, 5
+_MOST_TEXTS, MOST_NAMED = 20, 5
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,12 @@ class Strays:
 def on_strays(columns: Mapping[str, Strays], categories: Collection[str] | None = None) -> Message:
     """Name the odd cells of all columns. `categories` are those of the file's text, if known."""
     parts: list[Any] = []
-    for name, it in list(columns.items())[:_MOST_COLUMNS]:
+    for name, it in list(columns.items())[:MOST_NAMED]:
         first, *others = (repr(text[:60]) for text in it.texts)
         also = f" (and further down {listed(others, _MOST_TEXTS)})" if others else ""
         parts.append(f"Column {name!r} holds {it.kind}, but {it.place} has {first}{also}. ")
-    if further := list(columns)[_MOST_COLUMNS:]:
-        parts.append(f"So it is with {listed(map(repr, further), _MOST_COLUMNS)}. ")
+    if further := list(columns)[MOST_NAMED:]:
+        parts.append(f"So it is with {listed(map(repr, further), MOST_NAMED)}. ")
     parts.append("Correct it, or add ")
     if gaps := {name: it.possible_gaps for name, it in columns.items() if it.possible_gaps}:
         texts = list(dict.fromkeys(text for some in gaps.values() for text in some))
