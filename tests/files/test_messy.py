@@ -140,6 +140,17 @@ def test_spaces_part_cells_only_between_values(file, text, names):
     assert list(fillin.read(file(text))) == names
 
 
+def test_aligned_numbers_before_a_tab_are_columns(file):
+    rows = ['18.0   8   130.0      3504.   1\t"ford torino"', '9.0   4   ?          980.   2\t"vw"']
+    assert fillin.read(file(lines(*rows * 15))).shape == (30, 6)
+
+
+def test_a_total_is_known_although_its_parts_have_gaps(file):
+    rows = ["Ayr,4,", "Bath,,3", "Cork,5,2", "Deal,6,4", "North Total,20,12", "Ely,3,1", "Kew,4,5"]
+    with pytest.warns(fillin.FillinWarning, match="North Total"):
+        assert len(fillin.read(file(lines("town,x,y", *rows)))) == 6
+
+
 @pytest.mark.parametrize("other", ['5" pipe', "red, ripe"])
 @pytest.mark.parametrize("between", [1, 100])
 def test_one_word_in_single_quotes_leaves_standard_quoting_on(file, other, between):
@@ -254,6 +265,15 @@ def test_a_frequent_mark_does_not_turn_measurements_into_labels(file, odd):
 def test_codes_beside_whole_numbers_make_labels(file, codes):
     cells = [*map(str, range(1, 17)), *codes]
     assert column(file, *cells) == cells
+
+
+def test_a_few_letters_among_many_counts_do_not_make_labels(file):
+    with pytest.raises(FillinError, match="holds numbers"):
+        column(file, *range(100, 900, 20), *"DSN" * 3)
+
+
+def test_whole_numbers_can_have_a_letter_for_a_flag(file):
+    assert column(file, *range(100, 900, 50), "420 E")[-2:] == [850, 420]
 
 
 def test_a_multiplier_is_not_a_unit(file):

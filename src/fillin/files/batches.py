@@ -17,7 +17,7 @@ from fillin.core.memory import sample_size, usable_memory
 from fillin.core.messages import Argument, DataLoss
 from fillin.files.catalogue import CSV, PARQUET
 from fillin.files.document import Document, Edits
-from fillin.files.formats.delimited import Delimited, check_rows_are_whole, understand
+from fillin.files.formats.delimited import Delimited, check_rows_are_whole, parse_table
 from fillin.files.formats.dialect import find_dialect, find_encoding, wrong_encoding
 from fillin.files.formats.splitting import TextGrid
 from fillin.files.layout.body import find_rows
@@ -35,8 +35,8 @@ from fillin.files.writing import BATCH_CELLS
 LARGE_TEXT_BYTES = 300_000_000
 LARGE_CELLS = 40_000_000
 BATCH_BYTES = 2**24
-# Only where memory is short do batches begin sooner, and get smaller. A fill takes about so much
-# for a cell, and so many times what reading takes; a batch of text takes up to so much for a byte.
+# Where memory is short, batches begin sooner and are smaller. These estimate a fill's bytes for
+# each cell, its memory over that of reading, and a batch's bytes for each byte of its text.
 _MEMORY_A_CELL, _FILL_TO_READ, _MEMORY_A_BYTE = 100, 3, 500
 
 
@@ -100,7 +100,7 @@ def batch_writer(large: LargeFile, target: Target) -> Iterator[Callable[[Documen
 
 
 def _is_large(text: IO[bytes]) -> bool:
-    """Read on until that is plain: only unpacking it tells how much a compressed file holds."""
+    """Tell whether text needs batches. It is read, since a compressed file hides its size."""
     room = usable_memory()
     while room > 0 and text.tell() <= LARGE_TEXT_BYTES:
         if not (piece := text.read(2**24)):
@@ -176,7 +176,7 @@ class _LargeText:
             yield Delimited(grid, region, parsed, self._encoding, [])
 
     def _draw(self, asked: int | None, keys_of: Callable[[Ints], Floats]) -> Delimited:
-        """Give each row a key from its number, and keep the rows with the lowest below 1."""
+        """Sample in one pass: give each row a key, and keep the rows with the lowest under 1."""
         self.n_rows = self.n_batches = 0
         keys, lines, texts = np.zeros(0), np.zeros(0, np.int64), pa.array([], pa.large_string())
         layouts, losses, worst = [], [], 1.0
@@ -206,7 +206,7 @@ class _LargeText:
         layout = TableBounds(
             layouts[0].names, layouts[0].header, np.arange(len(grid.widths)), notes
         )
-        return understand(grid, layout, self._encoding, self._settings)
+        return parse_table(grid, layout, self._encoding, self._settings)
 
     def _pieces(self) -> Iterator[tuple[TextGrid, TableBounds]]:
         rest, line, first = b"", 1, None

@@ -79,7 +79,7 @@ class Origin:
     packing: Packing = field(default_factory=Packing)
 
     def is_named_like(self, target: Target) -> bool:
-        """Tell whether a target has the source's extension, and that belies no format."""
+        """Tell whether a target has the source's extension, and that is true to its format."""
         form, extension = extension_of(target)
         source = place_of(self.path)
         return (
@@ -117,7 +117,7 @@ class Document:
 
     def decimals(self) -> dict[str, int]:
         """Return the digits after the decimal mark in each column of numbers, where known."""
-        return {name: 0 for name, it in self.columns.items() if pa.types.is_integer(it.type)}
+        return {name: 0 for name, cells in self.columns.items() if pa.types.is_integer(cells.type)}
 
     def check_target(self, target: Target, drops_rows: bool = False) -> None:
         """Refuse to write over the source, unless what takes its place keeps all of it."""
@@ -148,7 +148,9 @@ class Document:
         if self.keeps_form(format_for(target)) or same:
             how = self.origin.packing if same else None
             with packing(target, how) as stream, self.rewriter(stream) as rewrite:
-                yield lambda part, edits: _made(rewrite(part, part.with_own(edits)), edits)
+                yield lambda part, edits: _accepted(
+                    rewrite(part, part.with_censored_fills(edits)), edits
+                )
             return
         with table_writer(target, **settings) as write:
 
@@ -167,7 +169,7 @@ class Document:
         return NewTable(columns, [], self.has_header)
 
     def _with_rows(self, sources: Ints) -> Self:
-        """Start on `repeating`, for a format that keeps the rest of its file."""
+        """Copy the document with other rows of values. The caller updates the file's content."""
         longer = copy.copy(self)
         vars(longer).pop("frame", None)
         longer.columns = {name: cells.take(sources) for name, cells in self.columns.items()}
@@ -177,7 +179,7 @@ class Document:
         """Return the changed table, for writing in another format."""
         return edits.applied_to(self.frame)
 
-    def with_own(self, edits: Edits) -> Edits:
+    def with_censored_fills(self, edits: Edits) -> Edits:
         """Add the fills that were made in reading: those of censored cells, if asked for."""
         return edits
 
@@ -186,7 +188,7 @@ class Document:
         return frame
 
     def table(self, edits: Edits) -> Any:
-        """Return the changed table as Arrow's, for a program that is to analyse it."""
+        """Return the changed table in Arrow, with numbers in censored cells, for SPSS or Stata."""
         return as_arrow(self.changed(edits))
 
     def keeps_form(self, form: Format | None) -> bool:
@@ -194,11 +196,11 @@ class Document:
         return form is self.origin.form
 
     def loss(self, drops_rows: bool) -> str | None:
-        """Name what even `rewrite` would not keep."""
+        """Name the parts of the file that `rewrite` would lose, if there are any."""
         return None
 
     def rewriter(self, stream: IO[bytes]) -> AbstractContextManager[Rewriter]:
-        """Open a stream for `rewrite`. A format with a frame around its batches overrides this."""
+        """Open a stream for `rewrite`. Parquet overrides this, to write one footer at the end."""
         return nullcontext(lambda part, edits: part.rewrite(stream, edits) or edits)
 
     def rewrite(self, stream: IO[bytes], edits: Edits) -> Edits | None:
@@ -221,8 +223,8 @@ class StyledDocument(Document):
             {name: column.values for name, column in parsed.items()}, notes, has_header
         )
         self.parsed = parsed
-        self._qualified = {name: it.qualified for name, it in parsed.items() if it.qualified}
-        self.censored = tuple(name for name, it in self._qualified.items() if len(it.censored))
+        self._qualified = {name: held for name in parsed if (held := parsed[name].qualified)}
+        self.censored = tuple(name for name, held in self._qualified.items() if len(held.censored))
 
     def check_target(self, target: Target, drops_rows: bool = False) -> None:
         if drops_rows and any(self._qualified[name].filled for name in self.censored):
@@ -244,7 +246,7 @@ class StyledDocument(Document):
         self.check_repeatable()
         return super().repeating(sources, added)
 
-    def with_own(self, edits: Edits) -> Edits:
+    def with_censored_fills(self, edits: Edits) -> Edits:
         fills, marked = dict(edits.fills), list(edits.marked)
         for name in self.censored:
             if self._qualified[name].filled:
@@ -257,7 +259,7 @@ class StyledDocument(Document):
         return replace(edits, fills=fills, marked=marked)
 
     def changed(self, edits: Edits) -> Any:
-        frame = replace(self.with_own(edits), dropped=None).applied_to(self.frame)
+        frame = replace(self.with_censored_fills(edits), dropped=None).applied_to(self.frame)
         frame = self.as_written(frame)
         return frame if edits.dropped is None else frame[~edits.dropped]
 
@@ -278,9 +280,11 @@ class StyledDocument(Document):
         return frame
 
     def decimals(self) -> dict[str, int]:
-        styles = {name: column.style for name, column in self.parsed.items()}
-        found = {name: it.decimals for name, it in styles.items() if isinstance(it, Numbers)}
-        return {name: it for name, it in found.items() if it is not None} | super().decimals()
+        found = super().decimals()
+        for name, column in self.parsed.items():
+            if isinstance(column.style, Numbers) and column.style.decimals is not None:
+                found.setdefault(name, column.style.decimals)
+        return found
 
     def spelled(self, name: str, edits: Edits) -> Texts:
         """Write a column's fills as its other cells are written."""
@@ -294,8 +298,8 @@ class StyledDocument(Document):
         return column.style.spell(values, edits.bounds.get(name, (-np.inf, np.inf)))
 
 
-def _made(made: Edits, asked: Edits) -> Edits:
-    """Return those of the fills that were asked for which the file took."""
+def _accepted(made: Edits, asked: Edits) -> Edits:
+    """Return the edits that were made, without the fills of censored cells that were added."""
     fills = {}
     for name, (rows, values) in asked.fills.items():
         if name in made.fills:

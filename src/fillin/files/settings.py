@@ -1,4 +1,4 @@
-"""The user's say over how a file is read."""
+"""The options for reading a file."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ class ReadSettings:
     """Overrides of the reader's guesses, as `fillin.read` documents them. None means guess.
 
     Attributes:
-        unchecked: columns that nothing will compute with, whose oddities stop nothing.
+        unchecked: columns that the run ignores, in which stray words and codes are no error.
         decimals: the decimals that columns are known to need, which a few rows may not show.
         check_shape: is given the rows and columns before they are parsed, and may refuse them.
     """

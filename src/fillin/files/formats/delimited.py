@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from fillin.core.arrays import Bools, Ints
 from fillin.core.errors import FillinError
-from fillin.core.messages import Argument
+from fillin.core.messages import Argument, Message
 from fillin.files.catalogue import CSV, TSV, Format
 from fillin.files.document import Document, Edits, StyledDocument
 from fillin.files.formats.dialect import find_dialect, find_encoding, to_utf8
@@ -165,7 +165,7 @@ class Delimited(StyledDocument):
         usable = [mark for mark, _ in marks.most_common() if mark in self.parsed[name].gaps]
         # An empty cell would vanish between blanks, and a row of them would pass for padding.
         visible = self.grid.dialect.separator == " " or len(self.parsed) == 1
-        mark = usable[0] if usable else self.gap or "NA" * visible
+        mark = usable[0] if usable else self.gap or ("NA" if visible else "")
         return self._aligned(name, spans, _repeated(mark, len(rows)))
 
     def _mark_patches(self, edits: Edits, last: int) -> Iterator[Patch]:
@@ -199,7 +199,7 @@ def read_delimited(content: bytes, settings: ReadSettings) -> Delimited:
     encoding = find_encoding(content, settings.encoding)
     text = to_utf8(content, encoding)
     grid = TextGrid(text, find_dialect(text, settings.separator))
-    document = understand(grid, find_layout(grid, settings), encoding, settings)
+    document = parse_table(grid, find_layout(grid, settings), encoding, settings)
     if len(document.parsed) == 1 and document.has_header and not settings.separator:
         _check_is_one_column(grid, document.region)
     if encoding != "utf-8" and text.decode().encode(encoding) != content:
@@ -207,7 +207,7 @@ def read_delimited(content: bytes, settings: ReadSettings) -> Delimited:
     return document
 
 
-def understand(
+def parse_table(
     grid: TextGrid, layout: TableBounds, encoding: str, settings: ReadSettings
 ) -> Delimited:
     """Read the columns of the table in a text's cells."""
@@ -251,12 +251,12 @@ def _check_is_one_column(grid: TextGrid, region: Region) -> None:
     lines = ["".join(grid.row(row)) for row in rows if grid.filled[row]]
     for mark in dict.fromkeys(re.findall(r"""[^\w .()\[\]"'/%&+-]""", lines[0])):
         if len({line.count(mark) for line in lines}) == 1:
-            quoted = mark in ",;"
+            cell, remedy = "cell", Message("Add ", Argument("separator", mark))
+            if mark in ",;":
+                cell, remedy = "quoted cell", Message("Split it into columns and save it again")
             raise FillinError(
-                f"Each line is one {'quoted ' * quoted}cell, such as {lines[0][:60]!r}. ",
-                "Split it into columns and save it again" if quoted else "Add ",
-                *([] if quoted else [Argument("separator", mark)]),
-                *(", or add ", Argument("separator", "tab"), " if it is one column."),
+                f"Each line is one {cell}, such as {lines[0][:60]!r}. ",
+                *(remedy, ", or add ", Argument("separator", "tab"), " if it is one column."),
             )
 
 

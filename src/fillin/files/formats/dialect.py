@@ -79,7 +79,7 @@ def find_dialect(content: bytes, separator: str | None) -> Dialect:
     lines = [line.decode("utf-8-sig", "ignore") for line in start if line and 0 not in line]
     sample = "\n".join(lines)
     separators = [separator] if separator else _possible_separators(lines or [""])
-    present = [it for it in (*separators, '"', "'") if it in sample]
+    present = [sign for sign in (*separators, '"', "'") if sign in sample]
     if present == [","] and all("," in line for line in lines[:-1] or lines):
         return Dialect()  # There is nothing to choose, and scoring takes 0.1 ms a cell.
     from clevercsv.consistency import ConsistencyDetector
@@ -125,6 +125,8 @@ def _possible_separators(lines: list[str]) -> list[str]:
     first, *others = lines
     if hint := re.fullmatch(r"sep=([^\"':])", first):  # Excel's way to name it.
         return [hint[1]]
+    if most(re.compile(r"^[-\d.? ]*[\d.?]  +[-\d.?]").match):  # Numbers in aligned columns.
+        return [" "]
     words = [line.split() for line in lines]
     is_named = not re.search(r"[\s,;|#]|::", first.strip())  # The header of one column.
     if is_named and all(is_one_value(line) for line in others if line.strip() not in MARKS):
@@ -132,4 +134,5 @@ def _possible_separators(lines: list[str]) -> list[str]:
     even = len({len(row) for row in words[:1] + words[2:]}) == 1 and "\t" not in lines[-1]
     spaced = most(_has_spaced_value) or (even and shape_of(lines[-1]) != "date")
     # CleverCSV knows only single characters, so a colon is scored for MovieLens's "::".
-    return [",", ";", "\t", "|", *[":"] * most(lambda line: "::" in line), *[" "] * spaced]
+    rare = {":": most(lambda line: "::" in line), " ": spaced}
+    return [",", ";", "\t", "|", *filter(rare.get, rare)]

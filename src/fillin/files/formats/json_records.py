@@ -109,7 +109,7 @@ class JsonRecords(StyledDocument):
             if not isinstance(record, dict):
                 raise FillinError(f"The JSON at {self._line(start)} is not a whole object.")
             if not _NESTED.isdisjoint(map(type, record.values())):
-                nested = [name for name, it in record.items() if type(it) in _NESTED]
+                nested = [name for name, value in record.items() if type(value) in _NESTED]
                 self._nested.update(nested)
                 spelled = {
                     name: self._text[at:to].encode() for name, at, to in self._members(start)
@@ -171,7 +171,7 @@ class JsonRecords(StyledDocument):
         for name, at, end in self._members(start):
             if name in values:
                 yield at, end, values[name]
-        space = " " * ('": ' in self._text[start:closing])
+        space = " " if '": ' in self._text[start:closing] else ""
         comma = f",{space}" if self._records[row] else ""
         for name, value in values.items():
             if name not in self._records[row]:
@@ -188,7 +188,7 @@ def lines_writer(stream: IO[bytes], _: WriteSettings, array: bool = False) -> It
         nonlocal before
         for record in chain.from_iterable(map(_encoded, blocks_of(table))):
             stream.write(f"{before}{record}{after}".encode())
-            before = ",\n" * array
+            before = ",\n" if array else ""
 
     yield write
     if array:

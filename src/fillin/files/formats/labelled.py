@@ -115,14 +115,14 @@ class Labelled(Document):
 
     def changed(self, edits: Edits) -> Any:
         fields = [
-            it.field(self.columns[name].type, self._categories[name])
-            for name, it in self.variables.items()
+            variable.field(self.columns[name].type, self._categories[name])
+            for name, variable in self.variables.items()
         ]
         table = pa.table(list(self.columns.values()), schema=pa.schema(fields))
         table = self._rounded(edits).applied_to(table)
-        noted = {it.name: it.metadata for it in fields}
+        noted = {field.name: field.metadata for field in fields}
         return table.cast(
-            pa.schema(it.with_metadata(noted.get(it.name, {})) for it in table.schema)
+            pa.schema(field.with_metadata(noted.get(field.name, {})) for field in table.schema)
         )
 
     def edited(self, edits: Edits) -> list[StoredVariable]:
@@ -135,7 +135,7 @@ class Labelled(Document):
         for name, flags in edits.marks(list(variables), len(self.frame)).items():
             variables[name] = StoredVariable(name, flags.astype(float), storage="int8")
         kept = slice(None) if edits.dropped is None else ~edits.dropped
-        return [replace(it, cells=it.cells[kept]) for it in variables.values()]
+        return [replace(variable, cells=variable.cells[kept]) for variable in variables.values()]
 
     @classmethod
     @contextmanager
@@ -152,19 +152,22 @@ class Labelled(Document):
         """Write multiple imputations, and return a note on how the program takes them."""
         filled, about = list(map(str, copies[0].fills)), None
         if isinstance(source, cls):
-            parts, about = [source.edited(it) for it in (Edits(), *copies)], source.about
+            parts, about = [source.edited(edits) for edits in (Edits(), *copies)], source.about
         else:
             table = pa.concat_tables(
-                [source.table(it) for it in (Edits(), *copies)], promote_options="permissive"
+                [source.table(edits) for edits in (Edits(), *copies)], promote_options="permissive"
             )
             whole, count = cls._variables_of(table), len(copies) + 1
             parts = [
-                [replace(it, cells=it.cells.reshape(count, -1)[copy]) for it in whole]
+                [
+                    replace(variable, cells=variable.cells.reshape(count, -1)[copy])
+                    for variable in whole
+                ]
                 for copy in range(count)
             ]
         variables, note = cls.stacked(parts, filled)
-        keys = [it.name for it in variables[: -len(parts[0])]]
-        if taken := [it.name for it in parts[0] if it.name in keys]:
+        keys = [variable.name for variable in variables[: -len(parts[0])]]
+        if taken := [variable.name for variable in parts[0] if variable.name in keys]:
             raise FillinError(f"The copies need the name {taken[0]!r}. Rename that column.")
         stream.write(cls.encoded(variables, about))
         return note
@@ -199,15 +202,15 @@ class Labelled(Document):
         **options: Any,
     ) -> bytes:
         """Call one of pyreadstat's writers, with each variable's cells as it is to store them."""
-        names = cls.valid_names([it.name for it in columns])
+        names = cls.valid_names([variable.name for variable in columns])
         if renamed := [f"{old!r} as {new}" for old, new in names.items() if old != new]:
             warn(
                 f"{cls.program} does not allow {counted(len(renamed), 'name')}. "
                 f"Wrote {listed(renamed, 5)}, with the old name as the label."
             )
-        variables = {names[it.name]: it for it in columns}
+        variables = {names[variable.name]: variable for variable in columns}
         for option, attribute in options.pop("attributes").items():
-            held = {name: getattr(it, attribute) for name, it in variables.items()}
+            held = {name: getattr(variable, attribute) for name, variable in variables.items()}
             options[option] = {name: value for name, value in held.items() if value}
         titles = [
             cls.short_title(variable.title or ("" if variable.name == new else variable.name))
@@ -255,7 +258,7 @@ class Labelled(Document):
         missing = about.missing_ranges.get(name) or about.missing_user_values.get(name) or []
         if storage == "string" or name in about.missing_user_values:
             gap = "" if storage == "string" else np.nan
-            cells = np.array([gap if it is None else it for it in stored], object)
+            cells = np.array([gap if cell is None else cell for cell in stored], object)
         else:
             cells = np.array(stored, float)
         clocks = (
@@ -285,6 +288,6 @@ class Labelled(Document):
 def end_to_end(copies: list[list[StoredVariable]]) -> list[StoredVariable]:
     """Join each variable's copies."""
     return [
-        replace(same[0], cells=np.concatenate([it.cells for it in same]))
+        replace(same[0], cells=np.concatenate([variable.cells for variable in same]))
         for same in zip(*copies, strict=True)
     ]

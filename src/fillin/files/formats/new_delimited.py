@@ -38,7 +38,7 @@ def csv_writer(
                     texts = pc.if_else(live, pc.utf8_replace_slice(texts, 0, 0, "'"), texts)
             if (risky := needs_quotes(texts, separator)).any():
                 texts = pc.if_else(risky, in_quotes(texts), texts)
-            cells.append(texts.fill_null(settings.gap or '""' * (len(columns) == 1)))
+            cells.append(texts.fill_null(settings.gap or ('""' if len(columns) == 1 else "")))
         line_end = pa.scalar("\n", pa.large_string())
         stream.write(raw_bytes(joined([joined(cells, separator), line_end])))
 

@@ -104,8 +104,8 @@ def _rows(sheet: Sheet, styles: Mapping[tuple[Any, bool], str]) -> Iterator[str]
         number, cells = str(row + 1), []
         for column, value in enumerate(map(_storable, values)):
             if value is not None:
-                is_moment = isinstance(value, MOMENTS)
-                kind = next(it for it in MOMENTS if isinstance(value, it)) if is_moment else None
+                kinds = (kind for kind in MOMENTS if isinstance(value, kind))
+                kind = next(kinds) if isinstance(value, MOMENTS) else None
                 style = styles[kind, (row, column) in highlighted]
                 cells.append(cell_xml(get_column_letter(column + 1) + number, value, style))
         yield f'<row r="{number}">{"".join(cells)}</row>' if cells else ""

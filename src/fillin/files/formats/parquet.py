@@ -74,7 +74,7 @@ class Parquet(Document):
         metadata, codec = self._files.metadata, "SNAPPY"
         if metadata.num_row_groups and metadata.num_columns:
             codec = metadata.row_group(0).column(0).compression
-        kinds = {(it.physical_type, it.logical_type.type) for it in metadata.schema}
+        kinds = {(column.physical_type, column.logical_type.type) for column in metadata.schema}
         int96 = ("INT96", "NONE") in kinds and ("INT64", "TIMESTAMP") not in kinds
         options = {
             "compression": _CODECS.get(codec, codec),
@@ -91,9 +91,9 @@ class Parquet(Document):
         if RANGE_INDEX in schema.names and edits.dropped is None and self._files.is_one_file:
             table = table.drop_columns(RANGE_INDEX).replace_schema_metadata(stored.metadata)
         shapes = {
-            it.path: _geometry(json.loads(it.logical_type.to_json()))
-            for it in self._files.metadata.schema
-            if it.logical_type.type in ("GEOMETRY", "GEOGRAPHY")
+            column.path: _geometry(json.loads(column.logical_type.to_json()))
+            for column in self._files.metadata.schema
+            if column.logical_type.type in ("GEOMETRY", "GEOGRAPHY")
         }
         for position, field in enumerate(stored):
             if field.name in shapes or ("_view" in str(field.type) and self._files.is_one_file):
@@ -124,7 +124,8 @@ def parquet_writer(stream: IO[bytes], _: WriteSettings, **options: Any) -> Itera
             try:
                 if writer is None:
                     # Trying a dictionary on measurements only costs time.
-                    repetitive = [it.name for it in table.schema if it.type != pa.float64()]
+                    types = zip(table.column_names, table.schema.types, strict=True)
+                    repetitive = [name for name, kind in types if kind != pa.float64()]
                     writer = ParquetWriter(
                         stream, table.schema, use_dictionary=repetitive, **options
                     )
@@ -163,12 +164,9 @@ def _geometry(logical: dict[str, str]) -> _Geometry:
 def _index_names(schema: Any) -> dict[str, str | None]:
     """Name the columns that hold pandas' index: None for those that only number the rows."""
     stored = [level for level in index_of(schema) if level in schema.names]
-    names = (
-        {it["field_name"]: it["name"] for it in schema.pandas_metadata["columns"]} if stored else {}
-    )
-    return {
-        level: str(names[level])
-        if names[level] is not None
-        else (None if pa.types.is_integer(schema.field(level).type) else "index")
-        for level in stored
-    }
+    entries = schema.pandas_metadata["columns"] if stored else ()
+    given, names = {entry["field_name"]: entry["name"] for entry in entries}, {}
+    for level in stored:
+        default = None if pa.types.is_integer(schema.field(level).type) else "index"
+        names[level] = default if given[level] is None else str(given[level])
+    return names

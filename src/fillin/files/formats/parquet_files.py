@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -34,11 +35,11 @@ class ParquetFiles:
 
     def __init__(self, source: bytes | Path) -> None:
         self.notes: list[str] = []
-        self._files: list[bytes | Path] = [source]
-        self._keys: list[dict[str, str | None]] = [{}]
+        # Each file, with the keys in its path.
+        self._files: dict[bytes | Path, dict[str, str | None]] = {source: {}}
         if isinstance(source, Path) and source.is_dir():
             found = self._discover(source)
-            self._files, self._keys = [*found], [_keys_of(it.relative_to(source)) for it in found]
+            self._files = {file: _keys_of(file.relative_to(source)) for file in found}
         self.is_one_file = len(self._files) == 1
         self._unit, self.n_rows = "ns", 0
         schemas: list[Any] = []
@@ -51,13 +52,13 @@ class ParquetFiles:
                 self.n_rows += self.metadata.num_rows
                 schemas.insert(0, _with_range_index(self.stored))
             check_cells(self.n_rows, len(schemas[0]), "Save one record a row.", bytes_a_cell=0)
-            self.schema = _united(schemas, self._keys)
+            self.schema = _united(schemas, list(self._files.values()))
 
     def tables(self, cells: int | None = None) -> Iterator[Any]:
         """Read file by file, `cells` at a time. A dataset's own scanner reads too far ahead."""
         yield from () if self.n_rows else [self.schema.empty_table()]
         with parquet_errors():
-            for file, keys in zip(self._files, self._keys, strict=True):
+            for file, keys in self._files.items():
                 with self._open(file) as opened:
                     index, first = _range_index(opened.schema_arrow), 0
                     rows = max(1, (cells or 0) // max(1, len(self.schema)))
@@ -142,10 +143,10 @@ def index_of(schema: Any) -> list[Any]:
 
 def _range_index(schema: Any) -> dict[str, Any] | None:
     """Return an index that pandas stored as a range, unless it only counts the rows."""
-    ranges = [level for level in index_of(schema) if isinstance(level, dict)]
-    return next(
-        (it for it in ranges if (it["name"], it["start"], it["step"]) != (None, 0, 1)), None
-    )
+    for level in index_of(schema):
+        if isinstance(level, dict) and itemgetter("name", "start", "step")(level) != (None, 0, 1):
+            return level
+    return None
 
 
 def _with_range_index(schema: Any) -> Any:
@@ -172,8 +173,8 @@ def _united(schemas: list[Any], keys: list[dict[str, str | None]]) -> Any:
         plain = [pa.schema(map(_plain, schema), schema.metadata) for schema in schemas]
         united = pa.unify_schemas(plain, promote_options="permissive")
         if pandas := united.pandas_metadata:
-            changed = {it.name for it in first if it.type != united.field(it.name).type}
-            for column in (it for it in pandas["columns"] if it["field_name"] in changed):
+            changed = {field.name for field in first if field.type != united.field(field.name).type}
+            for column in (entry for entry in pandas["columns"] if entry["field_name"] in changed):
                 column.update(pandas_type="object", numpy_type="object", metadata=None)
             united = _with_pandas(united, pandas)
     for name in dict.fromkeys(name for each in keys for name in each if name not in united.names):

@@ -133,7 +133,7 @@ def _labelled(cells: Any, attributes: Any) -> Any:
 
 
 def _as_character(state: Any) -> Any:
-    """Expand numbers that R has yet to turn into text. rdata spells their NA as "nan" or "--"."""
+    """Expand as.character() of numbers, which R defers. rdata spells their NA as "nan" or "--"."""
     info, texts = DEFAULT_ALTREP_MAP[b"deferred_string"](state)
     for row in np.flatnonzero(np.isnan(_numbers(state.value[0].value))):
         texts[row].value = None

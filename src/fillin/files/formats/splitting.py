@@ -16,7 +16,7 @@ from fillin.files.grid import Texts
 from fillin.numerics.kernels import lean_kernel
 
 _TAB, _LINE_FEED, _RETURN, _SPACE = 9, 10, 13, 32
-# Below this size the interpreter is done before the compiled splitter has loaded.
+# A shorter text is read sooner without loading the compiled splitter.
 LONG_TEXT = 30_000
 _LEAST_BLOCK, _MOST_BLOCK = 2**17, 2**21
 
@@ -32,7 +32,7 @@ class TextGrid:
     ) -> None:
         self.content, self.dialect, self.first_line = content, dialect, first_line
         self.bytes = np.frombuffer(content, np.uint8)
-        begin = len(codecs.BOM_UTF8) * content.startswith(codecs.BOM_UTF8)
+        begin = len(codecs.BOM_UTF8) if content.startswith(codecs.BOM_UTF8) else 0
         # Blocks are cut at line ends. If one of those proves to be in quotes, there is one block.
         size = min(max(len(content) // 16, _LEAST_BLOCK), _MOST_BLOCK)
         cuts = {content.find(b"\n", at, at + size) + 1 for at in range(size, len(content), size)}
@@ -87,7 +87,7 @@ class TextGrid:
         first, content = self._firsts[row], self.content
         spans = self._spans[first : first + self.widths[row]]
         quoted = content.find(ord(self.dialect.quote), *self.starts[row : row + 2]) >= 0
-        if quoted or len(spans) > 200:  # Otherwise this is done before Arrow has begun.
+        if quoted or len(spans) > 200:  # Python is quicker for a short, plain row.
             return self._texts(spans.astype(np.int64)).to_pylist()
         return [content[start:end].decode() for start, end in spans.tolist()]
 
@@ -178,7 +178,7 @@ def _split(
     spans: Ints,
     rows: Ints,
 ) -> int:
-    """Record each cell's range, and each row's entries, going on from the first's.
+    """Record each cell's range in `spans`, and each row's entries in `rows`, from its first start.
 
     A quote opens a cell only if its partner closes it, so a stray one swallows nothing.
     Returns the number of rows; one further entry of `rows` marks the end.

@@ -83,11 +83,12 @@ class Stata(Labelled):
             StoredVariable("_mj", copy, "Imputation number"),
             StoredVariable("_mi", row + 1, "Row"),
         ]
-        names = cls.valid_names([it.name for it in original])
-        imputed = " ".join(names[it.name] for it in original if it.name in filled)
+        names = cls.valid_names([variable.name for variable in original])
+        imputed = " ".join(names[variable.name] for variable in original if variable.name in filled)
         command = f"mi import flong, m(_mj) id(_mi) imputed({imputed}) clear"
         variables = [
-            _as_labelled_codes(it) if it.name in filled else it for it in end_to_end(copies)
+            _as_labelled_codes(variable) if variable.name in filled else variable
+            for variable in end_to_end(copies)
         ]
         return [*keys, *variables], f"In Stata, run: {command}"
 
@@ -112,10 +113,12 @@ def _as_stored(variable: StoredVariable) -> tuple[StoredVariable, Any]:
         for code, text in variable.labels.items()
         if isinstance(code, str) or code % 1 == 0
     }
-    letters = sorted({it for it in (*variable.missing, *labels) if isinstance(it, str)})
+    letters = sorted({code for code in (*variable.missing, *labels) if isinstance(code, str)})
     variable = replace(variable, labels=labels, missing=letters)
     if variable.cells.dtype != object:
         return variable, pd.array(numbers, "Int32") if whole else numbers
     kind = int if whole else float
-    cells = [it if isinstance(it, str) or it != it else kind(it) for it in variable.cells]
+    cells = [
+        cell if isinstance(cell, str) or cell != cell else kind(cell) for cell in variable.cells
+    ]
     return variable, np.array(cells, object)

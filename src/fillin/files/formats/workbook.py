@@ -55,7 +55,7 @@ class Workbook(StyledDocument):
             self._package = package if package and BOOK in package.parts else None
             self._book = CalamineWorkbook.from_filelike(io.BytesIO(content))
             self._sheet = self._choose(settings.sheet)
-            values = self._values(self._sheet, spread_merged=True)
+            values = self._values(self._sheet, fill_merged=True)
             totals = list(self._package.totals_rows(self._sheet)) if self._package else []
         self._grid = SheetGrid(values)
         layout = find_layout(self._grid, settings)
@@ -103,10 +103,12 @@ class Workbook(StyledDocument):
         if edits.dropped is not None:
             gone = set(self._region.rows[edits.dropped].tolist())
             sheets[self._sheet] = [
-                it for row, it in enumerate(sheets[self._sheet]) if row not in gone
+                values for row, values in enumerate(sheets[self._sheet]) if row not in gone
             ]
         highlighted = {self._sheet: changes} if edits.marked else {}
-        write_sheets(stream, {name: (it, highlighted.get(name, ())) for name, it in sheets.items()})
+        write_sheets(
+            stream, {name: (rows, highlighted.get(name, ())) for name, rows in sheets.items()}
+        )
         warn("The new workbook holds the sheets' values, without their formats or formulas.")
 
     def _changes(self, edits: Edits) -> dict[tuple[int, int], Any]:
@@ -179,15 +181,17 @@ class Workbook(StyledDocument):
         names = self._book.sheet_names
         if wanted is None:
             shown = [
-                it.name
-                for it in self._book.sheets_metadata
-                if it.visible == SheetVisibleEnum.Visible
+                sheet.name
+                for sheet in self._book.sheets_metadata
+                if sheet.visible == SheetVisibleEnum.Visible
             ]
             if len(shown) == 1:
                 return str(shown[0])
             # A cover or a column of notes often comes first.
             sheets = {name: self._open(name) for name in shown or names}
-            cells = {name: it.height * max(it.width - 1, 0.01) for name, it in sheets.items()}
+            cells = {
+                name: sheet.height * max(sheet.width - 1, 0.01) for name, sheet in sheets.items()
+            }
             wanted = next(name for name in cells if 10 * cells[name] >= max(cells.values()))
         elif wanted not in names:
             if str(wanted) not in map(str, range(1, len(names) + 1)):
@@ -200,13 +204,13 @@ class Workbook(StyledDocument):
             self._package.check_extent(name)
         return self._book.get_sheet_by_name(name, load_merged_cells=merged)
 
-    def _values(self, name: str, spread_merged: bool = False) -> list[list[Any]]:
-        sheet = self._open(name, spread_merged)
+    def _values(self, name: str, fill_merged: bool = False) -> list[list[Any]]:
+        sheet = self._open(name, fill_merged)
         last_row, last_column = sheet.end or (0, 0)
         check_span(name, last_row + 1, last_column + 1)
         values = sheet.to_python(skip_empty_area=False)
         # A cell that is merged downwards holds its value for every row that it spans.
-        for (top, left), (bottom, _) in (sheet.merged_cell_ranges or ()) if spread_merged else ():
+        for (top, left), (bottom, _) in (sheet.merged_cell_ranges or ()) if fill_merged else ():
             for row in values[top + 1 : bottom + 1] if left <= last_column else ():
                 row[left] = values[top][left]
         return values

@@ -8,12 +8,12 @@ import numpy as np
 from fillin.core.arrays import Ints
 from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
-from fillin.files import limits
 from fillin.files.grid import CellGrid
 from fillin.files.layout.body import find_rows
 from fillin.files.layout.header import Head
 from fillin.files.layout.preamble import past_preamble
 from fillin.files.layout.skipped import on_skipped
+from fillin.files.limits import check_cells
 from fillin.files.settings import ReadSettings, assumed
 
 
@@ -41,13 +41,8 @@ def find_layout(grid: CellGrid, settings: ReadSettings, more: bool = False) -> T
     top = settings.skip_rows or 0
     if not grid.filled[top:].any():
         raise FillinError("The file holds no table: it is empty.")
-    if grid.widths.max() > limits.MOST_COLUMNS:
-        raise FillinError(
-            f"A row has {grid.widths.max():,} cells, and the limit is {limits.MOST_COLUMNS:,}. "
-            "Check ",
-            Argument("separator"),
-            ", or save one record a row.",
-        )
+    advice = "Check the separator, or save one record a row."
+    check_cells(len(grid.widths), int(grid.widths.max()), advice, bytes_a_cell=0)
     head = Head(grid, past_preamble(grid) if settings.skip_rows is None else top)
     first = head.start() if settings.skip_rows is None else min(head.cells)
     has_header = head.is_header(first) if settings.header is None else settings.header

@@ -45,8 +45,8 @@ def find_totals(
         for row in doubtful.tolist():
             given = [values for values in columns if not np.isnan(values[row])]
             alone = SUMMARY.fullmatch(names[row].as_py())
-            towers = any(x[row] > 2 * np.fmax.reduce(x[~named], initial=0) > 0 for x in given)
-            totals[row] = bool(alone and towers) or _adds_up(given, row, named | breaks)
+            outsized = (x[row] > 2 * np.fmax.reduce(x[~named], initial=0) > 0 for x in given)
+            totals[row] = bool(alone and any(outsized)) or _adds_up(given, row, named | breaks)
     if at_end and not named[-1] and shape_of(firsts[-1].as_py()) in ("text", "gap"):
         totals[-1] = _is_sum_of_all(_columns(grid, rows[~totals], figures))
     return totals
@@ -76,11 +76,13 @@ def _columns(grid: CellGrid, rows: Ints, positions: Sequence[int]) -> Iterator[F
 def _adds_up(columns: list[Floats], row: int, apart: Bools) -> bool:
     """Tell whether a row sums the block above it, the block below it, or all rows."""
     blocks = np.cumsum(apart)
-    return any(
-        _is_sum(values[row], values[block & ~apart])
-        for block in (blocks == blocks[row] - 1, blocks == blocks[row], ~apart)
-        for values in columns
-    )
+    for block in (blocks == blocks[row] - 1, blocks == blocks[row], ~apart):
+        sums = [(values[row], values[block & ~apart]) for values in columns]
+        # Gaps allow so many sums that one column proves nothing.
+        roughly = len(sums) > 1 and all(_is_sum(*pair, allow_for_gaps=True) for pair in sums)
+        if roughly or any(_is_sum(*pair) for pair in sums):
+            return True
+    return False
 
 
 def _is_sum_of_all(columns: Iterator[Floats]) -> bool:
@@ -95,6 +97,10 @@ def _is_sum_of_all(columns: Iterator[Floats]) -> bool:
     return evidence
 
 
-def _is_sum(total: float, parts: Floats) -> bool:
+def _is_sum(total: float, parts: Floats, allow_for_gaps: bool = False) -> bool:
     known = parts[np.isfinite(parts)]
-    return bool(np.count_nonzero(known) > 1 and abs(total - known.sum()) < _ROUNDING * abs(total))
+    if np.count_nonzero(known) < 2:
+        return False
+    unknown = (len(parts) - len(known)) * known.max() if allow_for_gaps else 0
+    slack = _ROUNDING * abs(total)
+    return bool(total and -slack <= total - known.sum() <= slack + max(0, unknown))

@@ -19,11 +19,7 @@ from fillin.files.values.categories import as_categories
 from fillin.files.values.dates import Dates
 from fillin.files.values.gaps import Codes, codes_by_column, without_gaps
 from fillin.files.values.numbers import Numbers, find_decimal
-from fillin.files.values.parsing import (
-    Parsed,
-    Parser,
-    settle_dates,
-)
+from fillin.files.values.parsing import Parsed, Parser, settle_dates
 from fillin.files.values.qualified import on_qualified, split_qualifiers
 from fillin.files.values.strays import MOST_NAMED, Strays, on_strays
 from fillin.files.values.text import Text
@@ -44,7 +40,7 @@ _NULLABLE = {
 
 @dataclass(frozen=True)
 class TextColumns:
-    """Columns of cells that are not yet understood.
+    """Columns of text, whose types are not yet known.
 
     Attributes:
         cells: given a column's name and positions in it, returns those cells.
@@ -85,7 +81,7 @@ def parse_columns(
 
     doubts: dict[str, FillinError] = {}
 
-    usual = [name for name, it in codes.items() if not (it.gaps or it.values or name in textual)]
+    usual = [name for name, own in codes.items() if not (own.gaps or own.values or name in textual)]
     plain = source.plain(usual) if parser.sure and parser.decimal == "." else {}
 
     def read_typed(name: str) -> Parsed | Texts:
@@ -98,15 +94,16 @@ def parse_columns(
         return texts
 
     columns = source.each(read_typed)
-    typed = {name: it for name, it in columns.items() if isinstance(it, Parsed)}
+    typed = {name: column for name, column in columns.items() if isinstance(column, Parsed)}
     with _postponed(doubts, "\0dates"):
         typed = settle_dates(typed)
-    in_use = {mark for name, it in typed.items() for mark in it.marks - codes[name].gaps}
+    in_use = {mark for name, column in typed.items() for mark in column.marks - codes[name].gaps}
     parsed = source.each(
         lambda name: typed.get(name) or as_categories(name, columns[name], codes[name], in_use)
     )
+    measured = {name: column.measured for name, column in parsed.items()}
     with _postponed(doubts, "\0codes"):
-        values, notes = apply_codes({name: it.measured for name, it in parsed.items()}, settings)
+        values, notes = apply_codes(measured, settings)
     _stop_at(parsed, [doubts[name] for name in sorted(doubts)])
     parsed = _with_values(parsed, values, settings)
     for name, decimals in (settings.decimals or {}).items():
@@ -118,7 +115,7 @@ def parse_columns(
 def parse_like(
     source: TextColumns, known: Mapping[str, Parsed], settings: ReadSettings
 ) -> dict[str, Parsed]:
-    """Read further rows of a file whose columns are understood."""
+    """Read further rows of a file, in the types and styles of its `known` columns."""
     codes = codes_by_column(settings.missing, settings.not_missing, source.names)
 
     def read(name: str) -> Parsed:
@@ -140,23 +137,24 @@ def parse_like(
         return replace(like, values=values, qualified=qualified)
 
     parsed = source.each(read)
-    values = {name: without_codes(it.measured, codes[name]) for name, it in parsed.items()}
+    values = {name: without_codes(column.measured, codes[name]) for name, column in parsed.items()}
     return _with_values(parsed, values, settings)
 
 
 def to_pandas(columns: Mapping[str, Any]) -> Any:
     """Build a frame from Arrow columns. Whole numbers and booleans stay so beside gaps."""
-    arrays = {name: _lent(it) for name, it in columns.items()}
-    others = {name: columns[name] for name, it in arrays.items() if it is None}
-    for has_gaps, types in ((True, _NULLABLE), (False, _TEXT)):
-        if some := {name: it for name, it in others.items() if bool(it.null_count) == has_gaps}:
+    arrays = {name: _without_copy(column) for name, column in columns.items()}
+    others = [name for name, array in arrays.items() if array is None]
+    for gaps, types in ((True, _NULLABLE), (False, _TEXT)):
+        some = {name: columns[name] for name in others if bool(columns[name].null_count) == gaps}
+        if some:
             # Arrow lends its memory read-only, and users expect a frame that they can write to.
             arrays.update(pa.table(some).to_pandas(types_mapper=types.get).copy().items())
     # pandas is slow, and warns, with many columns that lie apart.
     return pd.DataFrame(arrays, copy=len(arrays) > 50)
 
 
-def _lent(column: Any) -> Any:
+def _without_copy(column: Any) -> Any:
     """Return numbers as pandas holds them, if that takes no copy."""
     numbers = own_numbers(column)
     if numbers is None or numbers.dtype.kind == "f" or not column.null_count:
@@ -193,11 +191,13 @@ def _postponed(doubts: dict[str, FillinError], key: str) -> Iterator[None]:
 def _stop_at(columns: Mapping[str, Parsed], doubts: list[FillinError]) -> None:
     """Raise one error for all that is unclear, so that one further run can settle it."""
     messages = [doubt.message for doubt in doubts]
-    if strays := {name: it.strays for name, it in columns.items() if it.strays}:
-        texts = (it.values.unique() for it in columns.values() if isinstance(it.style, Text))
-        messages.insert(0, on_strays(strays, {it for some in texts for it in some.to_pylist()}))
+    if strays := {name: column.strays for name, column in columns.items() if column.strays}:
+        texts = [column.values for column in columns.values() if isinstance(column.style, Text)]
+        categories = {text for cells in texts for text in cells.unique().to_pylist()}
+        messages.insert(0, on_strays(strays, categories))
     if messages:
-        raise FillinError(*[part for it in messages[: 1 + MOST_NAMED] for part in ("\n", it)][1:])
+        parts = [part for message in messages[: 1 + MOST_NAMED] for part in ("\n", message)]
+        raise FillinError(*parts[1:])
 
 
 def _with_values(
@@ -209,7 +209,7 @@ def _with_values(
         values, qualified = measured[name], column.qualified
         if qualified and len(qualified.censored) and isinstance(column.style, Numbers):
             # Unless asked, a column is judged alone: `compare` will hide cells of the others.
-            others = [it for key, it in measured.items() if key != name and settings.fill_censored]
+            others = [measured[key] for key in measured if key != name and settings.fill_censored]
             values = qualified.estimated(values, column.values, column.style.decimals, others)
         if qualified:  # One of the user's codes may have a flag.
             qualified = qualified.among(np.asarray(values.is_valid()), settings.fill_censored)
@@ -237,7 +237,7 @@ def _parser(source: TextColumns, settings: ReadSettings, implied: str | None) ->
 
 
 def _with_decimals(column: Parsed, decimals: int) -> Parsed:
-    """Keep a lone 1 from making a column of fractions whole, and the reverse for an empty one."""
+    """Give a column the decimals that a saved model knows of, which a few rows may not show."""
     values = column.values
     if not isinstance(column.style, Numbers):
         return column
@@ -263,6 +263,6 @@ def _assumptions(
     marks = {mark for name, parsed in columns.items() for mark in parsed.marks - codes[name].gaps}
     if marks:
         notes.append(assumed(f"Read {listed(map(repr, sorted(marks)))} as gaps", "not_missing"))
-    qualified = {name: it.qualified for name, it in columns.items() if it.qualified}
+    qualified = {name: column.qualified for name, column in columns.items() if column.qualified}
     notes += on_qualified(qualified, settings.fill_censored)
     return notes + [note for parsed in columns.values() for note in parsed.notes]

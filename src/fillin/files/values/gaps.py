@@ -130,6 +130,6 @@ def _beginnings(gaps: frozenset[str]) -> Bools:
     """Tell, by length and first byte, which cells may be one of the gaps or begin with a blank."""
     table = np.ones((_LONG + 1, 256), bool)
     table[:, ord("!") : ord("~") + 1] = False
-    for gap in filter(None, (it.encode(errors="replace") for it in gaps)):
+    for gap in filter(None, (text.encode(errors="replace") for text in gaps)):
         table[min(len(gap), _LONG), gap[0]] = True
     return table.ravel()

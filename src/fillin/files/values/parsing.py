@@ -79,7 +79,7 @@ class Parser:
 
     Attributes:
         decimal: the decimal mark to try first.
-        sure: whether the user or the file's other numbers vouch for that mark.
+        sure: whether the user gave that mark, or the file's numbers leave no doubt of it.
         place: says where the cell at a position is.
         date_formats: those that the file declares, by column.
     """
@@ -152,7 +152,7 @@ class Parser:
             yield Numbers.like(examples, decimal)
 
     def _settled(self, name: str, parsed: Parsed, cells: Texts) -> Parsed | None:
-        """Check a reading that fits every cell."""
+        """Finish a column whose cells all parsed, or return None if its numbers are labels."""
         style = parsed.style
         is_open = self.day_first is None and name not in self.date_formats
         if isinstance(style, Dates) and style.day_first and is_open:
@@ -176,7 +176,7 @@ class Parser:
         return parsed
 
     def _decimal_doubts(self, name: str, style: Numbers) -> list[str]:
-        """Speak up where nothing says what the point in 1.234 means, and stop if 950 is by it."""
+        """Return a note if 1.234 could be a fraction or thousands. Beside a bare 950, stop."""
         marked = style.examples.filter(pc.match_substring_regex(style.examples, "[.,]"))
         other = replace(style, decimal=",.".replace(style.decimal, ""))
         if not len(marked) or other.parse(style.examples).null_count:
@@ -196,7 +196,7 @@ class Parser:
     def _with_strays(
         self, name: str, parsed: Parsed, cells: Texts, codes: Codes, strict: bool
     ) -> Parsed | None:
-        """Decide about a column in which some cells are not of the others' kind."""
+        """Take the cells that did not parse for gaps, for errors, or (None) for a sign of text."""
         stray = pc.and_(cells.is_valid(), parsed.values.is_null())
         strays = cells.filter(stray)
         distinct = set(strays.unique()[:100].to_pylist())
@@ -260,7 +260,7 @@ def settle_dates(columns: Mapping[str, Parsed]) -> dict[str, Parsed]:
 
 
 def _may_be_qualified(cells: Texts) -> bool:
-    """Spare words and bare numbers the search for flags, which takes longer than reading them."""
+    """Rule out words and bare numbers, since the search for flags is slow."""
     first = cells[:100].drop_null() if cells[:100].null_count < 80 else cells.drop_null()
     if not any(map(_STARTS_AS_NUMBER.match, first[:20].to_pylist())):
         return False

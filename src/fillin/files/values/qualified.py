@@ -1,4 +1,4 @@
-"""Numbers that come with more: censored ones, such as <0.5, and flagged ones, such as 8.5 u."""
+"""Censored numbers, such as <0.5, and flagged ones, such as 8.5 u."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -89,9 +89,8 @@ def split_qualifiers(cells: Texts, gaps: frozenset[str], codes: Codes) -> Any:
     coded = cells.filter(found).dictionary_encode()
     written = coded.dictionary.to_pylist()
     is_everywhere = len(coded) == len(cells) - cells.null_count
-    if is_everywhere and len({re.sub(r"^[-\d.,]+ ", "", text) for text in written}) == 1 < len(
-        written
-    ):
+    endings = {re.sub(r"^[-\d.,]+ ", "", text) for text in written}
+    if is_everywhere and len(endings) == 1 < len(written):
         return cells, None, set()  # A letter after every number is a unit.
     # ND may also stand for "no data".
     has_limits = any(text.startswith("<") for text in written)
@@ -106,7 +105,7 @@ def split_qualifiers(cells: Texts, gaps: frozenset[str], codes: Codes) -> Any:
         parts = _in_scale(parts, cells.filter(pc.invert(found)).drop_null())
     marks = {text for text, (bare, _) in zip(written, parts, strict=True) if bare in gaps}
     plain = marks | {text for text, (bare, _) in zip(written, parts, strict=True) if bare == text}
-    bare = pa.array([None if it in gaps else it for it, _ in parts], pa.large_string())
+    bare = pa.array([None if text in gaps else text for text, _ in parts], pa.large_string())
     at = np.asarray(coded.indices)
     kept = np.array([text not in plain for text in written], bool)[at]
     qualified = Qualified(
@@ -138,7 +137,10 @@ def on_qualified(columns: Mapping[str, Qualified], filled: bool) -> list[str]:
     """Return a note on the censored cells, and one on the flagged."""
     notes: list[str] = []
     for kind, censored in (("censored", True), ("flagged", False)):
-        held = {name: it.texts.filter((it.sides != 0) == censored) for name, it in columns.items()}
+        held = {
+            name: cells.texts.filter((cells.sides != 0) == censored)
+            for name, cells in columns.items()
+        }
         if not (held := {name: texts for name, texts in held.items() if len(texts)}):
             continue
         count, example = sum(map(len, held.values())), next(iter(held.values()))[0].as_py()

@@ -32,7 +32,7 @@ _MOST_CODES = 3
 
 @dataclass(frozen=True)
 class Sentinel:
-    """A number that stands apart from the rest of its column."""
+    """A number far from the rest of its column. It is `strong` if that should stop the run."""
 
     code: float
     count: int
@@ -85,7 +85,8 @@ def _suspected(finding: str, codes: Mapping[str, list[Any]], only_there: bool) -
     """Build the error for the codes of some columns."""
     advice: Any = Argument("missing", {name: one_or_all(own) for name, own in codes.items()})
     if only_there:
-        name, every = next(iter(codes)), dict.fromkeys(it for own in codes.values() for it in own)
+        name = next(iter(codes))
+        every = dict.fromkeys(code for own in codes.values() for code in own)
         first = Argument("missing", {name: one_or_all(codes[name])})
         advice = Message(
             Argument("missing", one_or_all([*every])), " (for one column, ", first, ")"
@@ -132,7 +133,7 @@ def _at_end(values: Array, end: np.ufunc) -> list[Sentinel]:
 
 
 def _zeros(values: Array) -> list[Sentinel]:
-    """Find zeros far below a measurement's bell, as in a blood pressure."""
+    """Find zeros that lie far below the other values, as in a blood pressure."""
     if (count := int(np.count_nonzero(values == 0))) < 2:
         return []
     others = values[values > 0]
@@ -140,8 +141,8 @@ def _zeros(values: Array) -> list[Sentinel]:
     if count > len(others) / 2 or len(np.unique(sample)) < 10:
         return []
     low, middle, high = np.quantile(sample, [0.16, 0.5, 0.84])
-    spread = (high - low) / 2
-    if not (spread > 0 and middle > 3.5 * spread and others.min() > spread):
+    scale = (high - low) / 2
+    if not (scale > 0 and middle > 3.5 * scale and others.min() > scale):
         return []
     return [Sentinel(0.0, count, count <= len(others) / 6)]
 

@@ -38,7 +38,8 @@ class Strays:
     @property
     def possible_gaps(self) -> list[str]:
         """Those that could mark a gap. A cell such as "about 3" or "12 lb" holds a value."""
-        texts = [it for it in self.texts if self.kind != "numbers" or not re.search(r"\d", it)]
+        numeric = self.kind == "numbers"
+        texts = [text for text in self.texts if not (numeric and re.search(r"\d", text))]
         # A word such as "none" is a gap as soon as the others are.
         return [text for text in texts if text.lower() not in WORDS] or texts
 
@@ -46,14 +47,14 @@ class Strays:
 def on_strays(columns: Mapping[str, Strays], categories: Collection[str] | None = None) -> Message:
     """Name the odd cells of all columns. `categories` are those of the file's text, if known."""
     parts: list[Any] = []
-    for name, it in list(columns.items())[:MOST_NAMED]:
-        first, *others = (repr(text[:60]) for text in it.texts)
+    for name, strays in list(columns.items())[:MOST_NAMED]:
+        first, *others = (repr(text[:60]) for text in strays.texts)
         also = f" (and further down {listed(others, _MOST_TEXTS)})" if others else ""
-        parts.append(f"Column {name!r} holds {it.kind}, but {it.place} has {first}{also}. ")
+        parts.append(f"Column {name!r} holds {strays.kind}, but {strays.place} has {first}{also}. ")
     if further := list(columns)[MOST_NAMED:]:
         parts.append(f"So it is with {listed(map(repr, further), MOST_NAMED)}. ")
     parts.append("Correct it, or add ")
-    if gaps := {name: it.possible_gaps for name, it in columns.items() if it.possible_gaps}:
+    if gaps := {name: some for name in columns if (some := columns[name].possible_gaps)}:
         texts = list(dict.fromkeys(text for some in gaps.values() for text in some))
         by_column = Argument("missing", {name: one_or_all(some) for name, some in gaps.items()})
         everywhere = Argument("missing", one_or_all(texts))
@@ -63,9 +64,7 @@ def on_strays(columns: Mapping[str, Strays], categories: Collection[str] | None 
             parts += [everywhere, " if it is a gap, or "]
         else:
             parts += [by_column, " if it is a gap (in every column: ", everywhere, "), or "]
-        below = {
-            name: it for name, some in gaps.items() for it in some if re.match(NOT_DETECTED, it)
-        }
+        below = {name: text for name in gaps for text in gaps[name] if re.match(NOT_DETECTED, text)}
         if below:
             parts += [Argument("not_missing", below), " if it is below a detection limit, or "]
     as_text = Argument("text", one_or_all(list(columns)))

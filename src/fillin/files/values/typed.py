@@ -46,8 +46,8 @@ def apply_codes(
         as_gap = Codes(frozenset([spelling(code)]))
         return {
             name
-            for name, it in cleared.items()
-            if without_codes(it, as_gap).null_count > it.null_count
+            for name, values in cleared.items()
+            if without_codes(values, as_gap).null_count > values.null_count
         }
 
     return cleared, check_sentinels(sentinels, holders)
