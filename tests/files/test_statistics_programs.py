@@ -223,6 +223,8 @@ def test_sas_is_read(tmp_path, impute):
     assert frame.isna().sum().tolist() == [2, 1, 2, 1, 1]
     assert frame["seen"][0] == pd.Timestamp("2024-01-03")
     assert "Cannot write .xpt" in impute("in.xpt -o out.xpt", status=1)
+    Path("in.xpt").rename("in.dat")
+    assert "would lose its form" in impute("in.dat -o in.dat --missing none", status=1)
 
 
 def test_r_data_frames_are_read(tmp_path):

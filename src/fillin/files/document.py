@@ -14,7 +14,7 @@ from fillin.core.arrays import Array, Bools, Ints
 from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
 from fillin.data.frames.frame import Frame
-from fillin.files.catalogue import CSV, Format, extension_of, format_for
+from fillin.files.catalogue import ARFF, CSV, Format, extension_of, format_for
 from fillin.files.grid import Texts
 from fillin.files.streams import Packing, Target, check_apart, packing, place_of
 from fillin.files.texts import plain_text
@@ -86,6 +86,7 @@ class Origin:
             bool(source and source.is_file() and place_of(target))
             and extension == extension_of(self.path)[1]
             and (form or self.form).reader == self.form.reader
+            and (self.form.writer is not None or self.form is ARFF)
         )
 
 

@@ -51,7 +51,7 @@ class Labelled(Document):
     name_signs: ClassVar[str] = "_"
     name_length: ClassVar[int] = 32
     name_key: ClassVar[Callable[[str], str]] = str
-    short_title: ClassVar[Callable[[str], str]]
+    short_title: ClassVar[Callable[..., str]]
 
     def __init__(self, content: bytes, settings: ReadSettings) -> None:
         self.content = content

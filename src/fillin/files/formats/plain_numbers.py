@@ -61,7 +61,7 @@ def read_plain(grid: TextGrid, rows: Ints, positions: Mapping[str, int]) -> dict
 def _are_plain(grid: TextGrid, spans: Ints) -> Bools:
     """Tell which columns of a block are plain. This is too slow to do for every block."""
     found = pc.match_substring_regex(grid.pieces(spans.reshape(-1, 2)), _PLAIN)
-    return np.asarray(found).reshape(spans.shape[:2]).all(axis=0)
+    return np.logical_and.reduce(np.reshape(found, spans.shape[:2]))
 
 
 def _cast(grid: TextGrid, spans: Ints, plain: Bools, has_na: Bools) -> Floats:

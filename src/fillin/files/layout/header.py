@@ -46,8 +46,8 @@ class Head:
         # The later rows are data, whatever stands above them; the very last may be a footer.
         later = list(self.cells.values())[min(len(rows) // 2, MOST_OUTER_ROWS) :]
         # Where there are few records, further rows of the header reach into them.
-        shapes = (map(shape_of, row[:100]) for row in later[:5])
-        values = [sum(shape in ("number", "date") for shape in row) for row in shapes]
+        firsts = (map(shape_of, row[:100]) for row in later[:5])
+        values = [sum(shape in ("number", "date") for shape in row) for row in firsts]
         if (
             len(later) < 6
             and not values[0]
