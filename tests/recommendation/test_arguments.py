@@ -156,3 +156,11 @@ def test_lists_that_would_not_fit_in_memory_are_refused(monkeypatch):
 @pytest.mark.parametrize("at", ["9999-01-01", "1500-01-01"])
 def test_a_date_may_lie_far_from_the_events(at, ratings):
     assert Recommender("bias").fit(ratings).recommend(1, at=at).score.between(0, 1).all()
+
+
+def test_weights_of_absent_kinds_are_refused_but_an_update_may_lack_them(ratings):
+    events = ratings[["user", "item"]].assign(event=["view", "cart"] * 350)
+    with pytest.raises(FillinError, match="Did you mean 'view'"):
+        Recommender().fit(events, event_weights={"veiw": 3})
+    model = Recommender().fit(events, event_weights={"cart": 3})
+    assert model.update(events[:1].assign(user=99)).updated_users_ == [99]

@@ -13,7 +13,7 @@ from fillin.core.runtime import Run
 from fillin.data.ratings.events import Events
 from fillin.numerics.network import Network
 from fillin.recommendation.holdout import cuts
-from fillin.recommendation.stages import item_eras
+from fillin.recommendation.life_cycle import item_eras
 from fillin.recommendation.transitions import Transitions
 from fillin.recommendation.trends import Trends
 from fillin.recommendation.visits import Visits
@@ -329,9 +329,9 @@ def test_no_cut_leaves_an_answer_in_sight():
     events = Events(np.arange(201) * 10, np.arange(2000, dtype=np.int32), times, 2000, times)
     answered = []
     for seen, steps, returns in cuts(events, rng):
-        assert times[returns.answers.items].min() > seen.times.max()
-        assert (steps.answers.items == steps.past.items[steps.past.starts[1:] - 1] + 1).all()
-        answered += [*steps.answers.items, *returns.answers.items]
+        assert times[returns.targets.items].min() > seen.times.max()
+        assert (steps.targets.items == steps.past.items[steps.past.starts[1:] - 1] + 1).all()
+        answered += [*steps.targets.items, *returns.targets.items]
         assert not np.isin(seen.items, answered).any()
     assert len(set(answered)) == len(answered) > 500
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fillin.recommendation.recommender import Recommender
 
 _FOR_LISTS = ("n", "threshold", "rank_by", "exclude", "among", "include_seen", "max_per")
-# What may be asked for, and the options that have a say in it.
+# What may be asked for, and the options that apply to each.
 _TAKES = {
     "user": (*_FOR_LISTS, "at", "explain"),
     "rate": _FOR_LISTS,

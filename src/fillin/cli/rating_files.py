@@ -65,7 +65,9 @@ class Sources:
             "event_weights": parse_numbers("--event-weights", self.event_weights),
             "time": False if self.no_time else None,
         }
-        return roles.keywords() | {name: it for name, it in given.items() if it is not None}
+        return roles.keywords() | {
+            name: value for name, value in given.items() if value is not None
+        }
 
     def attributes(self) -> dict[str, Any]:
         """Read the files of attributes."""

@@ -26,6 +26,8 @@ class Offsets(RatingModel):
         noise: the standard deviation of what the offsets leave unexplained.
     """
 
+    has_cheap_pairs = True
+
     centre: float
     user_offsets: Annotated[Floats, "(users)"]
     item_offsets: Annotated[Floats, "(items)"]
@@ -49,10 +51,6 @@ class Offsets(RatingModel):
         unexplained = users.left_of(items.left_of(squares)) + crossed
         noise = float(np.sqrt(max(unexplained, 0) / len(centred)))
         return cls(centre, users.offsets, items.offsets, users.shrinkage, noise)
-
-    @property
-    def has_cheap_pairs(self) -> bool:
-        return True
 
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
         return self.centre + self.user_offsets[users] + self.item_offsets[items]

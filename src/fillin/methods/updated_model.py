@@ -56,10 +56,6 @@ class UpdatedModel(RatingModel):
         known_items = self.n_items <= len(self.baseline.item_offsets)
         return known_items and bool((self.places[self.n_users :] >= 0).all())
 
-    @property
-    def has_cheap_pairs(self) -> bool:
-        return self.fitted.has_cheap_pairs
-
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
         values = self._padded.predict(users, items, run)
         for model, pairs, rows in self._parts(users, items):

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from fillin.core.arrays import Floats, Ints
-from fillin.numerics.kernels import inner_kernel, kernel, lean_kernel
-from fillin.numerics.simd import WIDTH, if_at_most, larger, load, padded, spread, store
+from fillin.numerics.kernels import inner_kernel, kernel
 
-_LONG_LIST = 25
+# NumPy takes maxima quickly only over long runs.
+_LEAST_BUCKETS = 256
 
 
 def top_columns(scores: Floats, n: int, floor: float = -np.inf) -> tuple[Ints, Floats]:
@@ -21,20 +21,18 @@ def top_columns(scores: Floats, n: int, floor: float = -np.inf) -> tuple[Ints, F
     columns, values = np.full(shape, -1, np.int32), np.full(shape, floor, np.float64)
     if columns.size:
         scores = np.ascontiguousarray(scores, np.float64)
-        _select(scores, _bars(scores, shape[1]), columns, values)
+        _select(scores, lower_bounds(scores, shape[1]), columns, values)
     return columns, values
 
 
-def leaders(scores: Floats, n: int) -> Ints:
-    """Return n or more distinct columns of high float32 scores for each row, in one quick pass.
+def lower_bounds(scores: Floats, n: int) -> Floats:
+    """Return for each row a high score that n of its own reach, in one quick pass.
 
-    The row is dealt into buckets, and each gives its best. There must be a column for each.
+    The row is dealt into buckets, and the bound is the n-th greatest of their maxima.
     """
-    buckets = padded(n)
-    depths = np.empty((len(scores), buckets), np.float32)
-    _find_leaders(np.ascontiguousarray(scores, np.float32), depths)
-    columns: Ints = np.arange(buckets) + buckets * depths.astype(np.int64)
-    return columns
+    buckets = min(max(4 * n, _LEAST_BUCKETS), scores.shape[1])
+    dealt = scores[:, : scores.shape[1] // buckets * buckets].reshape(len(scores), -1, buckets)
+    return np.partition(np.fmax.reduce(dealt, axis=1, initial=-np.inf), -n)[:, -n].copy()
 
 
 def reaching(scores: Floats, bars: Floats) -> tuple[Ints, Floats]:
@@ -45,33 +43,6 @@ def reaching(scores: Floats, bars: Floats) -> tuple[Ints, Floats]:
     columns, values = np.full(real.shape, -1, np.int32), np.full(real.shape, -np.inf, scores.dtype)
     columns[real], values[real] = cells % scores.shape[1], scores.take(cells)
     return columns, values
-
-
-@lean_kernel
-def _find_leaders(scores: Floats, depths: Floats) -> None:
-    width, buckets = scores.shape[1], depths.shape[1]
-    for row in range(len(scores)):
-        for first in range(0, buckets, WIDTH):
-            best, found, depth = spread(-np.inf), spread(0), spread(0)
-            for column in range(first, width - WIDTH + 1, buckets):
-                lanes = load(scores, row * width + column)
-                found, best = if_at_most(lanes, best, found, depth), larger(lanes, best)
-                depth += spread(1)
-            store(depths, row * buckets + first, found)
-
-
-def _bars(scores: Floats, n: int) -> Floats:
-    """Return for each row a score that n of its own reach, which spares the heap most others.
-
-    The row is dealt into buckets, and the bar is the n-th greatest of their maxima.
-    """
-    buckets = 4 * n
-    depth = scores.shape[1] // buckets
-    if n < _LONG_LIST or depth < 2:
-        return np.full(len(scores), -np.inf)
-    dealt = scores[:, : depth * buckets].reshape(-1, depth, buckets)
-    maxima = np.fmax.reduce(dealt, axis=1, initial=-np.inf)
-    return np.partition(maxima, -n)[:, -n].copy()
 
 
 @kernel

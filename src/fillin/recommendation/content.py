@@ -1,4 +1,4 @@
-"""What attributes say: which items are alike, and what each kind of user takes up."""
+"""Content-based signals: similar items by their attributes, and popularity by user segment."""
 
 from dataclasses import replace
 from typing import Annotated
@@ -21,12 +21,12 @@ _TOKEN_PRIOR, _SEGMENT_PRIOR = 2.0, 100.0
 
 
 class Content(Record):
-    """The items' tokens, and what the other items that have them are like.
+    """The items' tokens (categories, tags, words), and what they predict for a cold item.
 
     Attributes:
         tokens, groups: items by tokens, and each token's group.
-        embedding, popularity: (n_items, r) and (n_items,), as the tokens alone suggest them.
-        known, new: tokens by their likeliest items, among those with events and those without.
+        embedding, popularity: (n_items, r) and (n_items,), predicted from the tokens alone.
+        known, new: tokens by their best items, among warm items and among cold ones.
     """
 
     groups: Annotated[Ints, f"(tokens) below {_MOST_GROUPS}"]
@@ -53,24 +53,17 @@ class Content(Record):
         known_items, new_items = (
             _best(by_token.where(side[by_token.items]), _ITEMS_A_TOKEN) for side in (known, ~known)
         )
-        groups = tokens.columns % _MOST_GROUPS
-        return cls(
-            groups,
-            weights,
-            unit_rows(guessed[:, :-1]),
-            popularity,
-            known_items,
-            new_items,
-            min(tokens.n_columns, _MOST_GROUPS),
-        )
+        groups, n_groups = tokens.columns % _MOST_GROUPS, min(tokens.n_columns, _MOST_GROUPS)
+        vectors = unit_rows(guessed[:, :-1])
+        return cls(groups, weights, vectors, popularity, known_items, new_items, n_groups)
 
 
-def fit_segments(tokens: Ratings, taken: Ratings) -> Ratings:
+def fit_segments(tokens: Ratings, pairs: Ratings) -> Ratings:
     """Return user tokens by items: how far an item's share among those users exceeds everyone's."""
     members = replace(tokens, values=np.ones(len(tokens.items))).transposed()
-    counts = Ratings.from_sparse(members.to_sparse() @ taken.to_sparse(np.ones(len(taken.items))))
+    counts = Ratings.from_sparse(members.to_sparse() @ pairs.to_sparse(np.ones(len(pairs.items))))
     totals = np.bincount(counts.users, counts.values, counts.n_users)[counts.users]
-    expected = totals * taken.item_counts[counts.items] / max(len(taken.items), 1)
+    expected = totals * pairs.item_counts[counts.items] / max(len(pairs.items), 1)
     excess = (counts.values - expected - np.sqrt(expected)) / (totals + _SEGMENT_PRIOR)
     segments = replace(counts, values=excess.astype(np.float32))
     return _best(segments.where(excess > 0), _ITEMS_A_SEGMENT)

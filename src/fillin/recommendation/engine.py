@@ -23,13 +23,14 @@ from fillin.recommendation.next_item import NextItemModel
 from fillin.recommendation.ranker import Ranker
 from fillin.recommendation.similar_items import ItemSimilarity
 
-_CLUSTER_JOBS, _TWO_STAGE_USERS = 16, 256
+_CLUSTER_JOBS = 16
+_TWO_STAGE_USERS = 256
 # Pruning pays with this many candidates for each place in a list. Blocks then grow by this factor.
 _ITEMS_A_PLACE, _PRUNED_GROWTH = 30, 4
 
 
 class Engine(Record, fields_saved_as={"ranker": "appeal"}):
-    """A rating model, and what turns its predictions into lists.
+    """A rating model, and the ranker that turns its predictions into top-N lists.
 
     Position -1 stands for a user or an item that was not there at fit, and gets a baseline.
 
@@ -164,7 +165,8 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
     def _prunes(self, query: Query, width: int) -> bool:
         """Tell whether to predict ratings for only the likeliest of `width` candidates."""
         is_short = query.n is not None and 0 < _ITEMS_A_PLACE * query.n <= width
-        cheap = self.model is None or self.model.has_cheap_pairs
+        model = self.model.fitted if isinstance(self.model, UpdatedModel) else self.model
+        cheap = model is None or model.has_cheap_pairs
         return query.rank_by == "appeal" and query.threshold is None and is_short and cheap
 
     def _in_blocks(self, count: int, query: Query) -> list[Ints]:
@@ -220,21 +222,25 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         """Rank (users, k) candidates by their chances and their predicted ratings."""
         assert self.ranker is not None
 
-        def predict(columns: Ints) -> Floats | None:
-            return self._predicted(users, np.take_along_axis(items, columns, axis=1), run)
+        def chosen(columns: Ints) -> Ints:
+            return np.where(columns < 0, -1, np.take_along_axis(items, columns, axis=1))
+
+        def predict(columns: Ints) -> Floats:
+            return self._predicted(users, chosen(columns), run)
 
         if query.n and self._prunes(query, items.shape[1]):
-            columns, chances = self.ranker.contenders(chances, predict, query.n)
-            items = np.where(columns < 0, -1, np.take_along_axis(items, columns, axis=1))
-        if (predicted := self._predicted(users, items, run)) is not None:
+            columns, chances = self.ranker.contenders(
+                chances, predict if self.model else None, query.n
+            )
+            items = chosen(columns)
+        predicted = self._predicted(users, items, run) if self.model else None
+        if predicted is not None:
             self.ranker.appeal(chances, predicted)
         lists = self._best(chances, predicted, query)
         return replace(lists, items=items[lists.rows, lists.items])
 
-    def _predicted(self, users: Ints, items: Ints, run: Run) -> Floats | None:
-        """Return the ratings of (users, k) items, or None for implicit feedback."""
-        if self.model is None:
-            return None
+    def _predicted(self, users: Ints, items: Ints, run: Run) -> Floats:
+        """Return the ratings of (users, k) items."""
         if items.shape[1] >= self.ratings.n_items:
             return np.take_along_axis(self._model_for(users).rows(users, run), items, axis=1)
         real, predicted = items >= 0, np.zeros(items.shape)

@@ -1,4 +1,4 @@
-"""The signals that the next-item model weighs, and the shortlists that they nominate."""
+"""What the next-item model learns from a log: its sources of candidates, and its features."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -23,34 +23,35 @@ from fillin.recommendation.collaborative import (
 )
 from fillin.recommendation.content import Content, fit_segments
 from fillin.recommendation.histories import Histories
+from fillin.recommendation.life_cycle import item_eras, item_traits, recent_factors
 from fillin.recommendation.pair_features import PairFeatures
-from fillin.recommendation.stages import item_eras, item_traits, tastes_lately
 from fillin.recommendation.transitions import Transitions, unit_rows
 from fillin.recommendation.trends import Trends, elapsed
 
 _MOST_EASE, _EASE_PENALTY, _RANK = 2048, 400.0, 32
 # Scores well under this are noise, which a logarithm must not magnify.
 _LEAST_SCORE = 2e-4
-# How many items each source nominates for a list of ordinary length.
-_LINKED, _REGRESSED, _ALIKE, _POPULAR, _HAD = 80, 50, 25, 25, 60
-# Items are nominated for their likeness to this many of the user's last.
-_ALIKE_FROM = 5
-# A dislike's link weighs this many times a like's of the same strength.
-_REPULSION = 3.0
+# The candidates that each source adds for a list of ordinary length.
+_BY_TRANSITIONS, _BY_EASE, _BY_CONTENT, _POPULAR, _REPEATS = 80, 50, 25, 25, 60
+# Candidates by content are like this many of the user's last items.
+_CONTENT_HISTORY = 5
+# In the penalty for dislikes, one weighs this many times a like of the same strength.
+_DISLIKE_WEIGHT = 3.0
 
 
 class Signals(Record):
-    """All that is learnt from the events before any of it is weighed.
+    """The first-stage models and the statistics of items, from which features are made.
 
     Attributes:
-        embedding, preceding: (n_items, r), of the transitions, and of what leads to each item.
+        embedding, preceding: (n_items, r) vectors of each item, and of the items just before it.
         head, ease: the commonest items, and the (head, head) weights of EASE.
-        repeats: (n_items,), the events for each user of an item; None if few users come back.
-        segments: user tokens by items, if users have attributes.
-        into, out_of: (n_items, r) factors that project a history on the main tastes.
-        lately: as `out_of`, for what each taste takes up now; None with no clock.
-        eras: (n_items,), when each item had its day, where there is order but no clock.
-        traits: (_, n_items): how late in histories an item comes, and how many have yet to try it.
+        counts: (n_items,), each item's number of users. A cold item has none.
+        repeats: (n_items,), an item's events for each of its users; None if repeats are rare.
+        segments: user tokens by items, the excess popularity among such users.
+        into, out_of: (n_items, r) factors of the SVD.
+        lately: as `out_of`, fitted to recent events only; None without dates.
+        eras: (n_items,), when each item was popular, where there are positions but no dates.
+        traits: (_, n_items), as `item_traits` gives them.
     """
 
     transitions: Transitions
@@ -84,9 +85,12 @@ class Signals(Record):
         run: Run,
         earlier: "Signals | None" = None,
     ) -> "Signals":
-        """Learn from events. The parts that are slow to learn and to age may be `earlier` ones."""
-        taken = events.totals()
-        taken = taken.where(taken.values > 0)
+        """Learn from events, keeping the embedding, EASE and the SVD of `earlier` if given.
+
+        `clock` tells whether the times are dates, and `repeats` whether to model repeated events.
+        """
+        pairs = events.totals()
+        pairs = pairs.where(pairs.values > 0)
         transitions = Transitions.fit(events, run, earlier.transitions if earlier else None)
         trends = Trends.fit(events, clock)
         ages = None
@@ -95,7 +99,7 @@ class Signals(Record):
         if earlier is None:
             embedding = transitions.embedding(run)
             interactions = Interactions(
-                replace(taken, values=np.log2(1 + taken.values, dtype="f4"))
+                replace(pairs, values=np.log2(1 + pairs.values, dtype="f4"))
             )
             head = head_of(interactions.strengths, _MOST_EASE)
             ease = ease_weights(interactions, head, _EASE_PENALTY, run)
@@ -103,17 +107,14 @@ class Signals(Record):
             out_of = across.T.copy()
             eras = None if clock or events.times is None else item_eras(events)
         else:
-            embedding, head, ease = (
-                transitions.extended(earlier.embedding, run),
-                earlier.head,
-                earlier.ease,
-            )
+            embedding = transitions.extended(earlier.embedding, run)
+            head, ease = earlier.head, earlier.ease
             added = (0, events.n_items - len(earlier.into)), (0, 0)
             into, out_of = np.pad(earlier.into, added), np.pad(earlier.out_of, added)
             eras = earlier.eras
             if eras is not None:
                 eras = np.pad(eras, added[0], "maximum")
-        counts = taken.item_counts
+        counts = pairs.item_counts
         return cls(
             transitions,
             embedding,
@@ -124,12 +125,12 @@ class Signals(Record):
             counts,
             ((events.item_counts + 1) / (counts + 1)).astype(np.float32) if repeats else None,
             items and Content.fit(items, embedding, counts, run),
-            users and fit_segments(users.weights, taken),
+            users and fit_segments(users.weights, pairs),
             into,
             out_of,
-            None if ages is None else tastes_lately(events, ages, into, run),
+            None if ages is None else recent_factors(events, ages, into, run),
             eras,
-            item_traits(events, taken, ages),
+            item_traits(events, pairs, ages),
         )
 
     def blank(self) -> PairFeatures:
@@ -141,15 +142,15 @@ class Signals(Record):
         return self.features(nobody, self.ease_scores(nobody), np.zeros((1, 1), np.int32))
 
     def ease_scores(self, histories: Histories) -> Floats:
-        """Return (2, users, head + 1): EASE on the whole history and on its latest part, then 0."""
+        """Return (2, users, head + 1) scores from the whole history, and from its latest part.
+
+        The last column is 0, and stands for every item beyond the head.
+        """
         events = histories.events
         scores = np.zeros((2, events.n_users, len(self.head) + 1), np.float32)
         latest, weights = histories.latest
-        for out, rows in zip(
-            scores,
-            (replace(events, values=histories.even), replace(latest, values=weights[:, 1])),
-            strict=True,
-        ):
+        parts = replace(events, values=histories.even), replace(latest, values=weights[:, 1])
+        for out, rows in zip(scores, parts, strict=True):
             out[:, :-1] = times_dense(within(rows, self.head), self.ease, Run())
         return scores
 
@@ -168,27 +169,23 @@ class Signals(Record):
         everyone = np.arange(n_users + 1)
         own = Ratings(everyone, everyone[:-1].astype(np.int32), np.ones(n_users), n_users)
         head = np.tile(self.head.astype(np.int32), n_users)
-        dense = Ratings(
-            everyone * len(self.head),
-            head,
-            (
-                ease_scores[0, :, :-1] * (self.trends.current / self.trends.shares[0])[self.head]
-            ).ravel(),
-            n_items,
-        )
-        sources = [(recent, self.transitions.links, _LINKED), (own, dense, _REGRESSED)]
+        trending = ease_scores[0, :, :-1] * (self.trends.current / self.trends.shares[0])[self.head]
+        dense = Ratings(everyone * len(self.head), head, trending.ravel(), n_items)
+        sources = [(recent, self.transitions.links, _BY_TRANSITIONS), (own, dense, _BY_EASE)]
         if self.repeats is not None:
             had = replace(histories.events, values=histories.weights[:, 2] + 1e-3)
-            sources.insert(0, (own, had, _HAD))
+            sources.insert(0, (own, had, _REPEATS))
         if content := self.content:
             last = recent.where(
-                np.arange(len(weights)) >= recent.starts[1:][recent.users] - _ALIKE_FROM
+                np.arange(len(weights)) >= recent.starts[1:][recent.users] - _CONTENT_HISTORY
             )
             tokens = content.tokens.of_users(last.items)
             values = tokens.values * last.values[tokens.users]
             profile = Ratings(tokens.starts[last.starts], tokens.items, values, tokens.n_items)
             sources += [
-                (profile, side, _ALIKE) for side in (content.known, content.new) if len(side.items)
+                (profile, side, _BY_CONTENT)
+                for side in (content.known, content.new)
+                if len(side.items)
             ]
         if self.segments and histories.tokens:
             sources.append((histories.tokens, self.segments, _POPULAR))
@@ -203,76 +200,78 @@ class Signals(Record):
         return candidates.generate(deep, allowed, banned)
 
     def features(self, histories: Histories, ease_scores: Floats, items: Ints) -> PairFeatures:
-        """Describe each pair of a user and an item of their shortlist."""
-        found = PairFeatures(items.shape)
+        """Describe each pair of a user and one of their (users, k) candidates."""
+        features = PairFeatures(items.shape)
         events, (latest, weights) = histories.events, histories.latest
         if content := self.content:
             alike = candidates.overlaps(
                 latest, weights, content.tokens, content.groups, content.n_groups, items
             )
-            found.add_logs(alike, 0.03, prior=0.5 / len(alike), of_content=True)
-            found.add(
+            features.add_logs(alike, 0.03, prior=0.5 / len(alike), of_content=True)
+            features.add(
                 4 * candidates.projected(latest, weights, self.embedding, content.embedding, items),
                 of_content=True,
             )
-            found.add(content.popularity[items], of_content=True)
-        found.add_logs(events.user_counts[:, None], 1, of_content=True)
+            features.add(content.popularity[items], of_content=True)
+        features.add_logs(events.user_counts[:, None], 1, of_content=True)
         links = candidates.linked(
             latest, weights, self.transitions.links, self.transitions.channels, items
         )
-        found.add_logs(links, 0.002, prior=0.12)
+        features.add_logs(links, 0.002, prior=0.12)
         for side, prior in ((self.embedding, 0.05), (self.preceding, 0.0)):
-            found.add(4 * candidates.projected(latest, weights, self.embedding, side, items), prior)
+            features.add(
+                4 * candidates.projected(latest, weights, self.embedding, side, items), prior
+            )
         rows = np.arange(len(items))[:, None]
-        tastes = candidates.projected(
+        by_svd = candidates.projected(
             events, histories.even[:, None], self.into, self.out_of, items
         )
-        found.add_logs(tastes, _LEAST_SCORE, prior=0.1)
-        found.add_logs(ease_scores[:, rows, self._places[items]], _LEAST_SCORE, prior=0.1)
-        found.add(self._of_items[:, items], prior=0.5 / len(self._of_items))
+        features.add_logs(by_svd, _LEAST_SCORE, prior=0.1)
+        features.add_logs(ease_scores[:, rows, self._places[items]], _LEAST_SCORE, prior=0.1)
+        features.add(self._of_items[:, items], prior=0.5 / len(self._of_items))
         if self.lately is not None:
             own = unit_rows(times_dense(replace(events, values=histories.even), self.into, Run()))
-            found.add_logs((self.lately[items] @ own[:, :, None])[..., 0], _LEAST_SCORE)
-            self._add_periods(found, histories, items)
+            features.add_logs((self.lately[items] @ own[:, :, None])[..., 0], _LEAST_SCORE)
+            self._add_periods(features, histories, items)
         if self.eras is not None:
             era = _sums(latest, weights[:, 0] * self.eras[latest.items])
-            found.add(np.array([self.eras[items], abs(self.eras[items] - era)]))
-            found.add(era)
+            features.add(np.array([self.eras[items], abs(self.eras[items] - era)]))
+            features.add(era)
         if self.segments:
-            found.add(np.log(self.lift(histories, items)), prior=0.5)
+            features.add(np.log(self.lift(histories, items)), prior=0.5)
         if self.repeats is not None:
             counted = np.column_stack([events.values.clip(0), histories.weights]).astype(np.float32)
             had = candidates.looked_up(events, counted, items)
-            found.is_repeat = had[0] > 0
-            found.add_logs(had[0], 0.5, prior=1)
-            found.add_logs(had[1:], 0.002)
-        return found
+            features.is_repeat = had[0] > 0
+            features.add_logs(had[0], 0.5, prior=1)
+            features.add_logs(had[1:], 0.002)
+        return features
 
-    def _add_periods(self, found: PairFeatures, histories: Histories, items: Ints) -> None:
-        """Add what was popular when each user came, and how far they went for that."""
+    def _add_periods(self, features: PairFeatures, histories: Histories, items: Ints) -> None:
+        """Add items' popularity when the user was active, and how far the user followed it."""
         events, edges, even = histories.events, self.trends.edges[:-1], histories.even
         last = edges.searchsorted(histories.lasts)[:, None]
-        found.add_logs(self.trends.periods[last, items], 1e-9)
-        found.add_logs(len(edges) + 1 - last, 0)
+        features.add_logs(self.trends.periods[last, items], 1e-9)
+        features.add_logs(len(edges) + 1 - last, 0)
         times = np.empty(0) if events.times is None else events.times
         periods = edges.searchsorted(times)
         visited = replace(events, items=periods.astype(np.int32))
         each = np.eye(len(edges) + 1, dtype=np.float32)
         passed = candidates.projected(visited, even[:, None], each, self._by_period, items)
-        found.add_logs(passed, 1e-6)
+        features.add_logs(passed, 1e-6)
         then = np.log(self.trends.periods[periods, events.items])
         at_once = times == histories.lasts[events.users]
         for values in (then, then - self._of_items[0, events.items]):
-            found.add(_sums(events, even * values))
-        found.add_logs(_sums(events, at_once), 1)
+            features.add(_sums(events, even * values))
+        features.add_logs(_sums(events, at_once), 1)
 
     def long_term(self, ease_scores: Floats, items: Ints) -> Floats:
-        """Return (users, k) chances from the whole history, whatever its order."""
+        """Return (users, k) scores of long-term preference: EASE on the whole history."""
         liked = np.take_along_axis(ease_scores[0], self._places[items], axis=1).clip(0)
         return liked + 0.1 * self.trends.shares[0][items]
 
     def lift(self, histories: Histories, items: Ints) -> Floats:
-        """Return (users, k): how many times likelier such users are to take each item."""
+        """Return (users, k): how many times more popular items are in the users' segments."""
         if not (self.segments and (tokens := histories.tokens)):
             return np.ones(items.shape, np.float32)
         weights = tokens.values[:, None] ** 2
@@ -284,15 +283,19 @@ class Signals(Record):
     def dislike_penalty(self, histories: Histories, items: Ints) -> Floats:
         """Return (users, k) factors: near 0 for items that lie nearer dislikes than likes."""
         events, links = histories.latest[0], self.transitions.links
-        sides = np.column_stack([events.values.clip(0), _REPULSION * (-events.values).clip(0)])
-        pull, push = candidates.linked(events, sides, links, links.values[:, None], items)[:, 0]
+        sides = np.column_stack([events.values.clip(0), _DISLIKE_WEIGHT * (-events.values).clip(0)])
+        liked, disliked = candidates.linked(events, sides, links, links.values[:, None], items)[
+            :, 0
+        ]
         if content := self.content:
             alike = candidates.overlaps(
                 events, sides, content.tokens, content.groups, content.n_groups, items
             )
             # An item with no events has no links, so its attributes stand in.
-            pull, push = np.where(self.counts[items] > 0, (pull, push), alike.mean(axis=0))
-        return 1 / (1 + (push / (pull + 0.02)) ** 4)
+            liked, disliked = np.where(
+                self.counts[items] > 0, (liked, disliked), alike.mean(axis=0)
+            )
+        return 1 / (1 + (disliked / (liked + 0.02)) ** 4)
 
     @cached_property
     def _of_items(self) -> Floats:

@@ -14,7 +14,7 @@ from fillin.core.runtime import Run
 from fillin.data.frames.frame import new_frame
 from fillin.data.ratings.attributes import with_attributes
 from fillin.data.ratings.feedback import to_feedback
-from fillin.data.ratings.newcomers import read_news
+from fillin.data.ratings.newcomers import read_new_events
 from fillin.data.ratings.roles import ARGUMENTS, ColumnRoles
 from fillin.data.ratings.selections import find_items, selected_ids, to_rows
 from fillin.data.ratings.times import to_times
@@ -119,11 +119,11 @@ class FittedRecommender(Record):
         for name, given, had in sides:
             if given is not None and had is None:
                 raise FillinError("The model has no attributes. Fit it with ", Argument(name), ".")
-        news = read_news(events, self.items, self.columns, columns, self.scale, growing=True)
-        user_ids, rows = self.users.extended(news.users)
-        item_ids, of_items = with_attributes(news.items, engine.item_attributes, items, "items")
+        added = read_new_events(events, self.items, self.columns, columns, self.scale, growing=True)
+        user_ids, rows = self.users.extended(added.users)
+        item_ids, of_items = with_attributes(added.items, engine.item_attributes, items, "items")
         user_ids, of_users = with_attributes(user_ids, engine.user_attributes, users, "users")
-        entries = replace(news.entries, shape=(len(rows), len(item_ids)))
+        entries = replace(added.entries, shape=(len(rows), len(item_ids)))
         engine = updated(engine, rows, entries, len(user_ids), (of_items, of_users), run)
         whose = [user_ids.as_list[row] for row in rows]
         return replace(self, engine=engine, users=user_ids, items=item_ids), whose

@@ -16,10 +16,10 @@ _LATEST = 60
 
 @dataclass(frozen=True)
 class Histories:
-    """The users to be served.
+    """The histories of a block of users, as a scorer takes them.
 
     Attributes:
-        events: with values of about 1, and below 0 for a dislike.
+        events: with strengths of about 1, and below 0 for a dislike.
         tokens: users by the tokens of their attributes.
         counts: for implicit feedback, each event's count over the median one.
     """

@@ -1,4 +1,4 @@
-"""Hold events out, so that there are questions whose answers are known."""
+"""Split a log in time, to give the re-ranker histories and the events that followed them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,24 +9,24 @@ from fillin.core.arrays import Bools, Ints
 from fillin.data.ratings.events import Events
 
 LATEST_SHARE = 0.1
-# One period's hits are easily learnt by heart, so there are several, as far as this many events go.
+# A network would overfit one period, so there are several cuts, as far as this many events go.
 _MOST_CUTS, _MOST_EVENTS = 3, 6_000_000
 # The most queries of each kind, over all cuts, and the most of one user's steps at a cut.
 _STEPS, _RETURNS, _STEPS_A_USER = 24_000, 9_000, 10
 
 
 @dataclass(frozen=True)
-class Queries:
-    """A row for each query: whose it is, their history, and the events to be found."""
+class HeldOut:
+    """A row for each query: its user, their history, and the target events that followed."""
 
     users: Ints
     past: Events
-    answers: Events
+    targets: Events
 
-    def of_rows(self, rows: slice) -> "Queries":
+    def of_rows(self, rows: slice) -> "HeldOut":
         """Return some of the queries."""
         some = np.arange(rows.start, rows.stop)
-        return Queries(self.users[rows], self.past.of_users(some), self.answers.of_users(some))
+        return HeldOut(self.users[rows], self.past.of_users(some), self.targets.of_users(some))
 
 
 def shuffled(events: Events, rng: np.random.Generator) -> Events:
@@ -35,10 +35,10 @@ def shuffled(events: Events, rng: np.random.Generator) -> Events:
     return replace(events, items=events.items[order], values=events.values[order])
 
 
-def cuts(events: Events, rng: np.random.Generator) -> Iterator[tuple[Events, Queries, Queries]]:
-    """Go back in time. Yield the events left in sight, and queries about steps and later visits.
+def cuts(events: Events, rng: np.random.Generator) -> Iterator[tuple[Events, HeldOut, HeldOut]]:
+    """Yield splits, ever earlier: the training events, and queries for steps and later visits.
 
-    A cut hides the latest period, if there is a clock, and the last steps of some other users.
+    A split holds out the latest period, if there are dates, and the last events of other users.
     """
     clock = events.has_clock
     count = int(np.clip(_MOST_EVENTS // len(events.items), 1, _MOST_CUTS)) if clock else 1
@@ -46,26 +46,27 @@ def cuts(events: Events, rng: np.random.Generator) -> Iterator[tuple[Events, Que
         later = np.zeros(len(events.items), bool)
         if clock and events.times is not None:
             later = events.times > np.quantile(events.times, 1 - LATEST_SHARE)
-        answers = events.where(later)
-        steps, stepped = _last_steps(events, answers.user_counts == 0, _STEPS // count, rng)
+        targets = events.where(later)
+        steps, stepped = _last_steps(events, targets.user_counts == 0, _STEPS // count, rng)
         events = events.where(~later & ~stepped)
-        users = np.flatnonzero((events.user_counts > 0) & (answers.user_counts > 0))
+        users = np.flatnonzero((events.user_counts > 0) & (targets.user_counts > 0))
         users = rng.permutation(users)[: _RETURNS // count]
-        yield events, steps, Queries(users, events.of_users(users), answers.of_users(users))
+        yield events, steps, HeldOut(users, events.of_users(users), targets.of_users(users))
 
 
 def _last_steps(
     events: Events, eligible: Bools, most: int, rng: np.random.Generator
-) -> tuple[Queries, Bools]:
-    """Ask for each of some users' last few events. Also return which those are."""
+) -> tuple[HeldOut, Bools]:
+    """Make a query for each of some users' last few events. Also return a mask of those."""
     stepping = rng.permutation(np.flatnonzero(eligible & (events.user_counts > 1)))[:most]
     each = np.clip(most // max(len(stepping), 1), 1, _STEPS_A_USER)
     steps = (events.user_counts[stepping] // 5).clip(1, each)
     users = stepping.repeat(steps)
     nexts = events.starts[users + 1] + np.arange(len(users)) - steps.cumsum().repeat(steps)
-    answers = Events(
+    targets = Events(
         np.arange(len(users) + 1), events.items[nexts], events.values[nexts], events.n_items
     )
     stepped = np.zeros(len(events.items), bool)
     stepped[nexts] = True
-    return Queries(users, events.before(users, nexts), answers), stepped
+    past = events.spans(events.starts[users], nexts - events.starts[users])
+    return HeldOut(users, past, targets), stepped

@@ -32,7 +32,9 @@ _MOMENTUM = 0.15
 _LONG_TERM_WEIGHT, _SHORT_HISTORY = 0.2, 40
 # At depth 1 there are at least this many candidates. Up to the second number, all items are.
 _SURE, _FEW_ITEMS = 25, 500
-_BLOCK_PAIRS, _MOST_REASONS = 20_000, 300
+_BLOCK_PAIRS = 20_000
+# Only this many of a user's latest items are tried as reasons.
+_MOST_REASONS = 300
 
 
 class NextItemModel(Record, fields_saved_as={"repeat": "had", "cold": "new"}):

@@ -1,4 +1,4 @@
-"""The matrix of signals, by pair of user and item, that the next-item model weighs."""
+"""The matrix of features, by pair of user and candidate, that the re-ranker takes."""
 
 import numpy as np
 
@@ -6,11 +6,11 @@ from fillin.core.arrays import Bools, Floats, Ints
 
 
 class PairFeatures:
-    """Signals for (users, k) pairs, gathered one kind at a time.
+    """Features of (users, k) pairs, gathered one kind at a time.
 
     Attributes:
-        priors: each signal's slope before anything is learnt.
-        of_content: whether a signal means anything for an item with no events.
+        priors: each feature's slope before anything is learnt.
+        of_content: whether a feature means anything for an item with no events.
         is_repeat: the pairs whose user has had the item, where repeats are modelled.
     """
 
@@ -22,7 +22,7 @@ class PairFeatures:
         self.is_repeat: Bools = np.zeros(shape, bool)
 
     def add(self, values: Floats, prior: float = 0.0, of_content: bool = False) -> None:
-        """Add signals whose last two axes broadcast to the pairs."""
+        """Add features whose last two axes broadcast to the pairs."""
         values = values.reshape(int(np.prod(values.shape[:-2])), *values.shape[-2:])
         self._parts.append(np.broadcast_to(values, (len(values), *self._shape)))
         self.priors += [prior] * len(values)
@@ -31,11 +31,11 @@ class PairFeatures:
     def add_logs(
         self, values: Floats | Ints, floor: float, prior: float = 0.0, of_content: bool = False
     ) -> None:
-        """Add the logarithms of signals, in which differences well under `floor` are lost."""
+        """Add the logarithms of features, in which differences well under `floor` are lost."""
         values = np.maximum(values, 0, dtype=np.float32, order="C")
         values += floor
         self.add(np.log(values, out=values), prior, of_content)
 
     def matrix(self) -> Floats:
-        """Return (signals, pairs) float32."""
+        """Return (features, pairs) float32."""
         return np.concatenate(self._parts, dtype=np.float32).reshape(len(self.priors), -1)

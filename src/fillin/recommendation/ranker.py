@@ -12,7 +12,7 @@ from fillin.core.runtime import Run
 from fillin.data.ratings.attributes import Tokens
 from fillin.data.ratings.events import Events
 from fillin.data.ratings.matrix import Ratings
-from fillin.numerics.top_k import leaders, reaching
+from fillin.numerics.top_k import lower_bounds, reaching
 from fillin.recommendation.histories import Histories
 from fillin.recommendation.linear_model import LinearModel
 from fillin.recommendation.next_item import NextItemModel
@@ -111,18 +111,18 @@ class Ranker(
         return chances
 
     def contenders(
-        self, chances: Floats, predict: Callable[[Ints], Floats | None], n: int
+        self, chances: Floats, predict: Callable[[Ints], Floats] | None, n: int
     ) -> tuple[Ints, Floats]:
         """Return the columns that could be among each row's n of most appeal, and their chances.
 
         No appeal exceeds its chance, so the appeal of the likeliest few rules most others out.
-        `predict` gives the ratings in some columns, or None for implicit feedback.
+        `predict` gives the ratings in some columns, unless the feedback is implicit.
         """
-        columns = leaders(chances, 3 * n)
-        appeals = np.take_along_axis(chances, columns, axis=1).clip(0)
-        if (predicted := predict(columns)) is not None:
-            self.appeal(appeals, predicted)
-        return reaching(chances, np.float32(0.9999) * np.partition(appeals, -n)[:, -n])
+        columns, best = reaching(chances, lower_bounds(chances, 2 * n if predict else n).clip(0))
+        if predict is None or best.shape[1] < n:
+            return columns, best
+        appeals = self.appeal(best, predict(columns))
+        return reaching(chances, np.float32(0.9999) * np.partition(appeals, -n)[:, -n].clip(0))
 
 
 def _strengths(rows: Rows, implicit: bool, typical: float, worst: float | None) -> Rows:

@@ -15,7 +15,7 @@ from fillin.core.errors import FillinError, unknown
 from fillin.core.messages import Argument
 from fillin.core.runtime import Run, as_seed, start
 from fillin.data.frames.frame import new_frame
-from fillin.data.ratings.newcomers import read_news
+from fillin.data.ratings.newcomers import read_new_events
 from fillin.data.ratings.roles import ARGUMENTS, ColumnRoles
 from fillin.data.ratings.times import to_times
 from fillin.data.ratings.vocabulary import Found, paired
@@ -150,7 +150,7 @@ class Recommender:
         return self._fitted.engine.ratings.times is not None
 
     def predict(self, users: Any, items: Any, at: Any = None) -> Floats:
-        """Return a rating for each pair, or the chance of take-up for implicit feedback.
+        """Return a rating for each pair, or the chance of an interaction for implicit feedback.
 
         One of `users` may stand against many `items`, or the reverse. An unknown id gets a baseline
         and a warning. `at` gives timestamps, which sharpen predictions if the data had them.
@@ -199,7 +199,7 @@ class Recommender:
                 now and liked, and a warning.
             n: the longest list, or None for no limit.
             threshold: list only items predicted at this rating or more.
-            rank_by: "appeal", the chance that the user takes the item up and likes it; or
+            rank_by: "appeal", the chance that the user chooses the item and likes it; or
                 "rating", the predicted rating.
             exclude, among: items never to list, and the only items to list, as ids or as a frame
                 with a column of items. For each user's own, give `{user: items}` or a frame that
@@ -244,19 +244,19 @@ class Recommender:
         `fit`, and the rest is as in `recommend`.
         """
         query, state = Query(n, threshold, rank_by, include_seen), self._ready(rank_by == "appeal")
-        news = read_news(ratings, state.items, state.columns, columns, self.scale_)
-        whose = news.users.find_each(None)
-        users = state.users.positions(news.users) if returning else np.full(len(news.users), -1)
-        known = state.users if returning else news.users
+        added = read_new_events(ratings, state.items, state.columns, columns, self.scale_)
+        whose = added.users.find_each(None)
+        users = state.users.positions(added.users) if returning else np.full(len(added.users), -1)
+        known = state.users if returning else added.users
         query = state.filtered(query, whose, known, exclude, among, max_per)
         with self._run() as run:
-            return state.frame(lists_after(state.engine, users, news.entries, query, run), whose)
+            return state.frame(lists_after(state.engine, users, added.entries, query, run), whose)
 
     def explain(self, user: Any, items: Any = None) -> Any:
         """Say why a user is offered some items, as a frame: item, because, share.
 
-        `because` is an item that the user has had, and `share` its part in raising the chance of
-        take-up. Where none raises it, `because` is a gap. `items` is by default the user's list.
+        `because` is an item that the user has had, and `share` its part in raising the item's
+        score. Where none raises it, `because` is a gap. `items` is by default the user's list.
         """
         state = self._ready()
         who = state.users.find(user)

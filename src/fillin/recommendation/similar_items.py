@@ -19,7 +19,7 @@ _UNSHARED = 5
 
 @dataclass(frozen=True)
 class ItemSimilarity:
-    """Views of the data with items of about unit length, each by user and by item.
+    """Matrices with item columns of about unit length, each as it is and transposed.
 
     Attributes:
         count: the number of views, not counting the attributes, which fill out the others.
@@ -30,7 +30,7 @@ class ItemSimilarity:
 
     @classmethod
     def of(cls, ratings: Ratings, implicit: bool, tokens: Tokens | None = None) -> "ItemSimilarity":
-        """Prepare who has what and, where there are ratings, what the bias model leaves of them."""
+        """Prepare the interactions and, where there are ratings, the bias model's residuals."""
         ratings = ratings.where(ratings.values > 0) if implicit else ratings
         views = [Interactions(replace(ratings, values=np.ones(len(ratings.values)))).weighted]
         if not implicit and (offsets := Offsets.fit(ratings)).noise:
@@ -38,7 +38,7 @@ class ItemSimilarity:
             views.append(replace(residuals, values=residuals.values / offsets.noise))
         units = list(map(_unit_columns, views))
         if tokens:
-            # Attributes speak for an item as far as its users do not.
+            # Attributes count for more, the fewer users an item has.
             weights, counts = tokens.weights, ratings.item_counts[tokens.weights.users]
             weight = _UNSHARED / (counts + _UNSHARED) * len(units) / tokens.n_columns
             units.append(replace(weights, values=weights.values * np.sqrt(weight)).transposed())

@@ -29,11 +29,11 @@ _RANK = 256
 
 
 class Transitions(Record):
-    """For each item, the others that come near it most, for their popularity.
+    """For each item, the others that occur near it most often, relative to their popularity.
 
     Attributes:
         links: items by items, with the sum of the channels.
-        channels: (links, 4) float32: just after, after, just before, and before.
+        channels: (links, 4) float32 counts of coming just after, after, just before, and before.
         counted: (n_items,), the weight of each item's events when its links were counted.
     """
 

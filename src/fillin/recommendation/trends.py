@@ -35,7 +35,7 @@ class Trends(Record):
 
     @classmethod
     def fit(cls, events: Ratings, clock: bool, now: float | None = None) -> "Trends":
-        """Count the events that are no dislike, as of `now` or else the last of them."""
+        """Count the events that are not dislikes, as of `now` or else the last of them."""
         kept, n_items = events.values > 0, events.n_items
         items = events.items[kept]
         counts = np.bincount(items, minlength=n_items) + 0.1
@@ -89,11 +89,11 @@ def elapsed(times: Floats, edges: Floats) -> Floats:
 
 
 def damped(users: Ints, weights: Floats) -> Floats:
-    """Scale the weights of events, so that a user's say is about the root of their sum."""
+    """Scale the weights of events, so that a user's total is about the root of their sum."""
     return weights * ((1 + np.bincount(users, weights)) ** -0.5).astype(np.float32)[users]
 
 
 def _smoothed(counts: Floats, overall: Floats) -> Floats:
-    """Turn rows of counts into shares, with a twentieth of the say left to all time."""
+    """Turn rows of counts into shares, mixed with a twentieth of the shares over all time."""
     shares = counts / (counts.sum(axis=1, keepdims=True) + 1e-9)
     return (0.95 * shares + 0.05 * overall).astype(np.float32)

@@ -18,12 +18,12 @@ from fillin.recommendation.lists import Lists, Query
 _TICK = 1e-5
 
 
-def lists_after(engine: Engine, users: Ints, news: Entries, query: Query, run: Run) -> Lists:
-    """Return the best items of users who have each given a row of `news`.
+def lists_after(engine: Engine, users: Ints, added: Entries, query: Query, run: Run) -> Lists:
+    """Return the best items of users who have each given a row of `added`.
 
-    News is added to what a user had at fit, and replaces what it repeats.
+    Those entries join what a user had at fit, and replace what they repeat.
     """
-    ratings, repeats, changed = _merged(engine, users, news, replacing=True)
+    ratings, repeats, changed = _merged(engine, users, added, replacing=True)
     same = np.setdiff1d(np.arange(len(users)), changed)
     parts = [engine.lists(users[same], query.of_rows(same), run)] if len(same) else []
     if len(changed):
@@ -42,23 +42,23 @@ def lists_after(engine: Engine, users: Ints, news: Entries, query: Query, run: R
 def updated(
     engine: Engine,
     users: Ints,
-    news: Entries,
+    added: Entries,
     n_users: int,
     attributes: tuple[Attributes | None, Attributes | None],
     run: Run,
 ) -> Engine:
-    """Return an engine that holds `news`, whose rows are of `users`, among `n_users` in all.
+    """Return an engine that holds `added`, whose rows are of `users`, among `n_users` in all.
 
     Args:
         attributes: those of all items and of all users, the new ones included.
     """
-    shape = n_users, news.shape[1]
+    shape = n_users, added.shape[1]
     grown = replace(
         engine,
         ratings=engine.ratings.grown(shape),
         repeats=engine.repeats and engine.repeats.grown(shape),
     )
-    rows, repeats, changed = _merged(grown, users, news, replacing=False)
+    rows, repeats, changed = _merged(grown, users, added, replacing=False)
     ratings = grown.ratings.with_rows(users, rows)
     if repeats or grown.repeats:
         repeats = (grown.repeats or Events.of(grown.ratings)).with_rows(
@@ -75,18 +75,18 @@ def updated(
 
 
 def _merged(
-    engine: Engine, users: Ints, news: Entries, replacing: bool
+    engine: Engine, users: Ints, added: Entries, replacing: bool
 ) -> tuple[Ratings, Events | None, Ints]:
-    """Return the rows of `users` with their news, and which of them it has changed."""
+    """Return the rows of `users` with the `added` entries, and which rows those change."""
     earlier = engine.ratings.of_users(users)
     if engine.ratings.times is None:
-        news = replace(news, times=None)
-    elif news.times is None:
-        news = replace(
-            news, times=engine.ratings.latest + _TICK * np.arange(1, len(news.users) + 1)
+        added = replace(added, times=None)
+    elif added.times is None:
+        added = replace(
+            added, times=engine.ratings.latest + _TICK * np.arange(1, len(added.users) + 1)
         )
     log = engine.repeats.of_users(users) if engine.repeats else earlier
-    ratings, repeats = news.after(log, replacing).merged(implicit=engine.model is None)
+    ratings, repeats = added.after(log, replacing).merged(implicit=engine.model is None)
     differs = ratings.user_counts != earlier.user_counts
     if len(alike := np.flatnonzero(~differs & (ratings.user_counts > 0))):
         old, new = earlier.of_users(alike), ratings.of_users(alike)

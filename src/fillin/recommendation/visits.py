@@ -9,11 +9,11 @@ from fillin.numerics.network import Network
 from fillin.recommendation.holdout import LATEST_SHARE
 from fillin.recommendation.trends import Trends, elapsed
 
-# A later visit's say against the next step's is this many times the odds that a user comes back.
+# A later visit's weight over the next step's is this many times the odds that a user comes back.
 _LOOK_AHEAD = 6.0
 # Those odds are everyone's, times a power of what the user's own visits suggest.
-_OWN_SAY = 0.35
-# The next step's say for someone who is still active.
+_OWN_POWER = 0.35
+# The next step's weight for someone who is still active.
 _ACTIVE = 0.8
 # A user's events and visits are each counted at these half-lives, as shares of all events.
 _HALF_LIVES = (0.02, 0.1, 10.0)
@@ -24,11 +24,11 @@ _MOST_USERS = 20_000
 
 
 class Visits(Record):
-    """The chance that a user comes back, and how far a step says what they do then.
+    """A model of who comes back, which sets the weight of the next step against a later visit.
 
     Attributes:
-        returning: that chance from their activity, as if half of all users did.
-        odds: those that any user does.
+        returning: the chance of a return from a user's activity, as if half of all users returned.
+        odds: the odds that any user returns.
         sequential: below 1 where events come in baskets, so that most steps are within one.
     """
 
@@ -60,7 +60,7 @@ class Visits(Record):
     def step_shares(self, events: Events, trends: Trends, lasts: Floats) -> Floats:
         """Return (users,) float32 weights of the next step. `lasts` are their last times."""
         back = self.returning.chances(_activity(events, trends.edges))
-        odds = self.odds * (back / (1 - back)) ** _OWN_SAY
+        odds = self.odds * (back / (1 - back)) ** _OWN_POWER
         shares = self.sequential / (1 + _LOOK_AHEAD * odds)
         return np.where(lasts > trends.lately, _ACTIVE, shares).astype(np.float32)
 

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from fillin.core.arrays import Floats
-from fillin.core.errors import FillinError, listed, warn
+from fillin.core.errors import FillinError, listed, unknown, warn
 from fillin.core.messages import Argument
 from fillin.data.frames.cells import Cells
+from fillin.data.ratings.signs import MOST_KINDS
 
 # The first pattern that is found in a kind's name gives its weight.
 _USUAL = {
@@ -24,7 +25,7 @@ _USUAL = {
 
 def holds_kinds(cells: Cells) -> bool:
     """Tell whether most of a column's values are kinds of event that have a usual weight."""
-    if not 0 < len(cells.categories) <= 20:
+    if not 0 < len(cells.categories) <= MOST_KINDS:
         return False
     return 2 * sum(_usual(kind) is not None for kind in cells.categories) > len(cells.categories)
 
@@ -37,12 +38,20 @@ def kind_weights(cells: Cells, given: Mapping[Any, float] | None) -> Floats:
     ):
         raise FillinError(Argument("event_weights"), " takes a number for each kind of event.")
     cells, own = cells.as_categories(), {str(kind): weight for kind, weight in given.items()}
+    if own and cells.categories and not of_kinds_in(cells, own):
+        raise unknown("kind of event", next(iter(own)), list(map(str, cells.categories)))
     weights = {kind: own.get(str(kind), _usual(kind)) for kind in cells.categories}
     if strange := [kind for kind, weight in weights.items() if weight is None]:
         advice = Argument("event_weights", {**given, **dict.fromkeys(strange[:10], 1)})
         kinds = listed(map(repr, strange), most=5)
         warn(f"Events of kind {kinds} count as 1, like a view. Weigh them as in ", advice, ".")
     return np.nan_to_num(cells.by_category(np.array(list(weights.values()), float)), nan=1.0)
+
+
+def of_kinds_in(cells: Cells, weights: Mapping[Any, float]) -> dict[Any, float]:
+    """Keep the weights of the kinds that a column holds."""
+    present = set(map(str, cells.as_categories().categories))
+    return {kind: weight for kind, weight in weights.items() if str(kind) in present}
 
 
 def _usual(kind: Any) -> float | None:

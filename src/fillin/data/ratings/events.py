@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fillin.core.arrays import Floats, Ints
+from fillin.core.arrays import Floats
 from fillin.data.ratings.matrix import Ratings
 
 _TIE_BREAKS = 4093
@@ -44,13 +44,6 @@ class Events(Ratings):
             return False
         firsts = self.times[self.starts[:-1][self.user_counts > 0]]
         return bool(np.median(firsts) > 1 or firsts.min() < 0)
-
-    def before(self, users: Ints, ends: Ints) -> "Events":
-        """Return a row for each of `users`, with their entries before the one at `ends`."""
-        counts = ends - self.starts[users]
-        starts = np.append(0, counts.cumsum())
-        entries = np.repeat(self.starts[users] - starts[:-1], counts) + np.arange(starts[-1])
-        return self._taking(entries, starts)
 
     def totals(self) -> Ratings:
         """Return the sum of the values of each pair of user and item."""

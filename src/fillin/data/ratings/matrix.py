@@ -102,10 +102,12 @@ class Ratings(Record):
 
     def of_users(self, users: Ints) -> Self:
         """Return the rows of some users. Position -1 gives an empty row."""
-        counts = np.where(users < 0, 0, self.user_counts[users])
+        return self.spans(self.starts[users], np.where(users < 0, 0, self.user_counts[users]))
+
+    def spans(self, firsts: Ints, counts: Ints) -> Self:
+        """Return a row for each run of entries, given where it begins and its length."""
         starts = np.append(0, counts.cumsum())
-        entries = np.repeat(self.starts[users] - starts[:-1], counts) + np.arange(starts[-1])
-        return self._taking(entries, starts)
+        return self._taking(np.repeat(firsts - starts[:-1], counts) + np.arange(starts[-1]), starts)
 
     def where(self, kept: Bools) -> Self:
         """Return the same users and items, with only some of the entries."""

@@ -10,6 +10,7 @@ import numpy as np
 from fillin.core.errors import FillinError, warn
 from fillin.data.frames.frame import Frame
 from fillin.data.ratings.entries import Entries
+from fillin.data.ratings.event_kinds import of_kinds_in
 from fillin.data.ratings.feedback import Input, read_input
 from fillin.data.ratings.roles import ColumnRoles
 from fillin.data.ratings.vocabulary import Found, Vocabulary, as_ids
@@ -18,7 +19,7 @@ from fillin.data.ratings.vocabulary import Found, Vocabulary, as_ids
 NEWCOMER = "new"
 
 
-def read_news(
+def read_new_events(
     data: Any,
     items: Vocabulary,
     earlier: Mapping[str, Any],
@@ -41,8 +42,10 @@ def read_news(
     names = Frame(data).names if hasattr(data, "columns") else []
     shared = {role: name for role, name in earlier.items() if name is False or name in names}
     roles = ColumnRoles.of({"rating": None if scale else False, **shared, **columns})
-    if names and roles.event_weights is None and roles.has_events(Frame(data)):
-        roles = replace(roles, event_weights=earlier.get("event_weights"))
+    kinds = roles.by_name(Frame(data)).event if names and "event_weights" in earlier else False
+    if roles.event_weights is None and kinds is not False:
+        weights = of_kinds_in(Frame(data).cells(kinds), earlier["event_weights"])
+        roles = replace(roles, event_weights=weights)
     own = _many(data, items, roles) if _is_table(data) else _one(data)
     entries = own.entries
     given = (entries.users >= 0) & (entries.items >= 0) & ~np.isnan(entries.values)

@@ -88,10 +88,6 @@ class ColumnRoles:
         """Return the columns that are given or have a usual name, and False for other roles."""
         return ColumnRoles(**{role: self._column(role, frame) for role in _WORDS})
 
-    def has_events(self, frame: Frame) -> bool:
-        """Tell whether the frame has a column for the kind of event."""
-        return self._column("event", frame) is not False
-
     def names_items_alone(self, frame: Frame) -> bool:
         """Tell whether the frame has a column named for items, and none that could be users."""
         named = self.by_name(frame)

@@ -15,7 +15,7 @@ _NO_RATINGS = re.compile(r"(?i)(^|[\W_])(price|cost|age|year|zip|code|key|no|num
 FEW = 4
 # Two columns of five-star ratings cannot make this many distinct pairs.
 _MANY_ROWS = 30
-_MOST_KINDS = 20
+MOST_KINDS = 20
 _DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{4})($|[ T])")
 
 
@@ -53,7 +53,7 @@ def holds_counts(cells: Cells) -> bool:
 
 def has_few_values(frame: Frame, name: Hashable) -> bool:
     """Tell whether a column could hold kinds of something."""
-    return len(frame.cells(name).as_categories().categories) <= _MOST_KINDS
+    return len(frame.cells(name).as_categories().categories) <= MOST_KINDS
 
 
 def repeats(frame: Frame, name: Hashable) -> bool:

@@ -65,6 +65,8 @@ class RatingBlend(
         widening: held-out errors over the factor model's own deviations.
     """
 
+    has_cheap_pairs = True
+
     unit: RatingScaler
     factors: FactorModel
     gaussian: FewItemsModel | None = None
@@ -77,10 +79,6 @@ class RatingBlend(
     def is_sound(self) -> bool:
         weights = self.temporal_weights
         return not self.temporal or weights is None or len(weights) == self.temporal.n_features
-
-    @property
-    def has_cheap_pairs(self) -> bool:
-        return True
 
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
         values = self.factors.predict(users, items, run)

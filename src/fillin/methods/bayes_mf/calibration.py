@@ -48,9 +48,8 @@ class RatingStatistics(Record, saved_as="Habits"):
 
     def of(self, owners: Ints, values: Floats, count: int) -> Floats:
         """Return (count, 6): mean, deviation, skew, shares of both extremes, and log count."""
-        return self.of_moments(_moments(owners, values, count, self.scale))
-
-    def of_moments(self, sums: Floats) -> Floats:
+        sums = np.zeros((count, 6))
+        _add_moments(owners, values, *self.scale, sums)
         counts, pulled = sums[:, 0], sums[:, 1:] + _PRIOR_RATINGS * np.append(0, self.usual)
         mean, square, cube, least, greatest = pulled.T / (counts + _PRIOR_RATINGS)
         deviation = np.sqrt(square - mean**2)
@@ -58,15 +57,9 @@ class RatingStatistics(Record, saved_as="Habits"):
         return np.column_stack([mean, deviation, skew, least, greatest, np.log1p(counts)])
 
 
-def _moments(owners: Ints, values: Floats, count: int, scale: tuple[float, float]) -> Floats:
-    """Return (count, 6): each owner's sums of the powers 0 to 3, and counts of both extremes."""
-    sums = np.zeros((count, 6))
-    _add_moments(owners, values, *scale, sums)
-    return sums
-
-
 @lean_kernel
 def _add_moments(owners: Ints, values: Floats, low: float, high: float, sums: Floats) -> None:
+    """Add up each owner's powers 0 to 3, and counts of both extremes."""
     for entry in range(len(owners)):
         owner, value = np.uint32(owners[entry]), values[entry]
         sums[owner, 0] += 1
@@ -131,10 +124,12 @@ class Calibration(
     @classmethod
     def fit(cls, seen: Ratings, held: Ratings, predicted: Floats, run: Run) -> "Calibration":
         """Learn from the predictions for `held` of a model of `seen`, and return its curve."""
-        sides, scale = ((seen.users, seen.n_users), (seen.items, seen.n_items)), seen.scale
-        sums = run.map(lambda side: _moments(side[0], seen.values, side[1], scale), sides)
-        statistics = RatingStatistics(scale, sums[0][:, 2:].sum(axis=0) / len(seen.values))
-        all_users, all_items = map(statistics.of_moments, sums)
+        values, (low, high) = seen.values, seen.scale
+        squares = values * values
+        usual = [part.mean() for part in (squares, squares * values, values <= low, values >= high)]
+        statistics = RatingStatistics(seen.scale, np.array(usual))
+        sides = (seen.users, values, seen.n_users), (seen.items, values, seen.n_items)
+        all_users, all_items = run.map(lambda side: statistics.of(*side), sides)
         of_users, of_items = all_users[held.users], all_items[held.items]
         users, items = CalibrationTerms.flat(of_users), CalibrationTerms.flat(of_items)
         distances = predicted - of_users[:, 0]
@@ -148,10 +143,8 @@ class Calibration(
         coefficients = np.moveaxis(slopes.reshape(features.shape[:-1]), 0, -1).copy()
         users = replace(users, coefficients=coefficients[0])
         items = replace(items, coefficients=coefficients[1])
-        levels, terms = (
-            all_users[:, 0].astype(np.float32),
-            (users.terms(all_users), items.terms(all_items)),
-        )
+        levels = all_users[:, 0].astype(np.float32)
+        terms = users.terms(all_users), items.terms(all_items)
         return cls(statistics, users, items, (low, high), levels, *terms)
 
     def for_users(self, ratings: Ratings) -> "Calibration":

@@ -75,6 +75,8 @@ class FactorModel(
         user_variance, item_variance: their sum is the variance of that mean.
     """
 
+    has_cheap_pairs = True
+
     unit: RatingScaler
     prior: Annotated[UserPrior, "q=rank"]
     items: Annotated[Floats, "f4 (items, rank)"]
@@ -116,10 +118,6 @@ class FactorModel(
             factors.user_noise,
             prior.uncertainty(ratings.user_counts, factors.user_noise),
         )
-
-    @property
-    def has_cheap_pairs(self) -> bool:
-        return True
 
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
         left, right = self._in_lanes

@@ -1,6 +1,6 @@
-"""Where each item stands in its life, and in the lives of its users.
+"""Features of where an item stands in its own life, and in its users' histories.
 
-`ages` are, for each event, the share of all events that came after it.
+`ages` are, for each event, the share of all events that came later.
 """
 
 from dataclasses import replace
@@ -17,25 +17,25 @@ from fillin.recommendation.trends import damped
 
 # With each later event of its user, an event counts this much less as one of their last.
 _STAGES = (0.4, 0.85)
-# The half-life of what users of each taste take up now, as a share of all events.
+# The half-life of a recent event, as a share of all events.
 _LATELY = 0.04
 _ERA_ROUNDS = 15
 
 
-def tastes_lately(events: Events, ages: Floats, into: Floats, run: Run) -> Floats:
-    """Return (n_items, r) slopes of the latest events on their users' tastes."""
-    tastes = unit_rows(times_dense(replace(events, values=events.values.clip(0)), into, run))
+def recent_factors(events: Events, ages: Floats, into: Floats, run: Run) -> Floats:
+    """Return (n_items, r) item factors: a regression of recent events on the users' factors."""
+    factors = unit_rows(times_dense(replace(events, values=events.values.clip(0)), into, run))
     is_recent = ages < 8 * _LATELY
     recent = events.where(is_recent)
     weights = damped(recent.users, recent.values.clip(0) * np.exp2(-ages[is_recent] / _LATELY))
-    gram = tastes.T * np.bincount(recent.users, weights, events.n_users) @ tastes
+    gram = factors.T * np.bincount(recent.users, weights, events.n_users) @ factors
     gram += (0.01 * gram.diagonal().mean() + 1e-9) * np.eye(len(gram))
-    sums = times_dense(replace(recent, values=weights).transposed(), tastes, run)
+    sums = times_dense(replace(recent, values=weights).transposed(), factors, run)
     return sums @ np.linalg.inv(gram).astype(np.float32)
 
 
-def item_traits(events: Events, taken: Ratings, ages: Floats | None) -> Floats:
-    """Return rows: how late in histories each item comes, and how many have yet to try it."""
+def item_traits(events: Events, pairs: Ratings, ages: Floats | None) -> Floats:
+    """Return how late in histories items come, and the share of active users who lack each."""
     traits = []
     for decay in _STAGES:
         late = np.exp2(events.ages.clip(max=200) * np.float32(np.log2(decay)))
@@ -45,7 +45,7 @@ def item_traits(events: Events, taken: Ratings, ages: Floats | None) -> Floats:
     if ages is not None:
         active = np.bincount(events.users, np.exp2(-ages / _LATELY), events.n_users) ** 0.5
         traits.append(
-            1.02 - np.bincount(taken.items, active[taken.users], events.n_items) / active.sum()
+            1.02 - np.bincount(pairs.items, active[pairs.users], events.n_items) / active.sum()
         )
     return np.array(traits, np.float32)
 
@@ -58,8 +58,8 @@ def item_eras(events: Events) -> Floats:
     """
     places = 0.5 - (events.ages + 0.5) / events.user_counts[events.users]
     leads = np.bincount(events.items, places, events.n_items)
-    taken, eras = events.to_sparse(np.ones(len(places))), np.zeros(events.n_items)
+    pairs, eras = events.to_sparse(np.ones(len(places))), np.zeros(events.n_items)
     for _ in range(_ERA_ROUNDS):
-        users = taken @ eras / (events.user_counts + 0.3)
-        eras = (users @ taken + leads) / (events.item_counts + 1)
+        users = pairs @ eras / (events.user_counts + 0.3)
+        eras = (users @ pairs + leads) / (events.item_counts + 1)
     return ((eras - eras.mean()) / (eras.std() + 1e-3)).astype(np.float32)
