@@ -23,10 +23,11 @@ from fillin.recommendation.collaborative import (
 from fillin.recommendation.histories import Histories
 from fillin.recommendation.lists import Query
 
-# Beside 1 for EASE. Weights that are fitted to held-out entries rank no better than these.
-_NEIGHBOUR_WEIGHT, _POPULARITY_WEIGHT, _PERSONAL_SHARE = 0.15, 0.2, 0.99
-# The SVD's weight grows with the mean length of a history, and is a half at this one.
-_LONG_HISTORY, _RANK = 100, 48
+# The greatest weights beside 1 for EASE. Weights fitted to held-out entries rank much the same.
+_NEIGHBOUR_WEIGHT, _POPULARITY_WEIGHT = 0.24, 0.2
+# As histories grow, weight moves from the neighbours to the SVD: half of it at this mean length.
+_LONG_HISTORY = 100
+_RANK, _PERSONAL_SHARE = 48, 0.99
 # The mean shortfalls from 1 at which a history's dislikes begin to count, and count in full.
 _MOSTLY_DISLIKES = (0.35, 0.7)
 # With many more likes than this, low ratings are those of a harsh judge.
@@ -84,7 +85,7 @@ class LinearModel(
             out_of,
             head,
             ease,
-            replace(neighbours, values=_NEIGHBOUR_WEIGHT * neighbours.values),
+            replace(neighbours, values=_NEIGHBOUR_WEIGHT * (1 - svd_weight) * neighbours.values),
             _PERSONAL_SHARE,
         )
 

@@ -17,8 +17,8 @@ from fillin.numerics.linear import triangular_inverse
 from fillin.numerics.ridge import Regressors, regress
 from fillin.numerics.simd import padded
 
-# Each draw's correlation with the last. These did the work of four times the sweeps.
-_CARRY, _SLOPE_CARRY = -0.8, -0.85
+# Each draw's correlation with the last. This does the work of four times the sweeps.
+_CARRY = -0.8
 # The prior scale of a trait's squared slopes: most traits say little.
 _SLOPE_SIZE = 0.002
 # A floor under the noise variance, which exact relations would drive to zero.
@@ -97,7 +97,7 @@ class Side:
         self._whiten, self.root = inverse_root.T @ bartlett, root @ triangular_inverse(bartlett).T
         mean = inverse.T @ explained
         noise = inverse.T @ self.rng.standard_normal(mean.shape) @ self.root.T
-        carry = _SLOPE_CARRY * settled
+        carry = _CARRY * settled
         self.slopes = mean + carry * (self.slopes - mean) + np.sqrt(1 - carry**2) * noise
         sizes = ((self.slopes @ self._whiten) ** 2).sum(axis=1)
         self._shrinkage = self.rng.chisquare(width + 2, len(sizes)) / (_SLOPE_SIZE + sizes)
