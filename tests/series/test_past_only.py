@@ -14,7 +14,11 @@ ARGUMENTS = [
     {},
     {"max_gap": 2},
     {"rules": ["total = level + flow"]},
-    {"rules": ["level <= 12", "flow < total"], "max_gap": "3h", "categorical": "count"},
+    {
+        "rules": ["level <= 12", "flow < total", "state if promo == 'no'"],
+        "max_gap": "3h",
+        "categorical": "count",
+    },
 ]
 
 

@@ -25,27 +25,29 @@ def choose_partners(channels: Channels) -> Ints:
     by_slot = np.arange(len(channels)).reshape(-1, channels.slots).T.ravel()
     chosen = np.empty((len(channels), count), np.int64)
     for block in np.array_split(by_slot, len(blocks(len(channels), _BLOCK))):
-        changes = _changes(channels, block)
-        known = (changes != 0).astype(np.float32)
+        anomalies = _anomalies(channels, block)
+        known = (anomalies != 0).astype(np.float32)
         pairs = known @ known.T
-        likeness = (np.abs(changes @ changes.T) - 2 * np.sqrt(pairs)) / (pairs + 10)
+        likeness = (np.abs(anomalies @ anomalies.T) - 2 * np.sqrt(pairs)) / (pairs + 10)
         np.fill_diagonal(likeness, np.inf)
         chosen[block] = block[np.argsort(-likeness, axis=1, kind="stable")[:, :count]]
     return chosen
 
 
-def _changes(channels: Channels, block: Ints) -> Floats:
-    """Return (series, ticks) standardised changes from the value before; 0 where unknown."""
+def _anomalies(channels: Channels, block: Ints) -> Floats:
+    """Return (series, ticks) standardised departures from a moving mean; 0 where unknown."""
     ticks = np.unique(np.concatenate([channels[each][0] for each in block[:: 1 + len(block) // 8]]))
     ticks = ticks[np.linspace(0, len(ticks) - 1, min(len(ticks), _CELLS // len(block))).astype(int)]
-    changes = np.zeros((len(block), len(ticks)), np.float32)
-    for row, channel in zip(changes, block, strict=True):
+    anomalies = np.zeros((len(block), len(ticks)), np.float32)
+    for row, channel in zip(anomalies, block, strict=True):
         own, values = channels[channel]
         if len(own) > 2:
-            steps = np.diff(values, prepend=values[0])
+            sums, places = np.append(0, np.cumsum(values - values[0])), np.arange(len(own))
+            low, high = (places - 24).clip(0), (places + 25).clip(max=len(own))
+            anomaly = values - values[0] - (sums[high] - sums[low]) / (high - low)
             at = own.searchsorted(ticks).clip(max=len(own) - 1)
-            row[:] = np.where(own[at] == ticks, steps[at] / (steps.std() or 1), 0).clip(-4, 4)
-    return changes
+            row[:] = np.where(own[at] == ticks, anomaly[at] / (anomaly.std() or 1), 0).clip(-4, 4)
+    return anomalies
 
 
 def fit_correlations(channels: Channels, partners: Ints, loadings: Floats, table: Floats) -> Floats:

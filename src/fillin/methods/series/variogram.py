@@ -104,10 +104,13 @@ def fit_variances(channels: Channels, grid: Grid, periods: tuple[float, ...], sp
 
 
 def _lags(fineness: int, periods: tuple[float, ...], span: int) -> Ints:
-    """Return the edges of the bins: close at short lags and within each cycle."""
+    """Return the edges of the bins: close at short lags and around each cycle's multiples."""
     longest = min(max(span // 3, 4 * fineness), REACH)
     lags = [np.geomspace(1, longest + 1, 40)]
-    lags += [period * np.linspace(0, 1, 13)[1:] for period in periods]
+    for period in periods:
+        lags.append(period * np.linspace(0, 1, 13)[1:])
+        around = fineness * np.array([-1.0, 0, 1, 2]) - (fineness - 1) / 2
+        lags += [period * multiple + around for multiple in (1, 2, 3, 5, 8)]
     edges = np.unique(np.rint(np.concatenate(lags))).astype(np.int64)
     return edges[(edges >= 1) & (edges <= max(longest, *periods, 0) + 2 * fineness)]
 
