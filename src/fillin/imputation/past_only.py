@@ -17,7 +17,7 @@ from fillin.core.arrays import Array, Bools, Floats, Ints
 from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
 from fillin.core.runtime import Run
-from fillin.data.frames.cells import Cells
+from fillin.data.frames.cells import Cells, spelling
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
 from fillin.data.tables.kinds import describe
@@ -180,9 +180,13 @@ class _History:
         cuts = list(_FIRST_CUTS)
         while cuts[-1] < table.n_rows:
             cuts.append(int(cuts[-1] * _GROWTH))
-        # The rules keep a column at 0 or more for a whole stretch, if it has been so far.
-        for name in {name for rule in self.whole.given for name in rule.columns}:
-            cuts += np.flatnonzero(frame.cells(name).numbers[self.order] < 0)[:1].tolist()
+        # The rules must learn at once of a first negative value, and of a category that they name.
+        for rule in self.whole.given:
+            for cells in map(frame.cells, rule.columns):
+                text, numbers = str(rule).lower(), cells.numbers[self.order]
+                names = (spelling(category).strip().lower() for category in cells.categories)
+                events = [numbers == code for code, name in enumerate(names) if name in text]
+                cuts += [int(rows.argmax()) for rows in (numbers < 0, *events)]
         gaps = np.zeros(table.n_rows, bool)
         for place in schema.with_gaps:
             gaps |= frame.cells(schema.columns[place].name).gaps
@@ -199,7 +203,7 @@ class _History:
         rows = self._encoded(so_far, columns, in_sight)
         is_new = self.ranks[in_sight, None] >= begin
         rows = rows._replace(table=replace(rows.table, wanted=rows.table.wanted & is_new))
-        rules = without_grids(RuleSet.learnt(whole.given, known))
+        rules = self._rules(known)
         prepared = Prepared.under(replace(rules, leaving=whole.rules.leaving), rows, whole.clip)
         table, order = prepared.for_method, self.ranks[in_sight].argsort()
         prepared = prepared.without(_always_so_far(table.gaps, order), "before the first value")
@@ -232,6 +236,15 @@ class _History:
         if is_mixed and found.modelled:  # Dates or numbers so far, in a column of text.
             found = describe(name, cells, asked=True)
         return replace(found, fill=column.fill, bounds=column.bounds)
+
+    def _rules(self, known: Encoded) -> RuleSet:
+        """Complete the user's rules, which spell each category as the whole table mostly does."""
+        columns = []
+        for column, whole in zip(known.schema.columns, self.whole.schema.columns, strict=True):
+            usual = ((whole.spellings or {}).get(each, each) for each in column.categories)
+            columns.append(replace(column, categories=tuple(usual)))
+        schema = replace(known.schema, columns=tuple(columns))
+        return without_grids(RuleSet.learnt(self.whole.given, known._replace(schema=schema)))
 
     def _encoded(self, frame: Frame, columns: list[Column], kept: Bools) -> Encoded:
         schema = replace(self.whole.schema, columns=tuple(columns))
