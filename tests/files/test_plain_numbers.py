@@ -29,10 +29,19 @@ def test_whole_numbers_of_every_length():
 
 @pytest.mark.parametrize(
     "cell",
-    ["0.99999999999999994", "9007199254740993.5", "1.5e-99", "2.2250738585072011e-308", ".5"],
+    [
+        "0.99999999999999994",
+        "9007199254740993.5",
+        "1.5e-99",
+        "2.2250738585072011e-308",
+        ".5",
+        "1e999",
+        "1e-999",
+        "1.e2",
+    ],
 )
 def test_hard_cases_are_rounded_correctly(cell):
-    assert read_column([cell, *["1.5"] * 9])[0] == float(cell)
+    assert read_column([*["1.5"] * 9, cell])[-1] == float(cell)
 
 
 @pytest.mark.parametrize(

@@ -284,6 +284,11 @@ def test_ordinary_extremes_do_not(file, cells):
     assert column(file, *cells) == cells
 
 
+def test_a_run_of_codes_is_named_whole(file):
+    with pytest.raises(FillinError, match=r"missing=\[99, 98, 97, 96\]"):
+        column(file, *[1, 2, 3, 4, 5] * 4, *[96, 97, 98, 99] * 2)
+
+
 def test_a_code_can_be_set_for_one_column(file):
     frame = fillin.read(file("a,b\n99,99\n1,98\n2,100\n"), missing="a=99")
     assert values(frame) == {"a": [None, 1, 2], "b": [99, 98, 100]}

@@ -76,3 +76,12 @@ def test_periods_are_dates_and_are_filled_with_whole_periods(impute, unit):
     assert fillin.read("t.dta")["t"][:8].tolist() == pd.read_stata("t.dta")["t"][:8].tolist()
     impute("t.dta -o o.dta")
     assert pd.read_stata("o.dta", convert_dates=False)["t"].tolist() == [*counts[:8], 50]
+
+
+@pytest.mark.parametrize(("exact", "stored"), [(False, 2.3), (True, 2.345)])
+def test_a_fill_is_rounded_as_its_variable_is_unless_it_is_exact(tmp_path, exact, stored):
+    path = tmp_path / "t.dta"
+    pd.DataFrame({"x": [np.nan, *np.arange(9) + 0.5]}).to_stata(path)
+    edits = Edits({"x": (np.array([0]), np.array([2.345]))}, exact=exact)
+    open_document(path, ReadSettings()).write(path, edits)
+    assert pd.read_stata(path)["x"][0] == stored

@@ -108,8 +108,9 @@ class Arff(Delimited):
 
     def _quote(self, texts: Texts, wanted: Bools) -> Texts:
         special = pc.match_substring_regex(texts, r"""[\s,%{}"'\\]|^\?$""")
-        quoted = each_distinct(texts, lambda text: _quoted(text, self.grid.dialect.quote))
-        return pc.if_else(pc.or_(special, wanted), quoted, texts)
+        wanted, quote = wanted | np.asarray(special), self.grid.dialect.quote
+        quoted = each_distinct(texts.filter(wanted), lambda text: _quoted(text, quote))
+        return pc.replace_with_mask(texts, wanted, quoted)
 
 
 def _quoted(text: str, quote: str = "'") -> str:

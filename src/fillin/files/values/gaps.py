@@ -16,7 +16,6 @@ from fillin.core.errors import unknown
 from fillin.data.notation import as_number
 from fillin.files.grid import Texts
 
-_LONG = 15
 _PLACE_NAME = re.compile(r"(?i)countr|nation|continent|region|market|iso|land\b|pays|pa[ií]s")
 
 
@@ -108,10 +107,9 @@ def without_gaps(texts: Texts, gaps: frozenset[str]) -> tuple[Texts, set[str]]:
         # Looking at lengths and outer characters alone spares most cells the search.
         content = np.frombuffer(texts.buffers()[2], np.uint8)
         last = content.take(offsets[1:] - 1, mode="clip")
-        keys = np.minimum(lengths, _LONG, out=lengths) << 8 | content.take(
-            offsets[:-1], mode="clip"
-        )
-        doubtful &= _beginnings(gaps).take(keys) | (last <= ord(" ")) | (last > ord("~"))
+        first, table = content.take(offsets[:-1], mode="clip"), _beginnings(gaps)
+        keys = np.minimum(lengths, len(table) - 1, out=lengths) << 8 | first
+        doubtful &= table.take(keys) | (last <= ord(" ")) | (last > ord("~"))
     marks = set()
     if len(rows := np.flatnonzero(doubtful)):
         trimmed = pc.utf8_trim_whitespace(texts.take(rows))
@@ -128,8 +126,8 @@ def without_gaps(texts: Texts, gaps: frozenset[str]) -> tuple[Texts, set[str]]:
 @lru_cache(16)
 def _beginnings(gaps: frozenset[str]) -> Bools:
     """Tell, by length and first byte, which cells may be one of the gaps or begin with a blank."""
-    table = np.ones((_LONG + 1, 256), bool)
+    texts = [text.encode(errors="replace") for text in gaps if text]
+    table = np.ones((max(map(len, texts), default=0) + 2, 256), bool)
     table[:, ord("!") : ord("~") + 1] = False
-    for gap in filter(None, (text.encode(errors="replace") for text in gaps)):
-        table[min(len(gap), _LONG), gap[0]] = True
-    return table.ravel()
+    table[list(map(len, texts)), [text[0] for text in texts]] = True
+    return table

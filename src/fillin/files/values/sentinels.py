@@ -26,8 +26,6 @@ _USUAL_DATES = np.array(
     ],
     "M8[D]",
 )
-# Surveys use a few codes side by side, such as 97, 98 and 99.
-_MOST_CODES = 3
 
 
 @dataclass(frozen=True)
@@ -113,8 +111,9 @@ def check_dates(name: str, dates: Any, cells: Texts) -> None:
 
 
 def _at_end(values: Array, end: np.ufunc) -> list[Sentinel]:
+    """Peel codes off one end. Surveys use several side by side, such as 97, 98 and 99."""
     counts: dict[float, int] = {}
-    while len(counts) < _MOST_CODES and len(values):
+    while len(values):
         code = float(end.reduce(values))
         if code == 0 and end is np.fmin and not counts:
             return _zeros(values)
