@@ -64,7 +64,7 @@ def on_absent_rows(rows: Encoded) -> list[Message]:
 def with_absent_rows(rows: Encoded, frequency: Any) -> Extended:
     """Add a row of gaps for each step that a series skips between its first row and its last."""
     _, schema, table = rows
-    time = time_for("frequency", table)
+    time: Array = time_for("frequency", table)
     if (
         (exact := _time_cells(rows).exact) and not exact.gaps.any() and np.abs(time).max() < 2**62
     ):  # Such as nanoseconds.

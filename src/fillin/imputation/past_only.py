@@ -87,8 +87,8 @@ def fill_from_past(prepared: Prepared, method: Method, run: Run, max_gap: Any) -
         for begin, end in history.stretches()
     ]
     fill, guesses = (
-        splice(table, [stretch.piece(prepared.schema, mended) for stretch in stretches])
-        for mended in (True, False)
+        splice(table, [stretch.piece(prepared.schema, final) for stretch in stretches])
+        for final in (True, False)
     )
     if not prepared.rules.leaving and (rest := table.wanted & np.isnan(fill.values)).any():
         # An `Imputer` leaves no gap. One that has no past gets the centre of all rows.
@@ -125,10 +125,10 @@ class _Stretch:
         values, wanted = prepared.obey(fill.values)
         return cls(prepared.leaving(wanted), fill, values, rows)
 
-    def piece(self, whole: Schema, mended: bool) -> Piece:
-        """Give the guesses, or the `mended` fills, in the whole's columns and codes."""
-        table = self.prepared.table if mended else self.prepared.for_method
-        values = (self.values if mended else self.fill.values).copy()
+    def piece(self, whole: Schema, final: bool) -> Piece:
+        """Give the guesses, or the `final` fills, in the whole's columns and codes."""
+        table = self.prepared.table if final else self.prepared.for_method
+        values = (self.values if final else self.fill.values).copy()
         wanted, columns = table.wanted.copy(), np.zeros(table.n_columns, np.intp)
         for place, column in enumerate(self.prepared.schema.modelled):
             if (target := whole.positions.get(column.name)) is None:

@@ -32,8 +32,8 @@ from fillin.rules.domain import Domain
 from fillin.rules.parsing import needs_time
 from fillin.rules.ruleset import RuleSet
 
-# The random stream for mending draws, which no method uses.
-_MENDING = 1_000_003
+# The key of the random stream that makes draws obey the rules. No method uses it.
+_OBEYING = 1_000_003
 
 
 class SourceFile(Record, saved_as="FileRules"):
@@ -115,7 +115,7 @@ class Filler(Record):
         """(p, 2), the limits that the data implies, beyond the user's own bounds."""
         limits = np.tile([-np.inf, np.inf], (len(self.schema.modelled), 1))
         # The rules keep their own columns from being negative, unless a formula says otherwise.
-        mended = {
+        ruled = {
             name
             for rule in self.rules
             if self.domains and not rule.leaves_gaps
@@ -123,7 +123,7 @@ class Filler(Record):
         }
         for limit, column in zip(limits, self.schema.modelled, strict=True):
             low, high = column.span
-            if column.name in mended:
+            if column.name in ruled:
                 continue
             if low == high and not self.method.mixes_columns:
                 limit[:] = low
@@ -158,7 +158,7 @@ class Outcome:
 
     @classmethod
     def obeying(cls, prepared: Prepared, filler: Filler, fill: Fill, run: Run) -> "Outcome":
-        """Mend a method's answer."""
+        """Make a method's answer obey the rules."""
         if filler.method.drops_rows or not prepared.rules:
             return cls(prepared, filler, fill, fill.values)
         guesses = fill.values
@@ -167,7 +167,7 @@ class Outcome:
             numbers = np.compress(prepared.table.levels[summed] == 0, summed)
             guesses = guesses.copy()
             guesses[:, numbers] = fill.means[:, numbers]
-        rng = run.child(_MENDING).rng() if filler.method.draws else None
+        rng = run.child(_OBEYING).rng() if filler.method.draws else None
         values, wanted = prepared.obey(guesses, rng, filler.errors)
         return cls(prepared.leaving(wanted), filler, replace(fill, values=values), fill.values)
 

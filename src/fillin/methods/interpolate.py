@@ -42,6 +42,7 @@ class Timeline:
 
     def __init__(self, table: Table, unit: float = 1.0) -> None:
         self.unit = unit  # Of the distances between neighbours.
+        self.looks_ahead = not table.past_only
         self.time = np.arange(table.n_rows, dtype=np.float64) if table.time is None else table.time
         group = np.zeros(table.n_rows, np.intp) if table.group is None else table.group
         self.order = np.lexsort((self.time, group))
@@ -58,6 +59,7 @@ class Timeline:
         found = np.concatenate([[-1], places, [-1]])[[earlier, later],]
         rows = self.order[found]
         exists = (found >= 0) & (self.series[rows] == self.series)
+        exists[1] &= self.looks_ahead
         distances = np.where(exists, np.abs(self.time[rows] - self.time) / self.unit, np.inf)
         steps = np.where(exists, np.abs(found - self.place), len(seen))
         return AdjacentRows(rows, distances, steps)
@@ -66,8 +68,6 @@ class Timeline:
 def interpolated(table: Table, timeline: Timeline, column: int | np.integer) -> Floats:
     """Predict each row from the others of its series; NaN where none of them can be used."""
     neighbours = timeline.neighbours(~table.gaps[:, column])
-    if table.past_only:
-        neighbours.distances[1] = np.inf
     weights, ends = neighbours.line(), np.nan_to_num(table.values[neighbours.rows, column])
     if table.levels[column]:
         guesses = np.where(weights[0] >= weights[1], *ends)

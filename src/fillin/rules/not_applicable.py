@@ -51,7 +51,8 @@ class NotApplicable(Rule):
         answered, asked = draft[self.column].known, draft[self.gate.column].known
         failing = self.gate.opposite.holds(draft) & ~answered
         # Where the gate is skipped together with the column, a blank says nothing about it.
-        skipped = surprise((answered & ~asked).sum(), (~asked).sum(), answered[asked].mean()) > 3
+        usual = (answered & asked).sum() / max(asked.sum(), 1)
+        skipped = surprise((answered & ~asked).sum(), (~asked).sum(), usual) > 3
         share = failing.sum() / max((asked & ~answered).sum(), 1)
         return replace(self, telling=0.0 if skipped or not self.gate.values else float(share))
 

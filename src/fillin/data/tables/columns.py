@@ -99,9 +99,10 @@ class Column(Record, fields_saved_as={"categories": "labels"}):
 
     def fills(self, numbers: Floats, cells: Cells) -> Array:
         """Decode numbers for the gaps of `cells`, whose type may differ from the one at fit."""
-        values = self.decode(within(numbers, cells.capacity), whole=self.is_whole(cells))
         if self.local and cells.zone is not None:
-            return dates.nearest_midnights(values, cells.zone)
+            days = self._on_grid(numbers, self.span[0], self.step)
+            return dates.as_dates(dates.nearest_midnights(days, cells.zone))
+        values = self.decode(within(numbers, cells.capacity), whole=self.is_whole(cells))
         if self.kind != "date" or cells.form == "date":
             return values
         example = max((self.date_example, *cells.categories), key=len)

@@ -35,15 +35,6 @@ def as_durations(seconds: Floats, step: float) -> Array:
     return np.rint(seconds * 1e6).astype("m8[us]")
 
 
-def nearest_midnights(dates: Array, zone: Any) -> Array:
-    """Move dates in UTC to the nearest start of a day in `zone`, whose clocks may change."""
-    import pandas as pd
-
-    days = pd.DatetimeIndex(dates, tz="UTC").tz_convert(zone).tz_localize(None).round("D")
-    summer = np.ones(len(days), bool)
-    return days.tz_localize(zone, ambiguous=summer, nonexistent="shift_forward").to_numpy("M8[us]")
-
-
 def from_iso(cells: Cells) -> Cells | None:
     """Read text as dates, if all of it spells dates the ISO way."""
     if not all(
@@ -73,6 +64,11 @@ def on_the_clock(seconds: Floats, zone: Any) -> Floats:
 
     shown = pd.DatetimeIndex(as_dates(seconds), tz="UTC").tz_convert(zone).tz_localize(None)
     return np.where(np.isnan(seconds), np.nan, shown.to_numpy("M8[us]").view(np.int64) / 1e6)
+
+
+def nearest_midnights(seconds: Floats, zone: Any) -> Floats:
+    """Move moments to the nearest start of a day in `zone`, whose clocks may change."""
+    return from_the_clock(np.rint(on_the_clock(seconds, zone) / DAY) * DAY, zone)
 
 
 def from_the_clock(seconds: Floats, zone: Any) -> Floats:

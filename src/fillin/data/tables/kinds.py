@@ -62,10 +62,8 @@ def _moment_column(name: Hashable, cells: Cells, observed: Floats) -> Column:
     span, step = (float(observed.min()), float(observed.max())), dates.step_of(observed)
     if cells.form == "duration":
         return Column(name, "duration", span=span, step=step)
-    local = False
-    if cells.zone is not None and step >= 60:
-        days = dates.as_dates(observed)
-        local = bool((dates.nearest_midnights(days, cells.zone) == days).all())
+    is_zoned = cells.zone is not None and step >= 60
+    local = is_zoned and np.array_equal(dates.nearest_midnights(observed, cells.zone), observed)
     return Column(name, "date", span=span, step=dates.DAY if local else step, local=local)
 
 

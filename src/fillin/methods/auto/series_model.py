@@ -101,7 +101,7 @@ def _possible(guesses: Floats, support: Support, table: Table, column: int) -> F
         return found
     near = Timeline(table).neighbours(~table.gaps[:, column])
     rows = table.wanted[:, column]
-    for side in range(1 if table.past_only else 2):
+    for side in range(2):
         beside = table.values[near.rows[side, rows], column]
         is_new = np.isfinite(near.distances[side, rows]) & (support.nearest(beside) != beside)
         found = np.where(is_new & (abs(beside - guesses) < abs(found - guesses)), beside, found)
@@ -191,7 +191,7 @@ def _chances(table: Table) -> Floats:
     recent = table.rows(slice(-_SUPPORT_VALUES, None))
     for column in np.flatnonzero(table.levels):
         seen = ~recent.gaps[:, column]
-        before = interpolated(replace(recent, past_only=True), Timeline(recent), column)[seen]
+        before = interpolated(recent, Timeline(replace(recent, past_only=True)), column)[seen]
         truth = recent.observed(column)[~np.isnan(before)]
         hits = truth == before[~np.isnan(before)], truth == table.centres[column]
         chances[:, column] = (np.count_nonzero(hits, axis=1) + 1) / (len(truth) + 2)
