@@ -27,10 +27,10 @@ class Piece:
     def places(self, column: int | None = None) -> Iterator[tuple[int, Ints, int, Ints]]:
         """Yield each column with its wanted rows, then the same in the whole; or one `column`."""
         columns = np.arange(self.wanted.shape[1]) if self.columns is None else self.columns
-        for own, target in enumerate(columns.tolist()):
-            if column in (None, target) and len(rows := np.flatnonzero(self.wanted[:, own])):
+        for own in range(len(columns)) if column is None else np.flatnonzero(columns == column):
+            if len(rows := np.flatnonzero(self.wanted[:, own])):
                 moved = rows if self.rows is None else self.rows[rows, own % self.rows.shape[1]]
-                yield own, rows, target, moved
+                yield int(own), rows, int(columns[own]), moved
 
 
 def splice(table: Table, pieces: Sequence[Piece]) -> Fill:
