@@ -43,7 +43,9 @@ def settings_of(method: Method | type[Method]) -> dict[str, Any]:
 
 def description(method: type[Method]) -> str:
     """Return a method's docstring, with the settings that it inherits listed among its own."""
-    parts = [inspect.cleandoc(it.__doc__ or "").partition("\nAttributes:") for it in method.mro()]
+    parts = [
+        inspect.cleandoc(base.__doc__ or "").partition("\nAttributes:") for base in method.mro()
+    ]
     settings = "".join(part[2] for part in reversed(parts))
     return parts[0][0].rstrip() + (f"\n\nAttributes:{settings}" if settings else "")
 

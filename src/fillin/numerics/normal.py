@@ -115,11 +115,11 @@ def fit_normal(
         return normal
     features = np.ascontiguousarray(features, np.float64)
     # Shrinkage beyond a feature's own count would let its variance grow without end.
-    pull = np.minimum(shrinkage, 0.4 * (weights @ known))
+    prior_rows = np.minimum(shrinkage, 0.4 * (weights @ known))
     for _ in range(iterations):
         mean, scatter = normal.expected_moments(features, weights, run)
         unexplained = 1 / normal.precision.diagonal()
-        prior = np.diag(ridge + pull * unexplained + _LEAST_VARIANCE * count)
+        prior = np.diag(ridge + prior_rows * unexplained + _LEAST_VARIANCE * count)
         rows = count + (ridge + width + 2 if ridge else 0)
         before, normal = normal, _positive_definite(mean, (scatter + prior) / rows)
         move = max(abs(mean - before.mean).max(), abs(normal.covariance - before.covariance).max())

@@ -40,10 +40,10 @@ class Regressors:
     def __init__(self, predictors: Floats, offsets: Floats, precisions: Floats) -> None:
         count, size = predictors.shape
         self.size = size
-        self.trust = np.sqrt(precisions, dtype=np.float32)
+        self.root_precisions = np.sqrt(precisions, dtype=np.float32)
         self.matrix = aligned_zeros(count, padded(size + 1))
-        np.multiply(predictors, self.trust[:, None], out=self.matrix[:, :size])
-        self.matrix[:, size] = offsets * self.trust
+        np.multiply(predictors, self.root_precisions[:, None], out=self.matrix[:, :size])
+        self.matrix[:, size] = offsets * self.root_precisions
         self.value_lane = (np.arange(padded(size + 1)) == size).astype(np.float32)
 
 
@@ -89,7 +89,7 @@ def regress(
     _regress(
         *rows,
         design.matrix,
-        design.trust,
+        design.root_precisions,
         design.value_lane,
         weights,
         prior,
@@ -112,7 +112,7 @@ def _regress(
     columns: Array,
     values: Array,
     design: Array,
-    trust: Array,
+    root_precisions: Array,
     value_lane: Array,
     weights: Array,
     prior: Array,
@@ -144,7 +144,7 @@ def _regress(
                     sign = spread(1) - is_value - is_value
                     for entry in range(count):
                         column = np.uint32(columns[np.uint64(begin + entry)])
-                        target = spread(trust[column] * values[np.uint64(begin + entry)])
+                        target = spread(root_precisions[column] * values[np.uint64(begin + entry)])
                         terms = load(design, column * width + offset)
                         store(gathered, entry * width + offset, terms * sign + target * is_value)
                 _add_gram(gathered, count, size, gram)
@@ -251,8 +251,8 @@ def _solve(system: Array, vectors: Array, last: int, carry: float) -> None:
             step_sum += factor * load(step, b * WIDTH)
         store(mean, here, (load(system, _cell(last, a)) - mean_sum) * scale)
         store(gap, here, load(gap, here) - load(mean, here))
-        jolt = kept * (gap_sum + load(gap, here) / scale) + fresh * load(noise, here)
-        store(step, here, (jolt - step_sum) * scale)
+        innovation = kept * (gap_sum + load(gap, here) / scale) + fresh * load(noise, here)
+        store(step, here, (innovation - step_sum) * scale)
         penalised = load(mean, here) + load(step, here) - load(prior, here)
-        squares += jolt * jolt - penalised * penalised
+        squares += innovation * innovation - penalised * penalised
     store(step, last * WIDTH, squares)

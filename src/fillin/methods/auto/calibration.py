@@ -18,7 +18,9 @@ _OPTIMISM = 2.5
 _SHAPE_ROWS = 15  # With this many errors, their own shape counts as much as the logistic one.
 
 
-def fit_spread(meta: MetaFeatures, mean: Floats, fitting: Fitting) -> tuple[Trees | None, Floats]:
+def fit_error_scale(
+    meta: MetaFeatures, mean: Floats, fitting: Fitting
+) -> tuple[Trees | None, Floats]:
     """Grow a forest for the size of a number's error; return it, and the (r,) sizes."""
     errors = np.abs(meta.truth - mean)[:, 0]
     floor = 0.05 * errors[meta.seen].mean() + 1e-12
@@ -27,15 +29,15 @@ def fit_spread(meta: MetaFeatures, mean: Floats, fitting: Fitting) -> tuple[Tree
     return grown.trees, np.nan_to_num(grown.means[:, 0], nan=20 * floor)
 
 
-def residual_quantiles(errors: Floats, spread: Floats) -> Floats:
-    """Return (2, c) probabilities and the quantiles of standardised errors over their spread.
+def residual_quantiles(errors: Floats, scale: Floats) -> Floats:
+    """Return (2, c) probabilities and the quantiles of standardised errors over their scale.
 
     A few errors say little about the shape, and nothing about the tails beyond them. There a
     logistic distribution with their variance takes over.
     """
-    count, ratios, inner = len(errors), errors / spread, _PROBABILITIES.clip(2e-4, 1 - 2e-4)
-    luck = _luck(count)
-    variance = (1 - luck) * np.mean(ratios**2) + luck / np.mean(spread**2)
+    count, ratios, inner = len(errors), errors / scale, _PROBABILITIES.clip(2e-4, 1 - 2e-4)
+    overfit = _chance_of_overfit(count)
+    variance = (1 - overfit) * np.mean(ratios**2) + overfit / np.mean(scale**2)
     logistic = np.log(inner / (1 - inner)) * np.sqrt(3 * variance) / np.pi
     reached = np.interp([1 / (count + 1), count / (count + 1)], inner, logistic)
     own = np.quantile(ratios, _PROBABILITIES, method="weibull") + logistic - logistic.clip(*reached)
@@ -54,7 +56,7 @@ def reliability(meta: MetaFeatures, shares: Floats) -> Floats:
     # Choosing the commonest category, and the weights, turned some of the misses into hits.
     hits -= np.minimum(1 / len(bands), (sizes - hits) / 2)
     hits = np.maximum((hits + 2 / kinds) / (sizes + 2), 1 / (kinds + 1))
-    hits += _luck(0.8 * len(seen)) * (1 / kinds - hits)
+    hits += _chance_of_overfit(0.8 * len(seen)) * (1 / kinds - hits)
     rising = (np.maximum.accumulate(hits) + np.minimum.accumulate(hits[::-1])[::-1]) / 2
     return np.array([[claimed[band].mean() for band in bands], rising])
 
@@ -69,19 +71,19 @@ def error_in_gaps(error: float, others: Floats, seen: Bools, gaps: Bools) -> flo
         return error
     count, lacking = np.count_nonzero(seen), np.count_nonzero(gaps)
     squared = min(1, error**2 * (1 + 2 * _OPTIMISM / count))
-    squared += _luck(int(count)) * (1 - squared)
-    doubt = np.clip((lacking / (count + lacking) - 0.5) / 0.3, 0, 1)
-    if doubt and (width := others.shape[1]):
+    squared += _chance_of_overfit(int(count)) * (1 - squared)
+    extrapolation = np.clip((lacking / (count + lacking) - 0.5) / 0.3, 0, 1)
+    if extrapolation and (width := others.shape[1]):
         apart = others[seen].mean(axis=0) - others[gaps].mean(axis=0)
         within = np.vstack([others[rows] - others[rows].mean(axis=0) for rows in (seen, gaps)])
         covariance = within.T @ within / len(within) + 1e-3 * np.eye(width)
         noise = (width + 2 * math.sqrt(2 * width)) * (1 / count + 1 / lacking)
         distance = math.sqrt(max(0, apart @ np.linalg.solve(covariance, apart) - noise))
         # The share of two normals, so far apart, that does not overlap.
-        squared += doubt * math.erf(distance / math.sqrt(8)) * (1 - squared)
+        squared += extrapolation * math.erf(distance / math.sqrt(8)) * (1 - squared)
     return math.sqrt(squared)
 
 
-def _luck(count: float) -> float:
+def _chance_of_overfit(count: float) -> float:
     """Return the chance that a stack fits so few rows by accident, and knows nothing."""
     return 1 / (1 + (count / 7) ** 4)

@@ -15,9 +15,9 @@ class Vote:
 
     def __init__(self, stacked: Prediction, pool: DonorPool, column: int, codes: Ints) -> None:
         self.stacked, self.codes, meta = stacked, codes, stacked.meta
-        # Categories are no distance apart, which an endless spread says.
-        centre, spread = np.zeros(len(meta.cells)), np.full(len(meta.cells), 1e30)
-        self.candidates = Donors(pool, column, meta.cells, meta.donors_by_row(), centre, spread)
+        # A huge scale makes the distance between two category codes count for nothing.
+        centre, scale = np.zeros(len(meta.cells)), np.full(len(meta.cells), 1e30)
+        self.candidates = Donors(pool, column, meta.cells, meta.donors_by_row(), centre, scale)
 
     def fit(self, rng: np.random.Generator) -> tuple[Floats | None, Prediction]:
         """Return the coefficients that weigh the donors, if they help, and the prediction."""

@@ -8,7 +8,7 @@ import numpy as np
 from fillin.core.arrays import Bools, Floats
 from fillin.core.records import Record
 from fillin.core.runtime import Run
-from fillin.methods.auto.calibration import fit_spread, residual_quantiles
+from fillin.methods.auto.calibration import fit_error_scale, residual_quantiles
 from fillin.methods.auto.learners.base import Fitting, Learner, MetaFeatures
 from fillin.methods.auto.learners.discriminant import Discriminant
 from fillin.methods.auto.learners.forests import Forest, StackedForest
@@ -34,23 +34,25 @@ class Layer(Record):
     weights: Annotated[Floats, "(_+1, _+1)"]
 
 
-class ColumnStack(Record, saved_as="ColumnBlend"):
+class ColumnStack(
+    Record, saved_as="ColumnBlend", fields_saved_as={"limits": "reach", "scale": "spread"}
+):
     """What was learnt about one column.
 
     Attributes:
         centre: (k,), the mean of the column's features.
         selected: (f,), which of the other features the forests see.
-        reach: (2,), the limits of a prediction.
-        spread: a forest for the size of a number's error.
-        calibration: (2, c). For numbers, probabilities and the quantiles of error over spread.
+        limits: (2,), the least and the greatest prediction.
+        scale: a forest for the size of a number's error.
+        calibration: (2, c). For numbers, probabilities and the quantiles of error over scale.
             For categories, the probability that is claimed and the share that is then right.
     """
 
     centre: Annotated[Floats, "(k)"]
     selected: Annotated[Bools, "(_)"]
     layers: Annotated[tuple[Layer, ...], "(_+1) p=32768 q=k"]
-    reach: Annotated[Floats, "(2)"]
-    spread: Annotated[Trees | None, "p=32768"]
+    limits: Annotated[Floats, "(2)"]
+    scale: Annotated[Trees | None, "p=32768"]
     calibration: Annotated[Floats, "(2, _+1)"]
 
     def predict(self, meta: MetaFeatures) -> "Prediction":
@@ -60,7 +62,7 @@ class ColumnStack(Record, saved_as="ColumnBlend"):
             for learner in layer.learners:
                 meta.by_name[learner.name] = learner.predict(meta)
             last, meta = meta, next_layer(meta, layer.weights)
-        return Prediction(self, _within_reach(meta, self.reach), last)
+        return Prediction(self, _clipped(meta, self.limits), last)
 
 
 @dataclass(frozen=True)
@@ -70,14 +72,14 @@ class Prediction:
     stack: ColumnStack
     mean: Floats
     meta: MetaFeatures
-    out_of_bag_spread: Floats | None = None
+    out_of_bag_scale: Floats | None = None
 
-    def spread(self) -> Floats:
+    def scale(self) -> Floats:
         """Return (r,): the expected size of a number's error."""
-        if self.out_of_bag_spread is not None:
-            return self.out_of_bag_spread
-        assert self.stack.spread
-        return self.stack.spread.predict(StackedForest.problem(self.meta)[0], Run())[:, 0]
+        if self.out_of_bag_scale is not None:
+            return self.out_of_bag_scale
+        assert self.stack.scale
+        return self.stack.scale.predict(StackedForest.problem(self.meta)[0], Run())[:, 0]
 
     def probability(self) -> Floats:
         """Return (r,): the probability that the likeliest category is right."""
@@ -100,15 +102,15 @@ def fit_column(meta: MetaFeatures, fitting: Fitting) -> Prediction:
         if learners or not layers:
             layers.append(Layer(tuple(learners), fit_weights(meta)))
             last, meta = meta, next_layer(meta, layers[-1].weights)
-    reach = np.array([0.0, 1.0]) if meta.is_categorical else _reach(meta)
-    mean = _within_reach(meta, reach)
-    forest = spread = None
+    limits = np.array([0.0, 1.0]) if meta.is_categorical else _limits(meta)
+    mean = _clipped(meta, limits)
+    forest = scale = None
     calibration: Floats = np.zeros((2, 1))
-    if fitting.with_spread:
-        forest, spread = fit_spread(last, mean, fitting)
-        calibration = residual_quantiles((meta.truth - mean)[meta.seen, 0], spread[meta.seen])
-    stack = ColumnStack(centre, selected, tuple(layers), reach, forest, calibration)
-    return Prediction(stack, mean, last, spread)
+    if fitting.with_scale:
+        forest, scale = fit_error_scale(last, mean, fitting)
+        calibration = residual_quantiles((meta.truth - mean)[meta.seen, 0], scale[meta.seen])
+    stack = ColumnStack(centre, selected, tuple(layers), limits, forest, calibration)
+    return Prediction(stack, mean, last, scale)
 
 
 def _first_layer(meta: MetaFeatures, centre: Floats, selected: Bools) -> MetaFeatures:
@@ -124,7 +126,7 @@ def _first_layer(meta: MetaFeatures, centre: Floats, selected: Bools) -> MetaFea
     )
 
 
-def _reach(meta: MetaFeatures) -> Floats:
+def _limits(meta: MetaFeatures) -> Floats:
     """Let predictions leave the observed range only as far as their accuracy has earned."""
     truth = meta.truth[meta.seen]
     unexplained = np.square(meta.target - meta.base)[meta.seen].mean() / truth.var()
@@ -132,6 +134,6 @@ def _reach(meta: MetaFeatures) -> Floats:
     return np.array([truth.min() - margin, truth.max() + margin])
 
 
-def _within_reach(meta: MetaFeatures, reach: Floats) -> Floats:
+def _clipped(meta: MetaFeatures, limits: Floats) -> Floats:
     mean = meta.centre + meta.base
-    return np.where(meta.determined[:, None], mean, mean.clip(*reach))
+    return np.where(meta.determined[:, None], mean, mean.clip(*limits))

@@ -10,23 +10,23 @@ from fillin.core.arrays import Floats
 
 @dataclass(frozen=True)
 class PredictiveDistribution:
-    """For each of r cells, a mixture of its donors' values and of `centre + spread * residual`.
+    """For each of r cells, a mixture of its donors' values and of `centre + scale * residual`.
 
     Attributes:
-        centre, spread: (r,).
+        centre, scale: (r,).
         residuals: (2, c), probabilities and the residual's quantiles at them.
         values, weights: (r, d), the donors'. The residual gets the weight that they leave.
     """
 
     centre: Floats
-    spread: Floats
+    scale: Floats
     residuals: Floats
     values: Floats
     weights: Floats
 
     def cdf(self, limits: Floats) -> Floats:
         """Return the probability of a value up to each of (r, e) limits, or of (e,) ascending."""
-        ratios = (limits - self.centre[:, None]) / self.spread[:, None]
+        ratios = (limits - self.centre[:, None]) / self.scale[:, None]
         smooth = self._rest * np.interp(ratios, self.residuals[1], self.residuals[0], 0, 1)
         if limits.ndim == 2:
             return smooth + np.einsum(
@@ -42,7 +42,7 @@ class PredictiveDistribution:
         values, passed = self._steps
         needed = (probability - passed) / self._rest
         ratios = np.interp(needed, self.residuals[0], self.residuals[1], -np.inf, np.inf)
-        return np.maximum(values, self.centre[:, None] + self.spread[:, None] * ratios).min(axis=1)
+        return np.maximum(values, self.centre[:, None] + self.scale[:, None] * ratios).min(axis=1)
 
     @cached_property
     def _rest(self) -> Floats:
@@ -52,6 +52,8 @@ class PredictiveDistribution:
     def _steps(self) -> tuple[Floats, Floats]:
         """Minus infinity and then the donors' values in order, with the weight up to each."""
         order, first = self.values.argsort(axis=1), ((0, 0), (1, 0))
-        values, weights = (np.take_along_axis(it, order, 1) for it in (self.values, self.weights))
+        values, weights = (
+            np.take_along_axis(part, order, 1) for part in (self.values, self.weights)
+        )
         passed = weights.cumsum(axis=1, dtype=np.float64)
         return np.pad(values, first, constant_values=-np.inf), np.pad(passed, first)

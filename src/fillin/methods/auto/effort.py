@@ -22,18 +22,18 @@ class Budget:
     Attributes:
         normals: the scale of each single normal; a mixture starts from one of them.
         mixtures: the scale and the number of components of each kind of mixture.
-        mixture_folds, mixture_repeats: each kind is fitted this many times, without one fold.
+        folds: each joint model is fitted this many times, each time without one fold of the rows.
+        mixture_repeats: how often that is repeated for mixtures, whose fits vary by chance.
         mixture_passes: how many times EM reads each row.
         categories: how many of a column's categories the joint models tell apart.
-        trees: the most that a forest may have.
+        trees: the size of a forest. `budget_for` lowers it for a large table.
         leaves: about how many leaves all forests may have together, which bounds a model's size.
         cells: how many to learn from. Further rows are filled as new rows.
     """
 
     normals: tuple[str, ...]
-    normal_folds: int
     mixtures: tuple[tuple[str, int], ...]
-    mixture_folds: int
+    folds: int
     mixture_repeats: int
     mixture_passes: int
     categories: int
@@ -52,9 +52,8 @@ class Budget:
 
 _NORMAL = Budget(
     normals=("plain", "power", "log"),
-    normal_folds=5,
     mixtures=(("plain", 16), ("log", 16), ("power", 64)),
-    mixture_folds=4,
+    folds=4,
     mixture_repeats=3,
     mixture_passes=4,
     categories=20,
@@ -64,9 +63,8 @@ _NORMAL = Budget(
 )
 _FAST = Budget(
     normals=("plain", "power"),
-    normal_folds=3,
     mixtures=(("power", 32),),
-    mixture_folds=3,
+    folds=3,
     mixture_repeats=1,
     mixture_passes=4,
     categories=10,
@@ -76,9 +74,8 @@ _FAST = Budget(
 )
 _BEST = Budget(
     normals=("plain", "power", "log"),
-    normal_folds=10,
     mixtures=(("plain", 16), ("plain", 64), ("log", 16), ("power", 32), ("power", 128)),
-    mixture_folds=5,
+    folds=5,
     mixture_repeats=5,
     mixture_passes=10,
     categories=32,
@@ -94,9 +91,9 @@ def budget_for(table: Table, effort: Effort, whole_width: int) -> Budget:
     budget = _BUDGETS[effort]
     parts = max(1, whole_width // table.n_columns)
     budget = replace(budget, leaves=budget.leaves // parts, cells=budget.cells // parts)
-    if parts > 4 and effort != "best":  # Each fold is consulted for very many columns.
+    if parts > 4 and effort != "best":  # Each joint model must predict very many columns.
         mixtures = tuple(mix for mix in budget.mixtures if mix[0] in _FAST.normals)
-        budget = replace(budget, normals=_FAST.normals, normal_folds=3, mixtures=mixtures)
+        budget = replace(budget, normals=_FAST.normals, mixtures=mixtures)
     rows = min(table.n_rows, budget.rows(table))
     numbers = int(np.count_nonzero(table.levels == 0))
     gaps = numbers * np.count_nonzero(table.gaps) / table.gaps.size

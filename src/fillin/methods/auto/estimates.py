@@ -19,12 +19,12 @@ Estimate = Literal["mean", "median"] | None
 _PLAUSIBLE = 0.5  # The share of the greatest probability that a value of a list needs.
 
 
-class NumberModel(Record):
+class NumberModel(Record, fields_saved_as={"shrinkage": "pull"}):
     """What a column of numbers needs beside its stack. The default leaves the stack's mean.
 
     Attributes:
         agreement: the coefficients that weigh donors, where they help.
-        pull: the share of the donors' shift that the mean takes.
+        shrinkage: how far the mean moves from the stack's towards the donors', from 0 to 1.
         tails: in models of format 2, the probability that an interval leaves on each side, for
             evenly spaced shares of cells that it may miss.
     """
@@ -32,7 +32,7 @@ class NumberModel(Record):
     estimate: Estimate = "mean"
     support: Support | None = None
     agreement: Annotated[Floats, "f4 (_)"] | None = None
-    pull: float = 0.0
+    shrinkage: float = 0.0
     tails: Annotated[Floats, "(201)"] | None = None
 
 
@@ -49,7 +49,7 @@ class NumberPrediction:
     def mean(self) -> Floats:
         """(r,), the best prediction under squared error."""
         shifts = 0 if self.model.agreement is None else self._matches[1]
-        return self._centre + self.model.pull * shifts
+        return self._centre + self.model.shrinkage * shifts
 
     def values(self, rows: Ints | slice) -> Floats:
         """Return the model's estimate for some rows."""
@@ -86,7 +86,7 @@ class NumberPrediction:
         # Donors that agree make a value very likely, but not certain.
         if (single := low == high).any():
             at = values[single]
-            nudge = np.maximum(distribution.spread[single] / 20, np.abs(np.spacing(at)))
+            nudge = np.maximum(distribution.scale[single] / 20, np.abs(np.spacing(at)))
             below, above = at - nudge, at + nudge
             if support:
                 below, above = support.bracket(below)[0], support.bracket(above)[1]
@@ -104,7 +104,7 @@ class NumberPrediction:
             weights, donors = self._matches[0][rows], self.candidates.donors[rows]
             values = np.nan_to_num(self.candidates.values).take(donors, mode="clip")
         return PredictiveDistribution(
-            centre, self._spread[rows], self.stacked.stack.calibration, values, weights
+            centre, self._scale[rows], self.stacked.stack.calibration, values, weights
         )
 
     @cached_property
@@ -114,7 +114,7 @@ class NumberPrediction:
         meta = self.stacked.meta
         donors = meta.donors_by_row()
         donors[meta.determined] = -1
-        return Donors(self.pool, self.column, meta.cells, donors, self._centre, self._spread)
+        return Donors(self.pool, self.column, meta.cells, donors, self._centre, self._scale)
 
     @cached_property
     def _matches(self) -> tuple[Floats, Floats]:
@@ -127,8 +127,8 @@ class NumberPrediction:
         return self.stacked.mean[:, 0] * unit + origin
 
     @cached_property
-    def _spread(self) -> Floats:
-        return self.stacked.spread() * np.float64(self.stacked.meta.units[1])
+    def _scale(self) -> Floats:
+        return self.stacked.scale() * np.float64(self.stacked.meta.units[1])
 
 
 def repeats_values(observed: Floats) -> bool:
@@ -145,12 +145,14 @@ def fit_donors(fitted: NumberPrediction, rng: np.random.Generator) -> None:
     edges = np.concatenate([[-np.inf], (values[1:] + values[:-1]) / 2, [np.inf]])
     places = values.searchsorted(truth).clip(max=len(values) - 1)
     ends = np.column_stack([edges[places], edges[places + 1]])
-    widths = np.minimum(np.diff(ends)[:, 0], 3 * alone.spread)
-    masses = np.diff(alone.cdf(ends))[:, 0] + 0.005 * widths / alone.spread + 1e-12
+    widths = np.minimum(np.diff(ends)[:, 0], 3 * alone.scale)
+    masses = np.diff(alone.cdf(ends))[:, 0] + 0.005 * widths / alone.scale + 1e-12
     if (agreement := fitted.candidates.fit(rows, truth, widths, masses)) is None:
         return
-    fitted.model = replace(fitted.model, agreement=agreement, pull=1.0)
+    fitted.model = replace(fitted.model, agreement=agreement, shrinkage=1.0)
     unit = fitted.stacked.meta.units[1]
-    shifts, errors = ((it - alone.centre)[rows, None] / unit for it in (fitted.mean, truth))
-    pull = float(np.clip(np.vdot(shifts, errors) / (np.vdot(shifts, shifts) + 1e-30), 0, 1))
-    fitted.model = replace(fitted.model, pull=pull * credibility(pull * shifts, errors))
+    shifts, errors = ((values - alone.centre)[rows, None] / unit for values in (fitted.mean, truth))
+    shrinkage = float(np.clip(np.vdot(shifts, errors) / (np.vdot(shifts, shifts) + 1e-30), 0, 1))
+    fitted.model = replace(
+        fitted.model, shrinkage=shrinkage * credibility(shrinkage * shifts, errors)
+    )

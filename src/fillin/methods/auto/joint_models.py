@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Annotated, cast
 
 import numpy as np
@@ -28,10 +28,11 @@ _FEW_ROWS, _FEW_ROWS_A_FEATURE = 150, 5
 
 
 class IndicatorNormal(Record, saved_as="LabelledNormal"):
-    """A normal over all features but one indicator a categorical column, which takes the rest.
+    """A normal over the features, less one reference indicator for each categorical column.
 
     Attributes:
-        kept, dropped: positions among the features. siblings: (kept, dropped), 1 within a column.
+        kept, dropped: positions among the features.
+        siblings: (kept, dropped), 1 where both belong to one column.
     """
 
     normal: Annotated[Normal, "q=kept"]
@@ -63,7 +64,7 @@ class IndicatorNormal(Record, saved_as="LabelledNormal"):
         hold_out_rows(features, rows[~sparse], mean, precision, gradients, found, scratch)
 
     def _hold_out_singly(self, features: Floats, rows: Ints, found: HeldOut) -> None:
-        """Solve anew for each known column, which is quicker where a row has few."""
+        """Hide one column at a time, which is quicker for rows that are mostly gaps."""
         for column, (first, last) in enumerate(pairwise(found.starts) if len(rows) else ()):
             having = rows[~np.isnan(features[rows, first])]
             gaps = np.isnan(holed := features[having])
@@ -76,7 +77,7 @@ class IndicatorNormal(Record, saved_as="LabelledNormal"):
                 found.others[column, places[gaps]] += completed[gaps]
 
     def restore_dropped(self, found: HeldOut, gaps: Bools) -> None:
-        """Give the dropped features what their siblings leave."""
+        """Set each dropped indicator to 1 minus the sum of its column's other indicators."""
         if len(self.dropped):
             found.own[:, self.dropped] = 1 - found.own[:, self.kept] @ self.siblings
         if len(self.dropped) and found.others.size:
@@ -92,23 +93,23 @@ class IndicatorNormal(Record, saved_as="LabelledNormal"):
         return 1 / self.normal.precision[position, position]
 
     def determines(self, gaps: Bools, feature: int) -> Bools:
-        """Tell in which rows of (r, q) gaps the rest all but fixes a number.
+        """Tell in which rows of (r, q) gaps the known cells fix a number almost exactly.
 
-        There, points of the distribution are recovered as well through the gaps as without them.
+        That is so where the row's other gaps add little to the number's conditional variance.
         """
         least, position = self.unexplained(feature), self.kept.searchsorted(feature)
         if least > _EXACT:
             return np.zeros(len(gaps), bool)
-        # What the gaps lose of this point is the number's line of their conditional covariance.
+        # This point's completion errs by the number's conditional covariance with each gap.
         point = self.normal.mean + self.normal.covariance[position]
         holed = np.where(gaps.take(self.kept, axis=1), np.nan, point)
         lost = point - self.normal.complete(holed, Run())
         lost[:, position] -= least
-        return np.square(lost @ self._pulls.T).sum(axis=1) < 3 * least * len(self._pulls)
+        return np.square(lost @ self._probes.T).sum(axis=1) < 3 * least * len(self._probes)
 
     @cached_property
-    def _pulls(self) -> Floats:
-        """A few points of the distribution, centred and times the precision."""
+    def _probes(self) -> Floats:
+        """Random projections that estimate a vector's squared Mahalanobis length."""
         noise = np.random.default_rng(0).standard_normal((3, len(self.kept)))
         return noise @ self.normal.root.T @ self.normal.precision
 
@@ -177,17 +178,15 @@ def fit_joint_models(
     # Scales often coincide, as they do where no column is skewed.
     keys = {name: (*scale.features, *scale.powers) for name, scale in scales.items()}
     distinct = {keys[name]: scale for name, scale in scales.items()}
-    folds = _folds(len(features), budget.normal_folds, run.child(0).rng())
+    folds = _folds(len(features), budget.folds, run.child(0).rng())
     fitted = run.map(
         lambda scale: _fit_normals(features, indicators, scale, folds, run), distinct.values()
     )
-    normals, rng = dict(zip(distinct, fitted, strict=True)), run.child(1).rng()
+    normals = dict(zip(distinct, fitted, strict=True))
     for kind, (name, size) in enumerate(budget.mixtures):
-        repeats = [
-            _folds(len(features), budget.mixture_folds, rng) for _ in range(budget.mixture_repeats)
-        ]
-        settings = size, budget.mixture_passes, [*chain(*repeats)]
-        fitted.append(_fit_mixtures(normals[keys[name]], indicators, *settings, run.child(1), kind))
+        fitted.append(
+            _fit_mixtures(normals[keys[name]], indicators, size, budget, run.child(1, kind))
+        )
     return fitted
 
 
@@ -218,7 +217,7 @@ def _fit_normals(
         return IndicatorNormal(normal, kept, dropped, siblings)
 
     def refit(fold: Bools) -> tuple[IndicatorNormal, Bools]:
-        # With few rows a feature, the fit to all rows can hold each by heart, and never forgets.
+        # With few rows a feature, the fit to all rows memorises them, so start afresh.
         if len(scaled) < min(_FEW_ROWS, _FEW_ROWS_A_FEATURE * len(kept)):
             return fit(scaled[~fold], None, _EM_STEPS // 3), fold
         # Otherwise it is a good start, which has only to forget the fold.
@@ -229,20 +228,19 @@ def _fit_normals(
 
 
 def _fit_mixtures(
-    start: OutOfFold,
-    indicators: Indicators,
-    size: int,
-    passes: int,
-    folds: list[Bools],
-    run: Run,
-    kind: int,
+    start: OutOfFold, indicators: Indicators, size: int, budget: Budget, run: Run
 ) -> OutOfFold:
     """Fit a mixture without each fold, starting from how a normal completes the rows."""
     normal = cast(IndicatorNormal, start.ensemble.models[0])
     fitter = MixtureFitter(start.scaled, normal.complete(start.scaled), indicators)
+    n_rows, rng = len(start.features), run.rng()
+    folds = [
+        fold for _ in range(budget.mixture_repeats) for fold in _folds(n_rows, budget.folds, rng)
+    ]
 
     def fit(place: int) -> Mixture:
-        return fitter.fit(np.flatnonzero(~folds[place]), size, passes, run.rng(kind, place))
+        rows = np.flatnonzero(~folds[place])
+        return fitter.fit(rows, size, budget.mixture_passes, run.rng(place))
 
     mixtures = tuple(run.map(fit, range(len(folds)), "Mixtures"))
     by_fold = list(zip(mixtures, folds, strict=True))

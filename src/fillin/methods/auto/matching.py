@@ -22,9 +22,9 @@ LEAST_ROWS = 30
 _STEPS, _TRIAL_STEPS, _BATCH = 30, 12, 100
 _PENALTY = 1.0
 _LEAST_GAIN = 0.02  # In log likelihood a cell. Less is not worth the time that it would take.
-# A donor stands for its own value, and with this share for those within about so many spreads.
+# A donor stands for its own value, and with this share for those within about so many scales.
 NEAR_SHARE, _NEAR = 0.3, 0.05
-_WEIGHT, _DISTANCE, _PULL = range(3)  # What the kernels note of each donor.
+_WEIGHT, _DISTANCE, _SLOPE = range(3)  # What the kernels note of each donor.
 
 
 class DonorPool(Record):
@@ -61,7 +61,7 @@ class Donors:
     Attributes:
         cells: (r, p), the rows, with a gap in that column.
         donors: (r, d) rows of the pool, or -1.
-        centre, spread: (r,), the stack's prediction and the expected size of its error.
+        centre, scale: (r,), the stack's prediction and the expected size of its error.
     """
 
     pool: DonorPool
@@ -69,7 +69,7 @@ class Donors:
     cells: Floats
     donors: Ints
     centre: Floats
-    spread: Floats
+    scale: Floats
 
     def weigh(self, coefficients: Floats) -> tuple[Floats, Floats]:
         """Return the donors' (r, d) weights, and the (r,) shift that they give the mean."""
@@ -99,8 +99,9 @@ class Donors:
         shared = np.repeat(np.eye(4, 3), [width] * 3 + [2], axis=0) * [0.1, 0.25, 1]
         own = np.diag(np.repeat([1, 1, 0, 1], [width] * 3 + [2]))
         design = np.hstack([shared, own])
-        usual = gradient(np.zeros(len(design)), rows[:_BATCH], likelihood=False)[1]
-        design[-1, :-1] -= usual[:-1] @ design[:-1, :-1] / max(usual[-1], 1e-9)
+        # Centre each term on its mean, so that it does not trade off against the intercept.
+        mean_terms = gradient(np.zeros(len(design)), rows[:_BATCH], likelihood=False)[1]
+        design[-1, :-1] -= mean_terms[:-1] @ design[:-1, :-1] / max(mean_terms[-1], 1e-9)
         parameters, adam = np.zeros(design.shape[1]), Adam(decays=(0.7, 0.95))
         parameters[-1], gains, needed = -1, [], _LEAST_GAIN + 5 / len(rows)
         for step in range(1, _STEPS + 1):
@@ -125,7 +126,7 @@ class Donors:
         rows = self.pool.encode(self.cells), *self.pool.encoded
         room = self.donors.shape[1] + 1
         scratch = np.empty((2, room), np.uint32), np.empty((3, room), np.float32)
-        return (*rows, self.donors, self.values, self.centre, self.spread, *scratch)
+        return (*rows, self.donors, self.values, self.centre, self.scale, *scratch)
 
 
 @inner_kernel
@@ -135,12 +136,12 @@ def _weigh(arrays: tuple[Array, ...], coefficients: Floats, row: int) -> int:
     The coefficients are those of agreeing, differing and rarity for each column, then that of the
     donor's distance from the centre, and the intercept.
     """
-    cells, pool, rarity, donors, values, centre, spreads, listed, found = arrays
+    cells, pool, rarity, donors, values, centre, scales, listed, found = arrays
     width, zero, count, mass = cells.shape[1], spread(0), 0, np.float32(0)
     for tree in range(donors.shape[1]):
         listed[0, count], listed[1, count] = tree, donors[row, tree]
         count += (donors[row, tree] >= 0) & (donors[row, tree] < len(pool))
-    scale = 1 / spreads[row]
+    scale = 1 / scales[row]
     for place in range(count):
         donor, terms = listed[1, place], zero
         for lane in range(0, width, WIDTH):
@@ -187,37 +188,37 @@ def _gradient(
 
     Without `likelihood`, add up the weighted terms themselves.
     """
-    cells, pool, rarity, _, values, _, spreads, listed, found = arrays
+    cells, pool, rarity, _, values, _, scales, listed, found = arrays
     width, zero, gain = cells.shape[1], spread(0), 0.0
     for row in rows:
         count, rest, ratio = _weigh(arrays, coefficients, row), 1.0, 0.0
-        scale, inverse = _NEAR * spreads[row], 1 / known[2, row]
+        scale, inverse = _NEAR * scales[row], 1 / known[2, row]
         for place in range(count):
             miss = abs(values[listed[1, place]] - known[0, row])
             near = min(1, known[1, row] / (2 * scale) * (scale / (scale + miss)) ** 2)
             mass = (1 - NEAR_SHARE) * (miss == 0) + NEAR_SHARE * near
-            found[_PULL, place] = found[_WEIGHT, place] * mass * inverse
-            ratio += found[_PULL, place]
+            found[_SLOPE, place] = found[_WEIGHT, place] * mass * inverse
+            ratio += found[_SLOPE, place]
             rest -= found[_WEIGHT, place]
         ratio += max(rest, 1e-7)
         gain += np.log(ratio)
         by_distance = in_all = 0.0
         for place in range(count):
             weight = found[_WEIGHT, place]
-            found[_PULL, place] = found[_PULL, place] / ratio - weight if likelihood else weight
-            by_distance += found[_PULL, place] * found[_DISTANCE, place]
-            in_all += found[_PULL, place]
+            found[_SLOPE, place] = found[_SLOPE, place] / ratio - weight if likelihood else weight
+            by_distance += found[_SLOPE, place] * found[_DISTANCE, place]
+            in_all += found[_SLOPE, place]
         sums[3 * width] += by_distance
         sums[3 * width + 1] += in_all
         for lane in range(0, width, WIDTH):
             agreeing, differing = load(sums, lane), load(sums, width + lane)
             rare, own = load(sums, 2 * width + lane), load(cells, row * width + lane)
             for place in range(count):
-                at, pull = listed[1, place] * width + lane, spread(found[_PULL, place])
+                at, slope = listed[1, place] * width + lane, spread(found[_SLOPE, place])
                 apart = (own - load(pool, at)) * (own - load(pool, at))
-                agreeing += if_at_most(apart, zero, pull, zero)
-                differing += if_at_most(spread(1e-30), apart, pull, zero)
-                rare += if_at_most(apart, zero, pull, zero) * load(rarity, at)
+                agreeing += if_at_most(apart, zero, slope, zero)
+                differing += if_at_most(spread(1e-30), apart, slope, zero)
+                rare += if_at_most(apart, zero, slope, zero) * load(rarity, at)
             store(sums, lane, agreeing)
             store(sums, width + lane, differing)
             store(sums, 2 * width + lane, rare)

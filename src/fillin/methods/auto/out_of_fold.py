@@ -15,7 +15,7 @@ from fillin.methods.auto.learners.base import MetaFeatures
 
 _BLOCK_ROWS = 8192
 _FEW_VALUES = 12
-_BLUR = 2.0  # In standard errors of a mean, which is about how far folds differ.
+_JITTER = 2.0  # In standard errors of a mean, which is about how far folds differ.
 _MOST_PREDICTIONS = 8_000_000  # Of gaps with a column hidden, for one member at one time.
 
 
@@ -29,21 +29,21 @@ class TrainingRows:
         features = members[0].features
         self.gaps = np.isnan(features)
         # The last take longest, and so go first.
-        completed = run.map(lambda it: it.ensemble.complete(features), members[::-1])
+        completed = run.map(lambda member: member.ensemble.complete(features), members[::-1])
         self.completed = np.array(completed[::-1])
         self.consensus = base.consensus(self.completed)
-        distinct = [len(np.unique(table.observed(it))) for it in range(table.n_columns)]
+        distinct = [len(np.unique(table.observed(column))) for column in range(table.n_columns)]
         self.is_smooth = (table.levels == 0) & (np.array(distinct) > _FEW_VALUES)
         self.smooth_counts = np.count_nonzero(~table.gaps & self.is_smooth, axis=1)
 
-    def runs_of(self, columns: Bools) -> list[slice]:
-        """Cut the chosen columns, and those between, into runs that can be held out at once."""
+    def column_blocks(self, columns: Bools) -> list[slice]:
+        """Cut the chosen columns, and those between, into blocks small enough for memory."""
         chosen = np.flatnonzero(columns)
         if not len(chosen):
             return []
         size = max(self.run.threads, _MOST_PREDICTIONS // (int(np.count_nonzero(self.gaps)) + 1))
-        runs = blocks(chosen[-1] + 1 - chosen[0], size)
-        return [slice(chosen[0] + it.start, chosen[0] + it.stop) for it in runs]
+        parts = blocks(chosen[-1] + 1 - chosen[0], size)
+        return [slice(chosen[0] + part.start, chosen[0] + part.stop) for part in parts]
 
     def hold_out(self, columns: slice, rows: Ints, gaps: Bools) -> list["HeldOutBlock"]:
         """Predict some rows through (r, q) `gaps`, with each of some columns hidden in turn."""
@@ -64,7 +64,7 @@ class TrainingRows:
         ]
 
     def meta_features(self, column: int, held: list["HeldOutBlock"], run: Run) -> MetaFeatures:
-        """Return a column's, with the cells hidden too that tend to go missing along with it."""
+        """Return a column's meta-features, also hiding what tends to go missing with it."""
         table, indicators = self.table, self.base.indicators
         seen, own, gaps = ~table.gaps[:, column], indicators.of(column), self.gaps.copy()
         if (hidden := _simulated_gaps(table, column, run)) is not None:
@@ -74,13 +74,13 @@ class TrainingRows:
         predictions, consensus = self.completed[:, :, own].copy(), self.consensus.copy()
         for block in held:
             block.write(column, seen, predictions, consensus)
-        # Rows that know little else fall on one point a fold. Trees would cut between these, and
-        # send the full models' point, which is none of them, to unlike rows.
-        bare = seen & (self.smooth_counts <= self.is_smooth[column])
-        if hidden is not None or bare.any():
-            blurred = gaps & (bare[:, None] | ~self.gaps)
-            noise = run.rng(1).standard_normal(np.count_nonzero(blurred))
-            consensus[blurred] += _BLUR / np.sqrt(table.n_rows) * noise
+        # A row with few values gets the same completion as all such rows of its fold. Without
+        # noise, trees would learn to tell the folds apart, which says nothing about a real gap.
+        uninformed = seen & (self.smooth_counts <= self.is_smooth[column])
+        if hidden is not None or uninformed.any():
+            jittered = gaps & (uninformed[:, None] | ~self.gaps)
+            noise = run.rng(1).standard_normal(np.count_nonzero(jittered))
+            consensus[jittered] += _JITTER / np.sqrt(table.n_rows) * noise
         gaps[:, own] = True
         return self.base.assemble(column, table.values, predictions, consensus, gaps)
 
@@ -90,7 +90,7 @@ class HeldOutBlock:
 
     def __init__(self, first: int, rows: Ints, gaps: Bools, found: list[HeldOut]) -> None:
         self.first, self.rows, self.starts = first, rows, found[0].starts
-        self.own, self.others = np.array([it.own for it in found]), found[-1].others
+        self.own, self.others = np.array([member.own for member in found]), found[-1].others
         places, features = gaps.nonzero()
         self.gap_rows = rows[places]
         self.gap_cells = self.gap_rows * gaps.shape[1] + features

@@ -9,7 +9,7 @@ from fillin.methods.auto.learners.base import MetaFeatures
 from fillin.numerics.linear import nonnegative_least_squares
 
 _PRIOR_ROWS = 15
-_TAMED_AT = 3.0
+_HUBER_LIMIT = 3.0
 _STACKED_CELLS = 50_000  # Plenty for a dozen weights.
 # Situations that call for different weights: a cell may be fixed by an exact relation, or have
 # neighbours in time a step or two away, or a few more.
@@ -67,8 +67,8 @@ def _stack(predictions: Floats, truth: Floats) -> Floats:
     """
     design, target = predictions.reshape(len(predictions), -1), truth.ravel()
     if truth.shape[1] == 1:
-        taming = _taming(np.abs(design - target).max(axis=0))
-        design, target = design * taming, target * taming
+        robust = _huber_weights(np.abs(design - target).max(axis=0))
+        design, target = design * robust, target * robust
     gram, moments = design @ design.T, design @ target
     errors = np.maximum(gram.diagonal() - 2 * moments + target @ target, 1e-20) / len(truth)
     # Few rows cannot tell close learners apart, so lean towards an average of the best.
@@ -79,14 +79,14 @@ def _stack(predictions: Floats, truth: Floats) -> Floats:
 
 
 def credibility(prediction: Floats, truth: Floats) -> float:
-    """Return the share of a prediction to keep: 0 where its lead over the centre may be luck."""
-    plain, errors = (np.einsum("nk,nk->n", it, it) for it in (truth, truth - prediction))
-    taming = _taming(np.sqrt(np.maximum(plain, errors))) ** 2
+    """Return a shrinkage factor for a prediction: 0 unless it clearly beats predicting 0."""
+    plain, errors = (np.einsum("nk,nk->n", miss, miss) for miss in (truth, truth - prediction))
+    robust = _huber_weights(np.sqrt(np.maximum(plain, errors))) ** 2
     # A likelihood ratio. The weights were fitted to these very rows, so luck alone gives a few.
-    evidence = len(truth) * np.log((taming @ plain + 1e-30) / (taming @ errors + 1e-30))
+    evidence = len(truth) * np.log((robust @ plain + 1e-30) / (robust @ errors + 1e-30))
     return float(min(max((evidence - 6) / 8, 0), 1))
 
 
-def _taming(sizes: Floats) -> Floats:
+def _huber_weights(sizes: Floats) -> Floats:
     """Return row weights that keep a few wild rows from deciding alone."""
-    return np.minimum(1, _TAMED_AT * np.sqrt(sizes @ sizes / len(sizes)) / (sizes + 1e-30))
+    return np.minimum(1, _HUBER_LIMIT * np.sqrt(sizes @ sizes / len(sizes)) / (sizes + 1e-30))

@@ -83,7 +83,7 @@ class _Trainer:
         indicators = Indicators.fit(self.table, most=budget.categories, in_all=MOST_INDICATORS)
         features = indicators.expand(self.table.values)
         members = fit_joint_models(features, indicators, budget, run.child(_JOINT))
-        self.base = BaseLearners.of([it.ensemble for it in members], self.table, indicators)
+        self.base = BaseLearners.of([member.ensemble for member in members], self.table, indicators)
         self.pool = DonorPool(self.table.values)
         self.rows = TrainingRows(self.table, self.base, members, run)
 
@@ -117,7 +117,7 @@ class _Trainer:
             )
             stacks[column] = stacked.stack
 
-        for part in self.rows.runs_of(columns[: given.n_columns - given.helpers]):
+        for part in self.rows.column_blocks(columns[: given.n_columns - given.helpers]):
             held = self.rows.hold_out(part, np.arange(table.n_rows), self.rows.gaps)
             # Many categories take longest, and would hold up the end.
             order = part.start + np.argsort(-table.levels[part], kind="stable")
@@ -134,7 +134,7 @@ class _Trainer:
     def _fit_category(
         self, column: int, meta: MetaFeatures, keep: bool
     ) -> tuple[Floats | None, Prediction]:
-        stacked = self._fit_stack(column, meta, keep, with_spread=False)
+        stacked = self._fit_stack(column, meta, keep, with_scale=False)
         vote = Vote(stacked, self.pool, column, self.base.codes(column))
         agreement, voted = vote.fit(self.run.rng(_DONORS, column))
         stack = replace(voted.stack, calibration=reliability(voted.meta, voted.mean))
@@ -151,10 +151,10 @@ class _Trainer:
         return number
 
     def _fit_stack(
-        self, column: int, meta: MetaFeatures, keep: bool, with_spread: bool
+        self, column: int, meta: MetaFeatures, keep: bool, with_scale: bool
     ) -> Prediction:
         sizes = self.budget.trees, self.budget.least_leaf(self.table)
-        fitting = Fitting(*sizes, keep, with_spread, self.run.child(_FORESTS, column))
+        fitting = Fitting(*sizes, keep, with_scale, self.run.child(_FORESTS, column))
         return fit_column(meta, fitting)
 
     def _meta_features(self, held: list[HeldOutBlock], column: int) -> MetaFeatures:

@@ -47,7 +47,7 @@ class BiScale(Record):
             fit = fit._centre_rows(cells)
             if scale and scale != "rows":
                 left = fit._centred(cells) / fit.row_scales[rows]
-                fit = replace(fit, column_scales=_spreads(columns, left, width))
+                fit = replace(fit, column_scales=_root_mean_squares(columns, left, width))
             fit = fit._scale_rows(cells)
             if np.sum((fit._parameters() - before._parameters()) ** 2) <= _TOLERANCE:
                 break
@@ -85,7 +85,7 @@ class BiScale(Record):
         if not self.scales_rows:
             return self
         left = self._centred(cells) / self.column_scales[cells.items]
-        return replace(self, row_scales=_spreads(cells.users, left, cells.n_users))
+        return replace(self, row_scales=_root_mean_squares(cells.users, left, cells.n_users))
 
     def _parameters(self) -> Floats:
         scales = np.log(np.append(self.row_scales, self.column_scales))
@@ -105,7 +105,7 @@ def _means(
     return np.bincount(groups, weights * values, count) / np.where(totals > 0, totals, 1)
 
 
-def _spreads(groups: Ints, values: Floats, count: int) -> Floats:
+def _root_mean_squares(groups: Ints, values: Floats, count: int) -> Floats:
     """Return each group's root mean square, or 1 where it has no spread to divide by."""
-    spreads = np.sqrt(_means(groups, values**2, np.ones(len(values)), count))
-    return np.where((np.bincount(groups, minlength=count) > 1) & (spreads > 0), spreads, 1.0)
+    scales = np.sqrt(_means(groups, values**2, np.ones(len(values)), count))
+    return np.where((np.bincount(groups, minlength=count) > 1) & (scales > 0), scales, 1.0)

@@ -152,8 +152,8 @@ class _PCASolver(Solver):
             shares = means[sets]
             # Unclipped indicators can take a rare category's share below zero.
             own = varies[sets] / np.sqrt(np.maximum(shares, 0.5 / self.completion.count))
-            spread = self.spectrum.grams_of(sets) / self.completion.count
-            spread -= shares[:, :, None] * shares[:, None]
-            greatest = np.linalg.eigvalsh(spread * own[:, :, None] * own[:, None])[:, -1:]
+            covariance = self.spectrum.grams_of(sets) / self.completion.count
+            covariance -= shares[:, :, None] * shares[:, None]
+            greatest = np.linalg.eigvalsh(covariance * own[:, :, None] * own[:, None])[:, -1:]
             weights[sets] = own / np.sqrt(np.maximum(greatest, 1e-12))
         return weights

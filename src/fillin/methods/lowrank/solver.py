@@ -50,7 +50,7 @@ class Refiller(Record):
 
 
 class Solver:
-    """A fit in progress, steered by one setting: a rank or a shrinkage."""
+    """A fit in progress, which depends on one setting: a rank or a shrinkage."""
 
     def __init__(self, completion: Completion, spectrum: Spectrum) -> None:
         self.completion, self.spectrum = completion, spectrum
@@ -77,7 +77,7 @@ class Problem:
         start: (q,), the first guess at each feature.
         column: (q,), the table column behind each feature.
         solver: starts a fit.
-        exact: whether a fit with a given setting repeats the original's steps one for one.
+        exact: whether a fit with a given setting takes the same steps as the R package.
         tolerance, iterations: when a fit stops.
     """
 

@@ -67,12 +67,12 @@ class MetaFeatures:
 
 @dataclass(frozen=True)
 class Fitting:
-    """The size of a column's forests, whether they are kept, and whether a spread is needed."""
+    """The size of a column's forests, whether they are kept, and whether errors need a scale."""
 
     trees: int
     least_leaf: int
     keep: bool
-    with_spread: bool
+    with_scale: bool
     run: Run
 
 

@@ -1,1 +1,1 @@
-"""Mixtures of normals with gaps (Ghahramani and Jordan, 1994), for clustered or curved data."""
+"""Gaussian mixtures with gaps. `model` and `fitter` are the way in; the rest are kernels."""

@@ -57,16 +57,16 @@ def condition(filled: int, size: int, precisions: Floats, batch: Batch) -> None:
 
     Its blocks are left with minus the gaps' conditional covariance.
     """
-    gaps, centred, pulls, blocks = batch.gaps, batch.centred, batch.pulls, batch.blocks
+    gaps, centred, gradients, blocks = batch.gaps, batch.centred, batch.gradients, batch.blocks
     width, triangle = centred.shape[1], size * (size + 1) // 2 * BATCH
     for group in range(len(centred)):
         base, start = group * width * BATCH, group * blocks.shape[1] * BATCH
-        _multiply(precisions, group, centred, pulls)
+        _multiply(precisions, group, centred, gradients)
         for r in range(filled):
             distance, own, at = spread(0), base + r * WIDTH, start + r * WIDTH
             for cell in range(own, own + width * BATCH, BATCH):
                 keep_rolled()
-                distance += load(centred, cell) * load(pulls, cell)
+                distance += load(centred, cell) * load(gradients, cell)
             border = at + triangle
             store(blocks, border + size * BATCH, distance)
             for i in range(size):
@@ -75,7 +75,7 @@ def condition(filled: int, size: int, precisions: Floats, batch: Batch) -> None:
                     keep_rolled()
                     store(blocks, at, load(precisions, (line + gaps[r, j]) * WIDTH))
                     at += BATCH
-                store(blocks, border + i * BATCH, load(pulls, own + gaps[r, i] * BATCH))
+                store(blocks, border + i * BATCH, load(gradients, own + gaps[r, i] * BATCH))
         sweep(blocks, batch.factors, start, size, filled)
         for r in range(filled):
             border, at = start + triangle + r * WIDTH, group * BATCH + r * WIDTH
@@ -88,7 +88,7 @@ def condition(filled: int, size: int, precisions: Floats, batch: Batch) -> None:
 
 
 @inner_kernel
-def _multiply(precisions: Floats, group: int, centred: Floats, pulls: Floats) -> None:
+def _multiply(precisions: Floats, group: int, centred: Floats, gradients: Floats) -> None:
     """Multiply a batch by a group's precisions, two lines at a time, which fills the registers."""
     width = centred.shape[1]
     base, at = group * width * BATCH, group * width * width * WIDTH
@@ -105,7 +105,7 @@ def _multiply(precisions: Floats, group: int, centred: Floats, pulls: Floats) ->
         at += width * WIDTH
         sums = a0, a1, a2, a3, b0, b1, b2, b3
         for place in range(2 * ROWS):
-            store(pulls, out + place * WIDTH, sums[place])
+            store(gradients, out + place * WIDTH, sums[place])
 
 
 @inner_kernel

@@ -1,8 +1,8 @@
 """A mixture as its kernels want it.
 
-A row has the same gaps under every component, so a group of sixteen goes at once. The loops are
-short, so each also serves a batch of `ROWS` rows that have equally many gaps. Of the q features,
-a are numbers, and these are padded to an even width w.
+A row has the same gaps under every component, so a group of sixteen components is computed at
+once, one in each lane of a SIMD vector. The loops are short, so each also serves a batch of `ROWS`
+rows that have equally many gaps. Of the q features, a are numbers, padded to an even width w.
 """
 
 from collections.abc import Sequence
@@ -89,9 +89,9 @@ class Batch(NamedTuple):
         gaps, hits, lacking: each row's missing numbers, indicators that are set, and missing
             features. The last two end in -1.
         scores, weights: each component's log odds, and its probability.
-        centred, pulls: the numbers less the means, and the known ones times the precision.
+        centred, gradients: the numbers less the means, and the known ones times the precision.
         blocks, factors: what `sweep` leaves of the precision over the gaps.
-        moved: with one more number hidden, each gap's slope on it, its pull, and its error.
+        moved: with one more number hidden, each gap's slope on it, its gradient, and its error.
     """
 
     rows: Ints
@@ -101,7 +101,7 @@ class Batch(NamedTuple):
     scores: Floats
     weights: Floats
     centred: Floats
-    pulls: Floats
+    gradients: Floats
     blocks: Floats
     factors: Floats
     moved: Floats

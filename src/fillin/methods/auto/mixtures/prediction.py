@@ -63,7 +63,7 @@ def _hide_number(
             store(
                 moved, out + i * BATCH, load(precisions, (own * width + batch.gaps[r, i]) * WIDTH)
             )
-        store(moved, out + size * BATCH, load(batch.pulls, own * BATCH + lane))
+        store(moved, out + size * BATCH, load(batch.gradients, own * BATCH + lane))
         precision = load(precisions, (own * width + number) * WIDTH)
         for k in range(size):
             target = load(moved, out + k * BATCH)
@@ -74,10 +74,10 @@ def _hide_number(
                 kept += BATCH
             store(moved, out + k * BATCH, scaled)
             precision -= target * scaled
-        pull, precision = load(moved, out + size * BATCH), larger(precision, spread(1e-4))
-        error = pull / precision
+        gradient, precision = load(moved, out + size * BATCH), larger(precision, spread(1e-4))
+        error = gradient / precision
         store(moved, out + (width + 1) * BATCH, error)
-        gain = (pull * error - logarithm(precision)) * spread(0.5)
+        gain = (gradient * error - logarithm(precision)) * spread(0.5)
         store(batch.weights, group * BATCH + lane, load(batch.scores, group * BATCH + lane) + gain)
 
 
