@@ -70,7 +70,7 @@ class Normal(Record):
 
         _ = self.precision  # Computed once here, not by each thread.
         totals, scatters = zip(*run.map(sum_block, _row_blocks(features)), strict=True)
-        shift, scatter = sum(totals) / weights.sum(), sum(scatters)
+        shift, scatter = np.sum(totals, axis=0) / weights.sum(), np.sum(scatters, axis=0)
         return self.mean + shift, (scatter + scatter.T) / 2 - weights.sum() * np.outer(shift, shift)
 
     def _condition(self, features: Floats, weights: Floats) -> tuple[Floats, Floats]:

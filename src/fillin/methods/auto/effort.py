@@ -99,7 +99,7 @@ def budget_for(table: Table, effort: Effort, whole_width: int) -> Budget:
     gaps = numbers * np.count_nonzero(table.gaps) / table.gaps.size
 
     # Larger data is steadier, so that smaller ensembles lose little.
-    tree_load = parts * rows * table.n_columns * max(1, table.n_columns / 32) / 20_000
+    tree_load = parts * rows * table.n_columns * max(1, table.n_columns / 32) / 80_000
     trees = max(FEWEST_TREES, round(budget.trees / np.clip(tree_load**0.25, 1, 3)))
     mixture_load = parts * rows * (numbers**2 + gaps**3) * max(1, table.n_columns / 24) / 3e6
     repeats = max(1, round(budget.mixture_repeats / max(1, mixture_load)))

@@ -183,10 +183,8 @@ def fit_joint_models(
         lambda scale: _fit_normals(features, indicators, scale, folds, run), distinct.values()
     )
     normals = dict(zip(distinct, fitted, strict=True))
-    for kind, (name, size) in enumerate(budget.mixtures):
-        fitted.append(
-            _fit_mixtures(normals[keys[name]], indicators, size, budget, run.child(1, kind))
-        )
+    for key, (name, size) in enumerate(budget.mixtures, start=1):
+        fitted.append(_fit_mixtures(normals[keys[name]], indicators, size, budget, run.child(key)))
     return fitted
 
 
