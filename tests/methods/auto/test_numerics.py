@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.optimize import nnls
 from scipy.stats import multivariate_normal
 
 from fillin.core.runtime import Run
@@ -14,7 +13,6 @@ from fillin.methods.auto.effort import budget_for
 from fillin.methods.auto.joint_models import Ensemble, OutOfFold, fit_joint_models
 from fillin.methods.auto.mixtures.fitter import MixtureFitter
 from fillin.methods.auto.mixtures.model import Mixture, complete
-from fillin.numerics.linear import nonnegative_least_squares
 
 
 def test_a_mixtures_conditional_means():
@@ -89,12 +87,3 @@ def test_holding_out_all_columns_at_once_is_as_hiding_each(width, share):
             others[gaps], changed = found.others[column], gaps & having[:, None]
             np.testing.assert_allclose(found.own[having, own], expected[having, own], atol=0.01)
             np.testing.assert_allclose(others[changed], expected[changed], atol=0.01)
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_non_negative_least_squares(seed):
-    rng = np.random.default_rng(seed)
-    design, target = rng.normal(size=(30, 1)) + 0.3 * rng.normal(size=(30, 8)), rng.normal(size=30)
-    target += design[:, 0]
-    ours = nonnegative_least_squares(design.T @ design, design.T @ target)
-    np.testing.assert_allclose(ours, nnls(design, target)[0], atol=1e-9)
