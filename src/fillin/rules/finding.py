@@ -13,7 +13,7 @@ from fillin.rules.base import Rule
 from fillin.rules.blanks import find_headings, find_ids, find_nones, find_tick_boxes
 from fillin.rules.cuts import find_cuts
 from fillin.rules.equalities import Equality
-from fillin.rules.equality_search import find_equalities
+from fillin.rules.formulas import find_equalities
 from fillin.rules.evidence import Survey
 from fillin.rules.expressions import Reference, Sum
 from fillin.rules.gates import find_gates

@@ -1,0 +1,324 @@
+"""The search for sparse linear relations among candidate terms, from which formulas are made.
+
+The terms are the columns, and compounds of two or three of them. As they are, with products and
+ratios for compounds, they give sums such as `price * quantity - discount`. In logarithms, with sums
+for compounds, they give products such as `price * (1 - rate)`. A term that a regression explains
+up to rounding gives a relation, which backward elimination makes sparse.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cache
+from itertools import combinations, islice, permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from fillin.core.arrays import Floats, Ints
+from fillin.core.runtime import Run
+from fillin.numerics.normal import Normal
+from fillin.rules.expressions import Constant, Expression, Product, Sum
+from fillin.rules.terms import COARSEST, Numbers, standardised
+
+# The columns of one regression: of any, and of one that tries compounds too.
+_WIDEST, _WIDEST_WITH_COMPOUNDS = 64, 20
+_SPARE_ROWS, _MOST_ROWS, _MOST_COMPOUNDS = 6, 250, 8
+# In standard deviations, the least error that a regression can resolve.
+_RESOLUTION = 1e-5
+
+
+class Relation(NamedTuple):
+    """Under some weights, the terms add up to a constant; or their logarithms do, if `logged`.
+
+    Attributes:
+        exact: whether it held with no rounding error in the rows that it was found in.
+        fitted: whether the weights come from those rows.
+    """
+
+    terms: list[Expression]
+    weights: Floats
+    logged: bool
+    exact: bool = True
+    fitted: bool = True
+
+    @property
+    def names(self) -> frozenset[Hashable]:
+        return frozenset(name for term in self.terms for name in term.names)
+
+
+def find_relations(numbers: Numbers) -> list[Relation]:
+    """List the relations that a few complete rows obey. They have yet to be tested on all rows."""
+    search, width = _Search(numbers), len(numbers.references)
+    full = np.flatnonzero(search.known.mean(axis=0) > 0.4).tolist()
+    windows, start = [], 0
+    while start < len(full):  # Overlapping runs of columns.
+        windows.append(search.window(full[start : start + _WIDEST_WITH_COMPOUNDS]))
+        is_last = windows[-1][-1] == full[-1]
+        start = len(full) if is_last else start + max(1, len(windows[-1]) * 3 // 5)
+    batches = [
+        batch
+        for logged in (False, True)
+        for own in windows
+        for batch in search.batches(own, logged)
+    ]
+    for batch in batches:
+        search.explain_columns(batch)
+    for logged in (False, True) if not any(len(own) == width for own in windows) else ():
+        for window in search.linked_windows(logged):
+            for batch in search.batches(window, logged):
+                search.explain_columns(batch)
+    for batch in batches:
+        search.explain_compounds(batch)
+    is_sparse = search.known.all(axis=1).sum() < 2 * width
+    return [*search.found.values(), *(_runs(numbers) if is_sparse else ())]
+
+
+def _runs(numbers: Numbers) -> Iterator[Relation]:
+    """Match the sum and the mean of each run of columns with every column, and with 1 and 100.
+
+    Their weights are not fitted, so a scale's total needs fewer complete rows than it has items.
+    """
+    cells, references = numbers.table[: _MOST_ROWS * 2], numbers.references
+    wholes = np.column_stack([cells, np.ones(len(cells)), np.full(len(cells), 100)])
+    halves = np.array([step / 2 * (step < 1) for step in [*numbers.steps.values(), 1, 1]])
+    for start in range(len(references) - 2):
+        sums = cells[:, start : start + _WIDEST].cumsum(axis=1)
+        rows = np.isnan(sums).sum(axis=1).argsort(kind="stable")[: 2 * _SPARE_ROWS]
+        # Zeros would match those of any sparse column.
+        sums, lengths = np.where(sums[rows] == 0, np.nan, sums[rows]), np.arange(sums.shape[1]) + 1
+        for divisors in (np.ones(len(lengths)), lengths):
+            runs, slack = (
+                sums / divisors,
+                (halves[start] * lengths / divisors)[:, None] + halves + 1e-9,
+            )
+            last, whole = np.nonzero(
+                ~(np.abs(runs[0, :, None] - wholes[rows[0]]) > slack)
+                & (sums[0] == sums[0])[:, None]
+            )
+            misses = np.abs(runs[:, last] - wholes[rows][:, whole]) - slack[last, whole]
+            agree = (misses <= 0).sum(axis=0) >= 3 + 4 * (misses > 0).sum(axis=0)
+            agree &= (last > 1) & ((whole < start) | (whole > start + last))
+            for end, at in zip(last[agree], whole[agree], strict=True):
+                terms: list[Expression] = [
+                    *references[start : start + end + 1],
+                    *references[at : at + 1],
+                ]
+                weights = np.append(np.ones(end + 1), -divisors[end])[: len(terms)]
+                yield Relation(terms, weights, logged=False, fitted=False)
+
+
+class _Batch(NamedTuple):
+    """Rows that have all the columns of a window.
+
+    Attributes:
+        columns: those of the window that are terms, the least varied first.
+        basis, lengths: the QR decomposition of a constant and the standardised columns: Q, and R's diagonal.
+    """
+
+    window: list[int]
+    columns: Ints
+    rows: Ints
+    logged: bool
+    basis: Floats
+    lengths: Floats
+
+
+class _Search:
+    """The relations found so far, by their scale and their columns."""
+
+    def __init__(self, numbers: Numbers) -> None:
+        self.numbers, self.known = numbers, np.asfortranarray(~np.isnan(numbers.table))
+        self.found: dict[tuple[bool, frozenset[Expression]], Relation] = {}
+        self.explained: set[tuple[Hashable, ...]] = set()
+        logs = np.log(np.abs(np.where(numbers.table == 0, np.nan, numbers.table)))
+        logs[:, numbers.dated] = np.nan
+        self.scales = numbers.table, logs
+
+    def window(self, order: Iterable[int]) -> list[int]:
+        """Take the first column, and then each that leaves enough rows which have them all."""
+        columns, rows = list[int](), np.ones(len(self.known), bool)
+        for column in islice(order, _WIDEST):
+            left = rows & self.known[:, column]
+            if not columns or np.count_nonzero(left) >= 1.2 * len(columns) + _SPARE_ROWS:
+                columns, rows = [*columns, column], left
+        return columns
+
+    def linked_windows(self, logged: bool) -> Iterator[list[int]]:
+        """Yield each column that the others nearly determine, with those most linked to it."""
+        precision = _precision(self.scales[logged])
+        links = np.abs(precision) / np.sqrt(precision.diagonal())
+        tried = set()
+        for column in np.flatnonzero(precision.diagonal() > COARSEST**-2).tolist():
+            term = self.numbers.references[column]
+            if not any(own == logged and term in terms for own, terms in self.found):
+                window = self.window(np.argsort(-links[column]).tolist())
+                if frozenset(window) not in tried:
+                    tried.add(frozenset(window))
+                    yield window
+
+    def batches(self, window: list[int], logged: bool) -> Iterator[_Batch]:
+        """Yield many rows, which show rare terms, and twice a few, which escape typing errors."""
+        values = self.scales[logged][:, window]
+        known = self.known[:, window].all(axis=1)
+        lacking = np.isnan(values[known]).mean(axis=0)
+        # A 0 has no logarithm. Its row is left out, or else its column is only part of compounds.
+        for usable in {tuple(lacking < share): None for share in (0.1, 0.5)}:
+            complete = known & ~np.isnan(values[:, usable]).any(axis=1)
+            yield from self._batches(
+                window, np.compress(usable, window), np.flatnonzero(complete), logged
+            )
+
+    def _batches(
+        self, window: list[int], columns: Ints, rows: Ints, logged: bool
+    ) -> Iterator[_Batch]:
+        rows = np.random.default_rng(0).permutation(rows)
+        few = len(window) + 2 * _SPARE_ROWS
+        for some in [rows[: 5 * few], rows[:few], rows[-few:]][: 1 + 2 * (len(rows) > few)]:
+            if len(some) < len(columns) + _SPARE_ROWS - 1:
+                return
+            values = self.scales[logged][some[:, None], columns]
+            deviations = values.std(axis=0)
+            order = deviations.argsort()
+            order = order[deviations[order] > 1e-12 * np.abs(values[0, order])]
+            if len(order) > 1:
+                basis, triangle = np.linalg.qr(
+                    np.column_stack([np.ones(len(some)), standardised(values[:, order])])
+                )
+                yield _Batch(window, columns[order], some, logged, basis, triangle.diagonal())
+
+    def explain_columns(self, batch: _Batch) -> None:
+        """Regress each column on those before it."""
+        leverages = np.square(batch.basis).cumsum(axis=1) - np.square(batch.basis)
+        errors, worst = _errors((batch.basis * batch.lengths)[:, 1:], leverages[:, 1:])
+        terms: list[Expression] = [self.numbers.references[column] for column in batch.columns]
+        for place in np.flatnonzero(errors < COARSEST).tolist():
+            # Fewer rows would only hide the small terms of what many have shown.
+            key, rows = (
+                (batch.logged, *batch.window, terms[place]),
+                np.delete(batch.rows, worst[place]),
+            )
+            candidates = [] if key in self.explained else terms[place::-1]
+            # Without a relation's last predictor, the regression must find another relation.
+            while len(candidates) > 1 and (relation := self._fit(candidates, rows, batch.logged)):
+                self.explained.add(key)
+                candidates.remove(relation.terms[1])
+
+    def explain_compounds(self, batch: _Batch) -> None:
+        """Regress each compound on the columns. Try those that their own parts explain far worse."""
+        cells = self.numbers.table[batch.rows][:, batch.window]
+        parts, powers = _compounds(len(batch.window), batch.logged)
+        # The last two columns are the wholes that a rate may be taken from.
+        cells = np.column_stack([cells, np.ones(len(cells)), np.full(len(cells), 100)]).T
+        if batch.logged:
+            values = np.log(np.abs(np.einsum("kpn,kp->kn", cells[parts], powers)))
+        else:
+            raised = np.array([cells**power for power in (0, 1, 2, -1)])
+            values = raised[powers.astype(np.intp), parts].prod(axis=1)
+        values = standardised(values.T)
+        residuals = values - batch.basis @ (batch.basis.T @ values)
+        errors, worst = _errors(residuals, np.square(batch.basis).sum(axis=1, keepdims=True))
+        near = np.flatnonzero(errors < COARSEST)
+        own = np.log(np.abs(cells) + (cells == 0)) if batch.logged else cells
+        basis = np.linalg.qr(np.dstack([np.ones((len(near), len(values))), own[parts[near]].mT]))[0]
+        targets = values.T[near, :, None]
+        alone = (targets - basis @ (basis.mT @ targets))[..., 0]
+        alone = _errors(alone.T, np.square(basis).sum(axis=2).T)[0]
+        gains = (errors[near] + _RESOLUTION) / alone
+        terms = [self.numbers.references[column] for column in batch.columns[::-1]]
+        leaves = [
+            *(self.numbers.references[at] for at in batch.window),
+            Constant(1.0),
+            Constant(100.0),
+        ]
+        tries = 0
+        for at in near[gains.argsort()][: np.count_nonzero(gains < COARSEST)]:
+            used = powers[at] != 0
+            factors, own_powers = tuple(leaves[part] for part in parts[at, used]), powers[at, used]
+            compound = (
+                Sum(factors, tuple(map(int, own_powers)))
+                if batch.logged
+                else Product(factors, tuple(own_powers.tolist()))
+            )
+            if not any(
+                len(terms) <= len(factors) + 1 and own != batch.logged and terms.issuperset(factors)
+                for own, terms in self.found
+            ):
+                self._fit([compound, *terms], np.delete(batch.rows, worst[at]), batch.logged)
+                if (tries := tries + 1) == _MOST_COMPOUNDS:
+                    return
+
+    def _fit(self, terms: list[Expression], rows: Ints, logged: bool) -> Relation | None:
+        """Explain the first term by as few others as leave no more than their rounding errors."""
+        values, noise = self.numbers.of_terms(terms, rows, logged)
+        deviations = values.std(axis=0)
+        values = np.nan_to_num(standardised(values))
+        gram = values.T @ values + 1e-13 * len(values) * np.eye(len(terms))
+        weights = np.append(1, -np.linalg.solve(gram[1:, 1:], gram[1:, 0]))
+        error = np.linalg.norm(values @ weights) / np.sqrt(max(len(rows) - len(terms), 1))
+        noise = np.nan_to_num(np.sqrt(np.square(noise).mean(axis=0)) / deviations, posinf=0)
+        if not (
+            deviations[0] and error <= min(np.linalg.norm(weights * noise) + _RESOLUTION, COARSEST)
+        ):
+            return None
+        kept = np.arange(1, len(terms))
+        while len(kept):
+            inverse = np.linalg.inv(gram[kept[:, None], kept])
+            slopes = inverse @ gram[kept, 0]
+            losses = slopes**2 / np.abs(inverse.diagonal())
+            if losses.min() > (5 * max(error, _RESOLUTION)) ** 2:
+                weights = np.append(1, -slopes) / deviations[[0, *kept]]
+                relation = Relation(
+                    [terms[at] for at in (0, *kept)], weights, logged, error < _RESOLUTION
+                )
+                return (
+                    self.found.setdefault((logged, frozenset(relation.terms)), relation)
+                    and relation
+                )
+            kept = np.delete(kept, losses.argmin())
+        return None
+
+
+def _errors(residuals: Floats, leverages: Floats) -> tuple[Floats, Ints]:
+    """Return the standard error of each of k regressions without its worst row, and that row.
+
+    Both arguments are (n, k). That row may hold a typing error.
+    """
+    squares = np.square(residuals)
+    gains = squares / (1 - leverages).clip(1e-9)
+    left = (squares.sum(axis=0) - gains.max(axis=0)).clip(0)
+    return np.sqrt(left / (len(squares) - leverages.sum(axis=0) - 1)), gains.argmax(axis=0)
+
+
+@cache
+def _compounds(width: int, logged: bool) -> tuple[Ints, Floats]:
+    """Return the places of each compound's parts, and their signs if `logged`, or else powers."""
+    pairs = list(combinations(range(width), 2))
+    if not logged:
+        forms = [(pair, (1, 1)) for pair in pairs] + [((at, width), (2, 0)) for at in range(width)]
+        forms += [(pair, (1, -1)) for pair in permutations(range(width), 2)]
+    else:
+        pairs += [(whole, rate) for whole in (width, width + 1) for rate in range(width)]
+        forms = [((*pair, width), (1, sign, 0)) for pair in pairs for sign in (1, -1)]
+        forms += [((at, at + 1, at + 2), (1, 1, 1)) for at in range(width - 2)]
+    parts, powers = np.array(forms).swapaxes(0, 1)
+    return parts, powers.astype(np.float64)
+
+
+def _precision(values: Floats) -> Floats:
+    """Invert the correlations of the fullest rows, filling their gaps by regression in turn."""
+    width = values.shape[1]
+    rows = np.isnan(values).sum(axis=1).argsort(kind="stable")[: max(_MOST_ROWS, 4 * width)]
+    if len(rows) < width + _SPARE_ROWS:
+        return np.eye(width)
+    known = standardised(values[rows])
+    empty = np.isnan(known).all(axis=0)
+    known[:, empty] = 0
+
+    def fitted(filled: Floats, ridge: float) -> Normal:
+        return Normal(filled.mean(axis=0), np.cov(filled.T) + np.diag(ridge + empty))
+
+    filled = np.nan_to_num(known)
+    for ridge in (0.1, 0.03, 0.01, 3e-3, 1e-3):
+        filled = fitted(filled, ridge).complete(known, Run())
+    # A few rows with typing errors would hide a relation.
+    distances = ((filled @ fitted(filled, ridge).precision) * filled).sum(axis=1)
+    return fitted(filled[distances <= np.quantile(distances, 0.96)], ridge / 10).precision
