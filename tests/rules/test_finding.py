@@ -294,13 +294,26 @@ def children(rng):
     return pd.DataFrame(sizes).round(1).assign(y=rng.random(N))
 
 
-def test_an_order_with_room_to_spare_is_kept_but_not_listed(children):
-    holed = hide(children, 0.2)
-    assert found(holed) == set()
-    imputer = fillin.Imputer(fillin.methods.Auto(effort="fast")).fit(holed)
-    assert imputer.transform(pd.DataFrame({"cm": [np.nan], "kg": 400, "y": 0.5})).cm[0] >= 400
-    for copy in fillin.impute_many(holed, 2, method="norm", sweeps=2):
-        assert (copy.cm >= copy.kg).all()
+def test_an_order_with_room_to_spare_is_no_rule(children):
+    assert found(hide(children, 0.2)) == set()
+
+
+def test_a_trend_over_the_years_is_no_set_of_orders(rng):
+    falls = rng.exponential(0.02, (N, 20)).cumsum(axis=1)
+    assert found(hide(pd.DataFrame(rng.lognormal(3, 1, (N, 1)) * np.exp(-falls)))) == set()
+
+
+def test_a_table_that_is_sorted_by_its_gate_still_has_it(rng):
+    frame = pd.DataFrame({"age": np.sort(rng.integers(5, 40, N)), "pay": rng.random(N)})
+    assert found(frame.assign(pay=frame.pay[frame.age >= 18])) == {"pay if age >= 18"}
+
+
+def test_a_square_and_a_rare_part_are_found(rng):
+    frame = pd.DataFrame(rng.integers(500, 2000, (N, 2)), columns=["first", "second"])
+    frame["attic"] = np.where(np.arange(N) % 60 == 0, rng.integers(100, 400, N), 0)
+    frame["area"], frame["years"] = frame.sum(axis=1), rng.poisson(1.5, N)
+    formulas = {rule for rule in found(frame.eval("square = years**2")) if " = " in rule}
+    assert formulas == {"area = first + second + attic", "square = years**2"}
 
 
 def test_a_wild_draw_does_not_drag_another_column_along(rng):

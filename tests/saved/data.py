@@ -186,7 +186,6 @@ PATIENT_RULES = (
     "left + right = 1",
     "angle wraps from 360 to 0 along visit within patient",
     "angle == 0 if left == 0",
-    "a to c is a series",
     "total = a + b",
     "total >= c",
     "dose % 1 == 0",

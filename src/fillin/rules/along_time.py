@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
+from fillin.data.tables.grouping import candidate_groupings, group_codes
 from fillin.data.tables.table import Table
 from fillin.methods.interpolate import Timeline
 from fillin.rules.base import Rule
@@ -151,7 +152,7 @@ class Angle(_AlongTime):
 
 
 def _timeline(time: Floats, group: Floats | None) -> Timeline:
-    codes = None if group is None else np.unique(group, return_inverse=True)[1]
+    codes = None if group is None else group_codes([group])
     time = time if group is None else np.where(np.isnan(group), np.nan, time)
     return Timeline(replace(Table.of(time[:, None]), time=time, group=codes))
 
@@ -189,12 +190,11 @@ def _orderings(
     survey: Survey, values: Floats, pairs: Sequence[Sequence[Hashable]]
 ) -> Iterator[tuple[int | None, list[int]]]:
     """Yield a time and what tells series apart. Unless named, a time is what runs in order."""
-    places = {column.name: at for at, column in enumerate(survey.columns)}
-    full = survey.counts >= 0.7 * len(survey.values)
-    repeating = full & (survey.distinct > 1) & (3 * survey.distinct <= survey.counts)
-    keys = [at for at in np.flatnonzero(repeating).tolist() if not survey.steps[at] % 1]
+    places, full = survey.places, survey.counts >= 0.7 * len(survey.values)
     groups = [[] if survey.group is None else [places[survey.group]]]
     if survey.series is None:
+        columns = ((name, survey.values[:, at]) for name, at in places.items() if full[at])
+        keys = sorted(places[found.names[0]] for found in candidate_groupings(columns, 3))
         groups += [[at] for at in keys[:_MOST_GROUPINGS]]
         groups += [[places[name] for name in pair] for pair in pairs]
     if survey.moments is not None and survey.time is None:

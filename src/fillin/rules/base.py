@@ -22,10 +22,6 @@ class Rule(Record):
     mends_all: ClassVar[bool] = False
     # Whether it says that gaps are no unknown values.
     leaves_gaps: ClassVar[bool] = False
-    # Whether the user is told of it.
-    is_listed: ClassVar[bool] = True
-    # Whether it narrows again each time that a range changes, rather than only at the start.
-    reacts: ClassVar[bool] = True
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

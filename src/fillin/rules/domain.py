@@ -10,13 +10,11 @@ from fillin.core.arrays import Floats
 from fillin.core.records import Record
 from fillin.data.frames.cells import Cells, spelling
 from fillin.data.tables.columns import Column
+from fillin.data.tables.support import last_decimal
 
 # The share of a step that is put down to floating-point error.
 _NOISE = 1e-6
 _MOST_CANDIDATES = 200
-_MOST_DECIMALS = 9
-# Fewer values than this may be round by chance.
-_FEWEST_FOR_A_GRID = 5
 
 
 class Domain(Record):
@@ -47,7 +45,7 @@ class Domain(Record):
         distinct, counts = np.unique(known, return_counts=True)
         if categories := column.categories or categories:
             return cls(column.name, distinct, counts / len(known), categories, 1.0)
-        step, origin = (column.step, column.span[0]) if column.step else (step_of(known), 0.0)
+        step, origin = (column.step, column.span[0]) if column.step else (last_decimal(known), 0.0)
         if len(distinct) > _MOST_CANDIDATES:
             chosen = np.linspace(0, len(distinct) - 1, _MOST_CANDIDATES).astype(np.intp)
             distinct, counts = distinct[chosen], counts[chosen]
@@ -65,7 +63,7 @@ class Domain(Record):
             return self if self.step == 1 else replace(self, step=1.0)
         if not (self.step and (np.abs(self.rounded(values) - values) > 1e-7 * abs(values)).any()):
             return self
-        return replace(self, step=min(self.step, step_of(values[~np.isnan(values)])))
+        return replace(self, step=min(self.step, last_decimal(values[~np.isnan(values)])))
 
     def code(self, value: Any) -> float:
         """Return the number that stands for a value; -1 for a category that is not here."""
@@ -104,19 +102,3 @@ class Domain(Record):
     def nudge(self) -> float:
         """What turns a limit that may be reached into one that may not."""
         return self.step / 2 or 1e-9 * max(self.deviation, abs(self.mean))
-
-
-def step_of(known: Floats) -> float:
-    """Return the last decimal place that some numbers use: 1, 0.1 and so on, or 0 for none."""
-    if len(known) < _FEWEST_FOR_A_GRID or np.abs(known).max() > 1e15:
-        return 0.0
-    # Numbers that were stored in single precision are less round than they were typed.
-    single = (known.astype(np.float32) == known).all()
-    noise = np.abs(known) * (6e-8 if single else 1e-13)
-    places = 10.0 ** np.arange(_MOST_DECIMALS + 1)
-    first = known[:16, None]
-    fitting = (np.abs(np.rint(first * places) / places - first) <= noise[:16, None]).all(axis=0)
-    for per_unit in places[fitting]:
-        if (np.abs(np.rint(known * per_unit) / per_unit - known) <= noise).all():
-            return float(1 / per_unit)
-    return 0.0

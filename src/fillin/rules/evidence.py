@@ -11,8 +11,8 @@ import numpy as np
 from fillin.core.arrays import Bools, Floats, Ints, count_by_column
 from fillin.data.tables.columns import Column
 from fillin.data.tables.dates import DAY
+from fillin.data.tables.support import last_decimal
 from fillin.rules.conditions import Condition, Test
-from fillin.rules.domain import step_of
 from fillin.rules.expressions import Reference
 
 # The chance that one kind of rule is found in a table of unrelated columns.
@@ -81,19 +81,9 @@ class Survey:
         """(p, n), the rows by each column's value, with its gaps last."""
         return self._sortable().argsort(axis=1)
 
-    def extremes(self, columns: Ints, depth: int) -> Ints:
-        """Return (2, columns, depth): the rows of the least values and of the greatest, inwards."""
-        inner = np.minimum(depth, self.counts[columns]) - 1
-        low, high = np.full((2, len(self.columns)), np.nan)
-        low[columns] = self._sorted[columns, inner]
-        high[columns] = self._sorted[columns, self.counts[columns] - 1 - inner]
-        outer = ((self.values <= low) | (self.values >= high)).T.copy()
-        found, places = np.empty((2, len(columns), depth), np.intp), np.arange(depth)
-        for at, column in enumerate(columns.tolist()):
-            rows = outer[column].nonzero()[0]
-            rows = rows[self.values[:, column][rows].argsort()]
-            found[:, at] = rows.take(places, mode="clip"), rows[::-1].take(places, mode="clip")
-        return found
+    @cached_property
+    def places(self) -> dict[Hashable, int]:
+        return {column.name: at for at, column in enumerate(self.columns)}
 
     @cached_property
     def _sorted(self) -> Floats:
@@ -135,7 +125,7 @@ class Survey:
     def steps(self) -> Floats:
         """(p,), the grid that each column lies on, or 0."""
         cells = zip(self.columns, self.values.T, self.known.T, strict=True)
-        return np.array([column.step or step_of(it[known]) for column, it, known in cells])
+        return np.array([column.step or last_decimal(it[known]) for column, it, known in cells])
 
     @cached_property
     def levels(self) -> Levels:

@@ -13,9 +13,9 @@ from fillin.rules.base import Rule
 from fillin.rules.blanks import find_headings, find_ids, find_nones, find_tick_boxes
 from fillin.rules.cuts import find_cuts
 from fillin.rules.equalities import Equality
-from fillin.rules.formulas import find_equalities
 from fillin.rules.evidence import Survey
 from fillin.rules.expressions import Reference, Sum
+from fillin.rules.formulas import find_equalities
 from fillin.rules.gates import find_gates
 from fillin.rules.implied import find_implied
 from fillin.rules.key_search import find_keys
@@ -23,7 +23,6 @@ from fillin.rules.mending import linked
 from fillin.rules.one_hot import find_one_hot
 from fillin.rules.order import find_orders
 from fillin.rules.possible_values import find_possible_values
-from fillin.rules.row_series import find_row_series
 
 # A wider table is searched in overlapping blocks. Each has the first columns, where keys stand.
 _BLOCK, _OVERLAP, _FIRST = 160, 32, 8
@@ -77,7 +76,7 @@ def _gap_rules(survey: Survey, alone: bool) -> list[Rule]:
 def _value_rules(survey: Survey, given: Sequence[Rule], timed: bool, means: bool) -> Iterator[Rule]:
     for rule in given:
         survey.explain(rule.columns if len(rule.columns) == 2 else ())
-    sets: list[Rule] = [*find_one_hot(survey), *find_row_series(survey)]
+    sets: list[Rule] = [*find_one_hot(survey)]
     members = {name for rule in sets for name in rule.columns}
     equalities = find_equalities(survey, np.array([it.name in members for it in survey.columns]))
     pairs: list[Rule] = [*find_cuts(survey), *(it for it in equalities if len(it.columns) == 2)]

@@ -13,6 +13,9 @@ from fillin.rules.terms import COARSEST, Numbers
 
 _Parts = list[tuple[Expression, float]]
 
+# Collinear readings give hundreds of relations that are no formulas.
+_MOST_FAILURES = 20
+
 
 def find_equalities(survey: Survey, spared: Bools) -> list[Equality]:
     """Find formulas on all columns but those `spared`, of which none follows from shorter ones."""
@@ -26,16 +29,24 @@ def find_equalities(survey: Survey, spared: Bools) -> list[Equality]:
     def complexity(relation: Relation) -> tuple[bool, int, int, bool]:
         parts = parts_of(relation.terms[0])
         constants = sum(not part.names for part in parts)
-        return not relation.exact, len(relation.names), len(parts) + constants, relation.logged
+        return (
+            not relation.exact,
+            len(relation.names),
+            len(parts) + constants,
+            relation.logged == relation.exact,
+        )
 
+    failures = 0
     for relation in sorted(find_relations(numbers), key=complexity):
         names = relation.names
-        if not any(
-            names.issuperset(rule.columns) or names.issubset(rule.columns) for rule in rules
-        ):
-            rule = _Candidate(numbers, relation).with_rare_term().formula()
-            if rule and not _follows(rule, rules, numbers):
-                rules.append(rule)
+        if any(names.issuperset(rule.columns) or names.issubset(rule.columns) for rule in rules):
+            continue
+        rule = _Candidate(numbers, relation).with_rare_term().formula()
+        failures = 0 if rule or relation.exact else failures + 1
+        if failures == _MOST_FAILURES:
+            break
+        if rule and not _follows(rule, rules, numbers):
+            rules.append(rule)
     return rules
 
 
@@ -204,7 +215,7 @@ class _Candidate:
             choices = [
                 [significant(weight**power, digits) ** power for weight in fitted]
                 for digits in range(1, 7 if len(factors) <= 1 else 3)
-                for power in (1, -1)
+                for power in (1, -1)[: 1 + (len(factors) <= 1 or digits == 1)]
             ]
         for weights in map(np.array, dict.fromkeys(map(tuple, choices))):
             sums, noise = (

@@ -13,15 +13,13 @@ import numpy as np
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.rules.blanks import BlankIsAnswer
 from fillin.rules.conditions import Condition, Test
-from fillin.rules.evidence import EXCEPTIONS, FEW_VALUES, Survey, contrast, roundest
+from fillin.rules.evidence import EXCEPTIONS, FEW_VALUES, Survey, contrast, roundest, surprise
 from fillin.rules.not_applicable import NotApplicable
 
 _MOST_GATES = 3
-# The surprise that the contrast with the nearest rows alone must have.
+# The evidence, as -log p, that the contrast with the nearest rows alone must have.
 _SHARP = 6.0
-_FEWEST_RUNS = 5
-_NEAREST_VALUES = 12
-_CROWDING = 1.7  # In standard errors.
+_FEWEST_RUNS, _NEAREST_VALUES = 5, 12
 # Values behind a closed gate are errors only if this share of the other rows has one.
 _NEARLY_ALL = 0.75
 
@@ -41,15 +39,14 @@ def find_gates(
     blanks = len(survey.values) - survey.counts
     modelled = np.array([column.modelled for column in survey.columns])
     targets = np.flatnonzero(modelled & (blanks >= 3) & (survey.counts >= 3))
-    # Too few blanks prove nothing, even if a gate accounts for them all.
-    best_case = -_fit(blanks[targets], np.full(len(targets), len(survey.values)))
-    targets = targets[best_case > survey.enough()]
     targets = (
-        targets[[survey.columns[at].name not in ticks for at in targets]] if len(ticks) else targets
+        targets[[survey.columns[at].name not in ticks for at in targets]]
+        if len(targets)
+        else targets
     )
     if not len(targets):
         return
-    hopeful = _closing_levels(survey, targets) | _closing_ends(survey, targets)
+    hopeful = _candidates(survey, targets)
     hopeful[:, [column.name in ticks for column in survey.columns]] = True
     hopeful[np.arange(len(targets)), targets] = False
     found: list[tuple[int, int, Condition]] = []
@@ -89,46 +86,23 @@ def _rules(
         yield replace(rule, unless=True) if applies and condition.values else rule
 
 
-def _closing_levels(survey: Survey, targets: Ints) -> Bools:
-    """Tell, for (targets, p), whether enough rows have a level at which the target is blank."""
+def _candidates(survey: Survey, targets: Ints) -> Bools:
+    """Tell, for (targets, p), whether a target is blank at enough of a column's levels or ends."""
     marks, column, _ = survey.levels
-    sizes, closed = marks.sum(axis=0), np.zeros((len(targets), len(survey.columns)))
-    if not len(column):
-        return closed > 0
-    known = survey.known.astype(np.float32)
+    known, sizes = survey.known.astype(np.float32), marks.sum(axis=0)
+    closed = np.zeros((len(targets), len(survey.columns)))
     np.add.at(closed.T, column, (sizes * ((known.T @ marks)[targets] <= EXCEPTIONS * sizes)).T)
-    share = (closed / survey.counts.clip(1)).clip(max=1 - 1e-9)
-    return -np.log1p(-share) * (known.T @ known)[targets] > survey.enough() / 4
-
-
-def _closing_ends(survey: Survey, targets: Ints) -> Bools:
-    """Tell, for (targets, p), whether the target is blank at a number's least or greatest."""
-    hopeful = np.zeros((len(targets), len(survey.columns)), bool)
-    numbers, blanks = np.flatnonzero(survey.numeric), len(survey.values) - survey.counts[targets]
-    needed = survey.enough() / -np.log(blanks / len(survey.values))
-    depths = np.minimum(0.7 * needed, 0.4 * blanks).clip(3, 2000).astype(np.intp)
-    ends = survey.extremes(numbers, depths.max())
-    for depth in set(depths.tolist()):
-        alike = np.flatnonzero(depths == depth)
-        answered = survey.known[ends[:, :, :depth, None], targets[alike]]
-        allowed: Ints | int = depth // 16
-        if allowed:
-            reach, answers = _reach(survey, numbers, targets[alike])
-            answered &= np.arange(depth)[:, None] < reach[:, None]
-            allowed = np.minimum(allowed, answers // 11)  # As `_closed_range` allows.
-        hopeful[alike[:, None], numbers] = (answered.sum(axis=2) <= allowed).any(axis=0).T
-    return hopeful
-
-
-def _reach(survey: Survey, gates: Ints, targets: Ints) -> tuple[Floats, Ints]:
-    """Return, by gate and target, the rows that a closed range surely spans, and the answers.
-
-    Among mostly gaps, that is fewer than the target's share of blanks suggests.
-    """
-    answers = survey.known[:, gates].T.astype(np.float32) @ survey.known[:, targets]
-    sizes, enough = survey.counts[gates, None], survey.enough()
-    closed = np.fmin(-enough / np.log1p(-answers / sizes), -sizes * np.expm1(-enough / answers))
-    return np.maximum(0.7 * closed, 3), answers.astype(np.intp)
+    numbers = np.flatnonzero(survey.numeric)
+    ranks = np.empty((len(survey.values), len(numbers)), np.float32)
+    np.put_along_axis(ranks, survey.order[numbers].T, np.arange(len(ranks))[:, None], axis=0)
+    ranks[~survey.known[:, numbers]] = np.nan
+    for own, target in zip(closed, targets, strict=True):
+        answered = ranks[survey.known[:, target]]
+        ends = np.fmin.reduce(answered), survey.counts[numbers] - 1 - np.fmax.reduce(answered)
+        own[numbers] = np.fmax(own[numbers], np.fmax(*ends))
+    answers, rows = (known.T @ known)[targets], survey.counts.clip(1)
+    evidence = _fit(answers, np.maximum(rows - closed, answers)) - _fit(answers, rows + 0 * answers)
+    return evidence > survey.enough() / 3
 
 
 def _gate(
@@ -176,15 +150,8 @@ def _gate(
         if evidence > max(survey.enough(), best.evidence if best else 0):
             passing = rows.copy()
             passing[rows] = ~closed[level]
-            inner = np.flatnonzero(rows & ~passing)
             outage = column.name in (survey.time, survey.group) or (
-                "in" not in test
-                and (
-                    _is_constant_within(survey, target, gate)
-                    or _is_stretch(survey, inner, passing, sizes)
-                    or _is_in_few_runs(survey, inner, target)
-                    or _is_in_few_groups(survey, inner, target)
-                )
+                "in" not in test and _is_outage(survey, rows & ~passing, target, gate)
             )
             best = _Gate(
                 evidence,
@@ -222,9 +189,6 @@ def _stands_out(sizes: Ints, answers: Ints, closed: Bools) -> bool:
     nearest = shrunk.argmin()
     size = max(sizes[nearest], min(10, sizes[~closed].sum()))
     counts = answers[closed].sum(), sizes[closed].sum(), round(shrunk[nearest] * size), size
-    blanks = sizes - answers
-    if blanks[~closed].sum() > blanks[closed].sum() and shrunk[nearest] < 0.8 * rate:
-        return False  # These levels are only the far end of a slope, as in `_closed_range`.
     return bool(shrunk[nearest] >= rate / 2 and contrast(*counts) > _SHARP)
 
 
@@ -248,22 +212,18 @@ def _closed_range(sizes: Ints, answers: Ints) -> int:
     rest, others = sizes.sum() - size, answers.sum() - strays
     few = (strays <= EXCEPTIONS * size) & (strays <= others / 10) & (others > _NEARLY_ALL * rest)
     fits = np.where((strays == 0) | few, _fit(strays, size) + _fit(others, rest), -np.inf)
-    fits[0] += 4 * (sizes[0] > 3 * sizes[1])  # A pile, as at 0, is the likelier limit.
+    fits += np.log(sizes[:-1])  # A pile, as at 0, is the likelier limit.
     if fits[last := int(fits.argmax())] == -np.inf:
         return 0
     sizes_out, answers_out, rate = sizes[last + 1 :], answers[last + 1 :], others[last] / rest[last]
     near = slice(1 + np.searchsorted(np.cumsum(sizes_out), _NEAREST_VALUES / rate))
     near_size, near_answers = sizes_out[near].sum(), answers_out[near].sum()
     sharp = contrast(0, min(size[last], 3 * near_size), near_answers, near_size) > _SHARP
-    # Do the other blanks crowd towards the edge? This is the test of Cochran and Armitage.
-    ranks = np.cumsum(sizes_out) - sizes_out / 2 - rest[last] / 2
-    trend = ranks @ answers_out / np.sqrt(rate * (1 - rate) * (ranks**2 @ sizes_out) + 1e-9)
-    if trend > _CROWDING and rest[last] - others[last] > size[last] and len(sizes) > FEW_VALUES:
-        return 0  # The range is only the far end of a slope, on which most of the blanks lie.
-    least = 0.9 if trend > _CROWDING else 0.6
+    # On a slope, some stretch of rows from the edge has fewer answers than the rest.
+    slope = surprise(answers_out.cumsum(), sizes_out.cumsum(), rate).max() > 2 * _SHARP / 3
     # Rows that share an extreme value may be one person's, unless it is where values pile up.
     apart = last >= 2 or len(sizes) <= FEW_VALUES or size[last] >= 3 * np.median(sizes)
-    return (last + 1) * bool(sharp and apart and near_answers >= least * rate * near_size)
+    return (last + 1) * bool(sharp and apart and not slope)
 
 
 def _fit(hits: Ints, size: Ints) -> Floats:
@@ -272,30 +232,18 @@ def _fit(hits: Ints, size: Ints) -> Floats:
     return (parts * np.log((parts / size).clip(1e-300))).sum(axis=0)
 
 
-def _is_in_few_runs(survey: Survey, rows: Ints, target: int) -> bool:
-    """Tell whether there are so few runs of gaps there that they may fall there by chance.
+def _is_outage(survey: Survey, closed: Bools, target: int, gate: int) -> bool:
+    """Tell whether the blanks in the `closed` rows are a few runs, which may fall there by chance.
 
-    A run counts once in a series, and in a column that repeats one value for each cluster of rows.
+    A run is one event: a gauge that began late, or a school where nothing was measured. Only a
+    table that is merely sorted by the gate, as by age, has runs for no such reason. Unlike a time
+    or a cluster, that gate has more rows at some values than at others.
     """
-    known = survey.known[:, target]
-    if len(np.unique(known.cumsum()[rows])) >= _FEWEST_RUNS:
-        return False
-    repeats = np.mean(np.diff(survey.values[known, target]) == 0) > 0.7
-    return survey.moments is not None or bool(repeats and survey.distinct[target] > FEW_VALUES)
-
-
-def _is_in_few_groups(survey: Survey, rows: Ints, target: int) -> bool:
-    """Tell whether the rows are those of a few groups, in which the target was never taken."""
-    if survey.group is None:
-        return False
-    groups = survey.values[:, [it.name for it in survey.columns].index(survey.group)]
-    few = np.unique(groups[rows])
-    return len(few) < _FEWEST_RUNS and not survey.known[np.isin(groups, few), target].any()
-
-
-def _is_stretch(survey: Survey, rows: Ints, passing: Bools, sizes: Ints) -> bool:
-    """Tell whether the closed rows are one run of a sorted table, as an outage is."""
-    together = passing[rows[0] : rows[-1]].sum() < min(len(rows), passing.sum()) / 10
-    # A time gives each row a value of its own, or each of its values as many rows as the next.
-    regular = sizes.mean() < 2 or np.mean(sizes == np.median(sizes)) >= 0.7
-    return bool(together and (survey.time is not None or regular))
+    order = np.arange(len(closed))
+    if survey.group is not None:
+        order = survey.values[:, survey.places[survey.group]].argsort(kind="stable")
+    runs = np.unique(survey.known[order, target].cumsum()[closed[order]])
+    sizes = survey.tallies[gate][1]
+    even = sizes.var() < sizes.mean() / 2  # Chance would make the two equal.
+    has_units = even or survey.moments is not None or survey.group is not None
+    return (len(runs) < _FEWEST_RUNS and has_units) or _is_constant_within(survey, target, gate)

@@ -1,17 +1,18 @@
 """Find the columns that agree wherever a key repeats, more often than chance explains."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import combinations
+from typing import cast
 
 import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
+from fillin.data.tables.grouping import candidate_groupings
 from fillin.rules.evidence import EXCEPTIONS, FEW_VALUES, Survey, surprise
 from fillin.rules.keys import Determined, commonest, look_up
 
 _FIRST_LOOK = 64
-# The two parts of a key are sought among the first few columns that could be one, near each other.
-_MOST_PARTS, _REACH = 6, 3
+# The two parts of a key are sought among the first few columns that could be one.
+_MOST_PARTS = 6
 
 
 def find_keys(survey: Survey, formulas: Sequence[set[Hashable]]) -> Iterator[Determined]:
@@ -42,9 +43,9 @@ def find_keys(survey: Survey, formulas: Sequence[set[Hashable]]) -> Iterator[Det
             yield Determined(survey.columns[key].name, _names(survey, dependents))
     # What a label determines needs no longer key. What a measurement does may be its cause.
     varying[[at for at, owner in owners.items() if not measured[owner]]] = False
-    for parts in _pairs(survey, measured):
-        keys, rows = _rows_by_pair(survey, parts)
-        hopeful = _hopeful(survey.whole, rows, keys, parts, varying, differing) if len(rows) else []
+    for parts, keys in _pairs(survey):
+        rows = np.fmin(keys, np.inf).argsort()[: np.count_nonzero(keys == keys)]
+        hopeful = _hopeful(survey.whole, rows, keys, parts, varying, differing)
         dependents = [
             at
             for at in hopeful
@@ -66,19 +67,16 @@ def _tied(survey: Survey, formulas: Sequence[set[Hashable]], *places: int) -> bo
     return any(names.issuperset(_names(survey, places)) for names in formulas)
 
 
-def _pairs(survey: Survey, measured: Bools) -> list[list[int]]:
-    """List the pairs of labels, whole numbers or dates that may be a key together."""
-    usable = ~measured & (survey.distinct > 1) & (2 * survey.distinct <= survey.counts)
-    parts = np.flatnonzero(usable)[:_MOST_PARTS].tolist()
-    return [[a, b] for a, b in combinations(parts, 2) if b - a <= _REACH]
-
-
-def _rows_by_pair(survey: Survey, parts: list[int]) -> tuple[Floats, Ints]:
-    """Join two columns in one number, and sort the rows by it. None are left if few repeat."""
-    first, second = (survey.whole[:, at] - survey.columns[at].span[0] for at in parts)
-    keys = first * (np.ptp(survey.columns[parts[1]].span) + 1) + second
-    rows = np.fmin(keys, np.inf).argsort()[: np.count_nonzero(keys == keys)]
-    return keys, rows[: len(rows) * (4 * np.count_nonzero(np.diff(keys[rows]) == 0) > len(rows))]
+def _pairs(survey: Survey) -> Iterator[tuple[list[int], Floats]]:
+    """Yield the pairs of columns that may be a key together, and each row's key or NaN."""
+    firsts = np.flatnonzero(
+        (survey.steps >= 1) & (survey.distinct > 1) & (2 * survey.distinct <= survey.counts)
+    )[:_MOST_PARTS]
+    for names, codes, _ in candidate_groupings(
+        ((at, survey.whole[:, at]) for at in firsts.tolist()), 4 / 3, 2
+    ):
+        if len(parts := cast(list[int], list(names))) == 2:
+            yield parts, np.where(np.isnan(survey.whole[:, parts]).any(axis=1), np.nan, codes)
 
 
 def _needs_both(survey: Survey, rows: Ints, keys: Floats, parts: list[int], column: int) -> bool:

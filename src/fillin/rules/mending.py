@@ -59,7 +59,7 @@ class Mender:
 
     def deduce(self) -> None:
         """Narrow each open cell to what the known ones allow."""
-        self._propagate({name: ~cell.known for name, cell in self.draft.variables.items()}, True)
+        self._propagate({name: ~cell.known for name, cell in self.draft.variables.items()})
         for name, cell in self.draft.variables.items():
             rows = np.flatnonzero(cell.low < cell.high)
             if cell.domain.categories and 0 < len(rows) * len(cell.domain.candidates) < _MOST_CELLS:
@@ -228,7 +228,7 @@ class Mender:
                 changes[name], cell.changed = cell.changed, np.zeros_like(cell.changed)
         return changes
 
-    def _propagate(self, changes: dict[Hashable, Bools], first: bool = False) -> None:
+    def _propagate(self, changes: dict[Hashable, Bools]) -> None:
         """Let the rules of changed columns narrow, in rounds, until none has anything to add.
 
         A formula that leaves some play pins its last free cell only then.
@@ -238,7 +238,7 @@ class Mender:
             stale: dict[int, Bools] = {}
             for name, rows in changes.items():
                 for place in self.places[name]:
-                    if visits[place] < _MOST_VISITS and (first or self.rules[place].reacts):
+                    if visits[place] < _MOST_VISITS:
                         stale[place] = rows | stale.get(place, False)
             for place, rows in sorted(stale.items()):
                 rule = self.rules[place]
@@ -252,7 +252,6 @@ class Mender:
                 stale[place] = unpinned.pop(place)
                 self._apply(rule, rule.pin, stale[place])  # type: ignore[attr-defined]
             changes = self._changes(name for place in stale for name in self.rules[place].columns)
-            first = False
 
     def _apply(self, rule: Rule, step: Callable[[Draft], None], among: Bools) -> None:
         """Take a rule's step in some rows. A few that are slow to settle then cost little."""

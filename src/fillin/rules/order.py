@@ -11,7 +11,6 @@ from fillin.rules.base import Rule
 from fillin.rules.draft import Draft
 from fillin.rules.evidence import EXCEPTIONS, Survey, surprise
 from fillin.rules.expressions import Expression, Reference, Sum
-from fillin.rules.incidental_orders import IncidentalOrders
 
 _SHUFFLED_ROWS, _ROWS_FOR_SHAPE = 2000, 400
 _MANY = 7
@@ -61,18 +60,16 @@ class Order(Rule):
         return f"{self.left} {self.sign} {self.right}"
 
 
-def find_orders(survey: Survey) -> Iterator[Order | IncidentalOrders]:
-    """Find the pairs that keep their order, although their values would often cross by chance."""
+def find_orders(survey: Survey) -> Iterator[Order]:
+    """Find the pairs that keep their order, although their values would often cross by chance.
+
+    Numbers must also come close. A boy's centimetres exceed his kilograms, but do not limit them.
+    """
     measures = [column.name != survey.group for column in survey.columns]
     numeric = np.flatnonzero(survey.numeric & (survey.distinct > 2) & measures)
     kinds = np.array([survey.columns[at].kind for at in numeric])
     low, high = np.array([survey.tallies[at][0][[0, -1]] for at in numeric]).reshape(-1, 2).T
     can_cross = (kinds[:, None] == kinds) & (low[:, None] < high) & ~np.eye(len(low), dtype=bool)
-    # Columns that one rule ties to many others, as a series does, need no search.
-    names = [survey.columns[at].name for at in numeric]
-    for own, name in zip(can_cross, names, strict=True):
-        if len(tied := survey.explained.get(name, ())) > _MANY:
-            own &= [it not in tied for it in names]
     rows = np.random.default_rng(0).permutation(len(survey.values))
     values = np.ascontiguousarray(survey.values[rows][:, numeric].T)
     upper, lower = _survivors(values, *np.nonzero(can_cross))
@@ -89,6 +86,9 @@ def find_orders(survey: Survey) -> Iterator[Order | IncidentalOrders]:
         close[first, second] = _has_edge(values[first] - values[second])
     found &= spotless | close
     found &= ~found.T
+    # Columns that each keep an order with many others are a trend, as successive years are.
+    trending = (found | found.T).sum(axis=1) > _MANY
+    found &= ~np.outer(trending, trending)
     limits = (found & close).astype(np.float32)
     # Of a >= b, b >= c and a >= c, the last says nothing new.
     new = limits @ limits == 0
@@ -96,11 +96,6 @@ def find_orders(survey: Survey) -> Iterator[Order | IncidentalOrders]:
         if not survey.is_explained(numeric[first], numeric[second]):
             left, right = survey.reference(numeric[first]), survey.reference(numeric[second])
             yield Order(left, ">=" if (values[first] == values[second]).any() else ">", right)
-    others = numeric[np.argwhere(new & found & (limits == 0))].tolist()
-    if others := [pair for pair in others if not survey.is_explained(*pair)]:
-        members, places = np.unique(np.ravel(others), return_inverse=True)
-        named = tuple(survey.columns[at].name for at in members)
-        yield IncidentalOrders(named, places[::2].copy(), places[1::2].copy())
 
 
 def _survivors(values: Floats, upper: Ints, lower: Ints) -> tuple[Ints, Ints]:

@@ -24,7 +24,6 @@ from fillin.rules.not_applicable import NotApplicable
 from fillin.rules.one_hot import OneHot
 from fillin.rules.order import Order
 from fillin.rules.possible_values import PossibleValues
-from fillin.rules.row_series import RowSeries
 from fillin.rules.ruleset import RuleSet
 from fillin.rules.spelling import measure_text
 from fillin.rules.syntax import QUOTED, TESTS, Syntax
@@ -91,16 +90,6 @@ def _phrase(syntax: Syntax, text: str) -> Rule | None:
         if ends[0] == ends[1]:
             raise FillinError("Its two ends must differ, as in: wind wraps from 360 to 0.")
         return Angle(*_series(syntax, found), min(ends), max(ends))
-    if found := re.fullmatch(r"(\S+) to (\S+) is a series", text):
-        first, last = (syntax.schema.positions[syntax.numbers(it).name] for it in found.groups())
-        members = tuple(
-            it.name for it in syntax.schema.modelled[first : last + 1] if it.kind == "number"
-        )
-        if len(members) < 3:
-            raise FillinError(
-                "A series needs three columns of numbers or more, from left to right."
-            )
-        return RowSeries(members)
     return None
 
 

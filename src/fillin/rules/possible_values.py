@@ -76,18 +76,17 @@ def find_possible_values(
 
     A column that has one of the `keys` counts once for each key, or any age would seem a code.
     """
-    places = {column.name: at for at, column in enumerate(survey.columns)}
     for column, values in zip(survey.columns, survey.whole.T, strict=True):
         if column.kind != "number" or column.name in survey.earlier:
             continue
         if column.name in keys:
-            key = joined([survey.whole[:, places[name]] for name in keys[column.name]])
+            key = joined([survey.whole[:, survey.places[name]] for name in keys[column.name]])
             values = commonest(key, values)[1]
         support = find_support(values[~np.isnan(values)])
         if support is None:
             continue
         step = 0.0 if means else support.step
-        if support.is_list and _moves_on(survey, survey.whole[:, places[column.name]]):
+        if support.is_list and _moves_on(survey, survey.whole[:, survey.places[column.name]]):
             if step:
                 yield PossibleValues(column.name, Support.between(step=step))
         elif support.is_list and not means:

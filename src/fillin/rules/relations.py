@@ -21,7 +21,7 @@ from fillin.rules.terms import COARSEST, Numbers, standardised
 
 # The columns of one regression: of any, and of one that tries compounds too.
 _WIDEST, _WIDEST_WITH_COMPOUNDS = 64, 20
-_SPARE_ROWS, _MOST_ROWS, _MOST_COMPOUNDS = 6, 250, 8
+_SPARE_ROWS, _MOST_ROWS, _MOST_FITS = 6, 250, 8
 # In standard deviations, the least error that a regression can resolve.
 _RESOLUTION = 1e-5
 
@@ -128,7 +128,7 @@ class _Search:
     def __init__(self, numbers: Numbers) -> None:
         self.numbers, self.known = numbers, np.asfortranarray(~np.isnan(numbers.table))
         self.found: dict[tuple[bool, frozenset[Expression]], Relation] = {}
-        self.explained: set[tuple[Hashable, ...]] = set()
+        self.explained: dict[tuple[int, ...], set[Expression]] = {}
         logs = np.log(np.abs(np.where(numbers.table == 0, np.nan, numbers.table)))
         logs[:, numbers.dated] = np.nan
         self.scales = numbers.table, logs
@@ -190,17 +190,19 @@ class _Search:
         leverages = np.square(batch.basis).cumsum(axis=1) - np.square(batch.basis)
         errors, worst = _errors((batch.basis * batch.lengths)[:, 1:], leverages[:, 1:])
         terms: list[Expression] = [self.numbers.references[column] for column in batch.columns]
-        for place in np.flatnonzero(errors < COARSEST).tolist():
-            # Fewer rows would only hide the small terms of what many have shown.
-            key, rows = (
-                (batch.logged, *batch.window, terms[place]),
-                np.delete(batch.rows, worst[place]),
-            )
-            candidates = [] if key in self.explained else terms[place::-1]
-            # Without a relation's last predictor, the regression must find another relation.
+        # Fewer rows would only hide the small terms of what many have shown.
+        explained = self.explained.setdefault((batch.logged, *batch.window), set())
+        places = [
+            place for place in np.flatnonzero(errors < COARSEST) if terms[place] not in explained
+        ]
+        for place in sorted(places, key=errors.__getitem__)[:_MOST_FITS]:
+            candidates, rows = terms[place::-1], np.delete(batch.rows, worst[place])
             while len(candidates) > 1 and (relation := self._fit(candidates, rows, batch.logged)):
-                self.explained.add(key)
+                explained.update(relation.terms)
+                # Without one of these predictors, the regression must find another relation.
                 candidates.remove(relation.terms[1])
+                if not relation.exact and len(relation.terms) > 3:
+                    break
 
     def explain_compounds(self, batch: _Batch) -> None:
         """Regress each compound on the columns. Try those that their own parts explain far worse."""
@@ -243,7 +245,7 @@ class _Search:
                 for own, terms in self.found
             ):
                 self._fit([compound, *terms], np.delete(batch.rows, worst[at]), batch.logged)
-                if (tries := tries + 1) == _MOST_COMPOUNDS:
+                if (tries := tries + 1) == _MOST_FITS:
                     return
 
     def _fit(self, terms: list[Expression], rows: Ints, logged: bool) -> Relation | None:

@@ -61,8 +61,8 @@ class RuleSet:
             return cls(tuple(rule.learn(draft) for rule in rules), domains)
 
     def __iter__(self) -> Iterator[Rule]:
-        """Yield the rules in force that the user is told of."""
-        return (rule for rule in self._in_force if rule.is_listed)
+        """Yield the rules in force."""
+        return iter(self._in_force)
 
     def __bool__(self) -> bool:
         return bool(self._in_force)

@@ -122,7 +122,7 @@ def find_support(observed: Floats) -> Support | None:
     values, counts = np.unique(observed, return_counts=True)
     if len(values) < 2:
         return None
-    rounding, step = _grid(values)
+    rounding, step = _grid(values, last_decimal(observed))
     others = len(observed) - counts.max()  # Many zeros say nothing about the other values.
     usual = counts.mean() if len(values) <= 3 else others / (len(values) - 1)
     recur = usual >= 3.5 and len(values) <= _MOST_CODES
@@ -141,19 +141,30 @@ def find_support(observed: Floats) -> Support | None:
     return Support(step, values[atoms], beside[atoms], beside[atoms + 2])
 
 
-def _grid(values: Floats) -> tuple[float, float]:
-    """Return the last decimal place of distinct values, and their step if it is more than that."""
-    for decimals in range(_MOST_DECIMALS + 1):
-        scaled = values * 10**decimals
-        units = np.rint(scaled)
-        if np.abs(units).max() > 2**52:
-            break
-        # Single precision leaves a decimal a little off, but never a whole number.
-        if (np.abs(scaled - units) <= 1e-7 * bool(decimals) * np.abs(units).clip(max=1e4)).all():
-            factor = int(np.gcd.reduce(units.astype(np.int64)))
-            coarser = np.count_nonzero(units) * np.log(factor) > -np.log(_LUCK)
-            return 10.0**-decimals, factor / 10**decimals if coarser else float(decimals == 0)
-    return 10.0**-_MOST_DECIMALS, 0.0
+def last_decimal(known: Floats) -> float:
+    """Return the last decimal place that some numbers use: 1, 0.1 and so on, or 0 for none."""
+    if len(known) < _LEAST_CELLS or np.abs(known).max() > 1e15:
+        return 0.0
+    # Numbers that were stored in single precision are less round than they were typed.
+    single = (known.astype(np.float32) == known).all()
+    noise = np.abs(known) * (6e-8 if single else 1e-13)
+    places = 10.0 ** np.arange(10)
+    first = known[:16, None]
+    fitting = (np.abs(np.rint(first * places) / places - first) <= noise[:16, None]).all(axis=0)
+    for per_unit in places[fitting]:
+        if (np.abs(np.rint(known * per_unit) / per_unit - known) <= noise).all():
+            return float(1 / per_unit)
+    return 0.0
+
+
+def _grid(values: Floats, rounding: float) -> tuple[float, float]:
+    """Return a last decimal place of at most three, and distinct values' step if it is more."""
+    if rounding < 10.0**-_MOST_DECIMALS:
+        return 10.0**-_MOST_DECIMALS, 0.0
+    units = np.rint(values / rounding)
+    factor = int(np.gcd.reduce(units.astype(np.int64)))
+    coarser = np.count_nonzero(units) * np.log(factor) > -np.log(_LUCK)
+    return rounding, factor / round(1 / rounding) if coarser else float(rounding == 1)
 
 
 def _piles(counts: Ints) -> Ints:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from fillin.core.records import Stored
-from fillin.files.migrations import auto, pipeline, settings
+from fillin.files.migrations import auto, pipeline, rules, settings
 
 FORMAT = 3
 # For each earlier format, what turns a record of that saved name into the next format's.
@@ -13,7 +13,9 @@ STEPS: dict[int, Mapping[str, Callable[[Stored], None]]] = {
         **pipeline.FROM_1,
         **settings.FROM_1,
     },
-    2: {},
+    2: {
+        **rules.FROM_2,
+    },
 }
 
 
