@@ -298,6 +298,12 @@ def test_an_order_with_room_to_spare_is_no_rule(children):
     assert found(hide(children, 0.2)) == set()
 
 
+def test_a_mistyped_date_does_not_hide_an_order(rng):
+    came = pd.Timestamp("2020") + pd.to_timedelta(rng.integers(900, size=N), "D")
+    days = pd.to_timedelta(np.r_[-300, rng.poisson(4, N - 1)], "D")
+    assert found(pd.DataFrame({"came": came, "went": came + days})) == {"went >= came"}
+
+
 def test_a_trend_over_the_years_is_no_set_of_orders(rng):
     falls = rng.exponential(0.02, (N, 20)).cumsum(axis=1)
     assert found(hide(pd.DataFrame(rng.lognormal(3, 1, (N, 1)) * np.exp(-falls)))) == set()

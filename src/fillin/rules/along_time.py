@@ -62,7 +62,7 @@ class _AlongTime(Rule, saved=False):
     @property
     def _along(self) -> str:
         along = "" if self.time is None else f" along {name_text(self.time)}"
-        return along + f" within {names_text(self.groups)}" * bool(self.groups)
+        return f"{along} within {names_text(self.groups)}" if self.groups else along
 
 
 class Monotone(_AlongTime):
@@ -198,7 +198,7 @@ def _orderings(
         groups += [[at] for at in keys[:_MOST_GROUPINGS]]
         groups += [[places[name] for name in pair] for pair in pairs]
     if survey.moments is not None and survey.time is None:
-        yield from ((None, it) for it in groups if _are_apart(survey, values, it))
+        yield from ((None, it) for it in groups)
         return
     times = np.flatnonzero(full & survey.numeric) if survey.time is None else [places[survey.time]]
     for group in groups:
@@ -228,14 +228,6 @@ def _series(survey: Survey, values: Floats, group: list[int]) -> Floats:
     return np.zeros(len(values)) if survey.series is None else survey.series[: len(values)] * 1.0
 
 
-def _are_apart(survey: Survey, values: Floats, group: list[int]) -> bool:
-    """Tell whether nearly all rows of a series have a moment of their own."""
-    assert survey.moments is not None
-    pairs = (survey.moments[: len(values)] + 1j * _series(survey, values, group))[:2000]
-    pairs = pairs[~np.isnan(pairs)]
-    return len(np.unique(pairs)) > 0.95 * len(pairs)
-
-
 def _direction(steps: Floats, enough: float) -> int:
     """Return 1 or -1 if a series moves one way only, but for leaps such as a meter's reset."""
     direction = 1 if np.count_nonzero(steps > 0) > np.count_nonzero(steps < 0) else -1
@@ -244,7 +236,7 @@ def _direction(steps: Floats, enough: float) -> int:
     if len(against) > moves / 10 or surprise(len(against), moves, 0.5) < enough:
         return 0
     leaps = not len(against) or np.abs(against).min() > np.quantile(np.abs(along), 0.95)
-    return direction * bool(leaps)
+    return direction if leaps else 0
 
 
 def _circle(steps: Floats, span: tuple[float, float], enough: float) -> tuple[float, float] | None:
@@ -256,6 +248,6 @@ def _circle(steps: Floats, span: tuple[float, float], enough: float) -> tuple[fl
             across = np.count_nonzero(np.abs(steps) > 0.75 * period)
             large = np.count_nonzero(np.abs(steps) > 0.25 * period)
             # Between values that are spread evenly, one large step in nine is that long.
-            if 5 * across >= large and surprise(large - across, large, 8 / 9) > enough / 2:
+            if surprise(large - across, large, 8 / 9) > enough / 2:
                 return low, high
     return None

@@ -85,9 +85,6 @@ def find_cuts(survey: Survey) -> Iterator[Cut]:
 
 def _cut(survey: Survey, rows: Ints, at: int, source: int) -> Cut | None:
     numbers, codes = survey.values[rows, source], survey.values[rows, at]
-    # The classes may mingle only where the number is the same.
-    if np.count_nonzero(np.diff(codes)[np.diff(numbers) > 0]) > 2 * survey.distinct[at]:
-        return None
     distinct, first, counts = np.unique(codes, return_index=True, return_counts=True)
     if len(distinct) < max(survey.distinct[at], 2):
         return None

@@ -51,16 +51,9 @@ class Variable:
         return np.where(self.low == self.high, self.low, np.nan)
 
     @property
-    def doubt(self) -> Floats:
-        """Each guess's likely error. In a skewed column, it grows with the size of the guess."""
-        domain = self.domain
-        error = np.full(len(self.values), self.error * domain.deviation)
-        if domain.candidates[0] < 0 or domain.mean <= 0:
-            return error
-        skew = min(domain.deviation / domain.mean, 1.0)
-        # Part of the error does not shrink with it, so a guess near 0 is not taken as certain.
-        size = np.nan_to_num(np.abs(self.values)) + 0.2 * domain.mean
-        return error * (size / np.hypot(domain.mean, domain.deviation)) ** skew
+    def doubt(self) -> float:
+        """A guess's likely error."""
+        return self.error * self.domain.deviation
 
     def fixed_in(self, rows: Ints) -> Floats:
         """Return `fixed` for some rows, as a column."""
@@ -135,7 +128,7 @@ class Draft:
         above, below = self[upper], self[lower]
         rows = above.open & below.open & (above.values < below.values)
         if self.rng is None and rows.any():
-            share = 1 / (1 + np.square(below.doubt[rows] / above.doubt[rows]))
+            share = 1 / (1 + np.square(below.doubt / above.doubt))
             point = above.values[rows] + share * (below.values[rows] - above.values[rows])
             for cell in above, below:
                 cell.values[rows] = point.clip(cell.low[rows], cell.high[rows])

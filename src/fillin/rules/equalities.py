@@ -204,7 +204,7 @@ def project(draft: Draft, rules: Sequence[Equality], name: Hashable) -> None:
         some = [cell.among(part) for cell in cells.values()]
         low, high = np.array([it.low for it in some]), np.array([it.high for it in some])
         values = np.array([it.values for it in some]).clip(low, high)
-        freedom = np.array([it.doubt for it in some]) * (low < high)
+        freedom = np.array([[it.doubt] for it in some]) * (low < high)
         freedom[[it in derived for it in cells]] *= 1e3
         for _ in range(_NEWTON_STEPS):
             steps = _newton_step(draft, rules, dict(zip(cells, values, strict=True)), freedom)

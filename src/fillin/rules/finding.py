@@ -19,7 +19,6 @@ from fillin.rules.formulas import find_equalities
 from fillin.rules.gates import find_gates
 from fillin.rules.implied import find_implied
 from fillin.rules.key_search import find_keys
-from fillin.rules.mending import linked
 from fillin.rules.one_hot import find_one_hot
 from fillin.rules.order import find_orders
 from fillin.rules.possible_values import find_possible_values
@@ -84,7 +83,7 @@ def _value_rules(survey: Survey, given: Sequence[Rule], timed: bool, means: bool
         survey.explain(rule.columns)
     for total, part in (pair for rule in equalities for pair in _totals(rule)):
         survey.explain([total, part])
-    tied = [{name for it in part for name in it.columns} for part in linked([*equalities, *sets])]
+    tied = {name for rule in (*equalities, *sets) for name in rule.columns}
     keys = list(find_keys(survey, tied))
     yield from (*keys, *equalities, *sets, *(it for it in pairs if it not in equalities))
     for series in (

@@ -29,12 +29,9 @@ def find_equalities(survey: Survey, spared: Bools) -> list[Equality]:
     def complexity(relation: Relation) -> tuple[bool, int, int, bool]:
         parts = parts_of(relation.terms[0])
         constants = sum(not part.names for part in parts)
-        return (
-            not relation.exact,
-            len(relation.names),
-            len(parts) + constants,
-            relation.logged == relation.exact,
-        )
+        # That shares add up to 100 says less than the formula of each share.
+        exact = relation.exact and relation.weights.min() < 0
+        return not exact, len(relation.names), len(parts) + constants, relation.logged == exact
 
     failures = 0
     for relation in sorted(find_relations(numbers), key=complexity):
@@ -190,7 +187,7 @@ class _Candidate:
         slope = np.broadcast_to(slope, self.finite.shape)[self.finite] * self.weights[place]
         sums = self.values @ self.weights
         error = np.fmin(np.abs((sums - np.median(sums)) / slope), step).mean()
-        inverses = np.count_nonzero(self.weights * self.weights[place] > 0) + len(term.names)
+        inverses = int(np.sum(self.weights * self.weights[place] > 0)) + len(term.names)
         at = self.numbers.places[name]
         is_unrounded = step < min(1, 1e-4 * self.numbers.deviations[name])
         sixteenths = 4 if is_unrounded else round(16 * error / step)
@@ -198,7 +195,7 @@ class _Candidate:
         return self._is_derived(name), not self.numbers.dated[at], explains, -inverses, at
 
     def _roundings(self, place: int) -> Iterator[tuple[Floats, float]]:
-        """Yield weights, 1 at `place`, and a constant that fit about as well: the roundest first."""
+        """Yield weights, 1 at `place`, and constants that fit as well: the roundest first."""
         fitted = self.weights / self.weights[place]
         if self.logged:
             powers = np.rint(2 * fitted) / 2

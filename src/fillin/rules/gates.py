@@ -6,7 +6,7 @@ beside a closed range must have their values about as often as any others.
 
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from fillin.rules.not_applicable import NotApplicable
 _MOST_GATES = 3
 # The evidence, as -log p, that the contrast with the nearest rows alone must have.
 _SHARP = 6.0
-_FEWEST_RUNS, _NEAREST_VALUES = 5, 12
+_FEWEST_RUNS = 5
 # Values behind a closed gate are errors only if this share of the other rows has one.
 _NEARLY_ALL = 0.75
 
@@ -77,7 +77,8 @@ def _rules(
             counts = 0, asked.sum(), survey.counts[at], (~asked).sum()
             if 2 * counts[2] > counts[3] and contrast(*counts) > survey.enough():
                 yield NotApplicable(survey.columns[at].name, Condition(name, "is blank"))
-                yield from [BlankIsAnswer(name, "none")] * (gate not in leaving)
+                if gate not in leaving:
+                    yield BlankIsAnswer(name, "none")
                 leaving.add(gate)
     for target, gate, condition in found:
         rule = NotApplicable(survey.columns[target].name, condition)
@@ -168,16 +169,13 @@ def _gate(
 def _closed_levels(sizes: Ints, answers: Ints) -> Bools:
     """Mark the levels with no answers, or with so few that they are errors."""
     closed = answers <= EXCEPTIONS * sizes
-    if not _are_strays(sizes, answers, closed):
-        closed = answers == 0
-    rate = answers[~closed].sum() / sizes[~closed].sum()
-    # A level with a row or two is blank by chance, unless nearly all levels are closed.
-    return closed & ((sizes * rate >= 2) | (closed.mean() > 0.75))
+    totals = (counts[part].sum() for part in (closed, ~closed) for counts in (answers, sizes))
+    return closed if _are_strays(*totals) else answers == 0
 
 
-def _are_strays(sizes: Ints, answers: Ints, closed: Bools) -> bool:
-    strays, others = answers[closed].sum(), answers[~closed].sum()
-    return bool(strays <= others / 10 and others > _NEARLY_ALL * sizes[~closed].sum())
+def _are_strays(strays: Any, size: Any, others: Any, rest: Any) -> Any:
+    """Tell whether the answers in `size` closed rows are errors, given those in the `rest`."""
+    return (strays <= EXCEPTIONS * size) & (strays <= others / 10) & (others > _NEARLY_ALL * rest)
 
 
 def _stands_out(sizes: Ints, answers: Ints, closed: Bools) -> bool:
@@ -210,23 +208,20 @@ def _closed_range(sizes: Ints, answers: Ints) -> int:
     """Count the first levels that are closed, if they end at a sharp edge; else return 0."""
     size, strays = np.cumsum(sizes)[:-1], np.cumsum(answers)[:-1]
     rest, others = sizes.sum() - size, answers.sum() - strays
-    few = (strays <= EXCEPTIONS * size) & (strays <= others / 10) & (others > _NEARLY_ALL * rest)
+    few = _are_strays(strays, size, others, rest)
     fits = np.where((strays == 0) | few, _fit(strays, size) + _fit(others, rest), -np.inf)
     fits += np.log(sizes[:-1])  # A pile, as at 0, is the likelier limit.
     if fits[last := int(fits.argmax())] == -np.inf:
         return 0
     sizes_out, answers_out, rate = sizes[last + 1 :], answers[last + 1 :], others[last] / rest[last]
-    near = slice(1 + np.searchsorted(np.cumsum(sizes_out), _NEAREST_VALUES / rate))
-    near_size, near_answers = sizes_out[near].sum(), answers_out[near].sum()
-    sharp = contrast(0, min(size[last], 3 * near_size), near_answers, near_size) > _SHARP
     # On a slope, some stretch of rows from the edge has fewer answers than the rest.
     slope = surprise(answers_out.cumsum(), sizes_out.cumsum(), rate).max() > 2 * _SHARP / 3
     # Rows that share an extreme value may be one person's, unless it is where values pile up.
     apart = last >= 2 or len(sizes) <= FEW_VALUES or size[last] >= 3 * np.median(sizes)
-    return (last + 1) * bool(sharp and apart and not slope)
+    return last + 1 if apart and not slope else 0
 
 
-def _fit(hits: Ints, size: Ints) -> Floats:
+def _fit(hits: Any, size: Any) -> Floats:
     """Return the greatest log-likelihood of a binomial."""
     parts = np.array([hits, size - hits])
     return (parts * np.log((parts / size).clip(1e-300))).sum(axis=0)

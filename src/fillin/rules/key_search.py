@@ -1,6 +1,6 @@
 """Find the columns that agree wherever a key repeats, more often than chance explains."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import cast
 
 import numpy as np
@@ -15,8 +15,8 @@ _FIRST_LOOK = 64
 _MOST_PARTS = 6
 
 
-def find_keys(survey: Survey, formulas: Sequence[set[Hashable]]) -> Iterator[Determined]:
-    """Find keys of one column or two. `formulas` are the sets of columns that equalities tie."""
+def find_keys(survey: Survey, tied: Collection[Hashable]) -> Iterator[Determined]:
+    """Find keys of one column or two. `tied` are the columns that formulas hold."""
     varying = np.array([it.modelled for it in survey.columns]) & (survey.distinct > 1)
     differing = np.array([1 - np.square(it / max(it.sum(), 1)).sum() for _, it in survey.tallies])
     measured = survey.numeric & (survey.steps < 1)
@@ -26,7 +26,7 @@ def find_keys(survey: Survey, formulas: Sequence[set[Hashable]]) -> Iterator[Det
     owners: dict[int, int] = {}
     for key in np.lexsort((-survey.counts, alike.round(3))).tolist():
         # A formula's result repeats just where its sources do.
-        computed = measured[key] and _tied(survey, formulas, key)
+        computed = measured[key] and survey.columns[key].name in tied
         if computed or survey.distinct[key] < 2 or (rows := _rows_by_key(survey, key)) is None:
             continue
         keys, dependents = survey.whole[:, key], []
@@ -50,7 +50,6 @@ def find_keys(survey: Survey, formulas: Sequence[set[Hashable]]) -> Iterator[Det
             at
             for at in hopeful
             if not any(survey.is_explained(it, at) for it in parts)
-            and not _tied(survey, formulas, *parts, at)
             and _needs_both(survey, rows, keys, parts, at)
         ]
         if dependents:
@@ -61,10 +60,6 @@ def find_keys(survey: Survey, formulas: Sequence[set[Hashable]]) -> Iterator[Det
 
 def _names(survey: Survey, places: Sequence[int]) -> tuple[Hashable, ...]:
     return tuple(survey.columns[at].name for at in places)
-
-
-def _tied(survey: Survey, formulas: Sequence[set[Hashable]], *places: int) -> bool:
-    return any(names.issuperset(_names(survey, places)) for names in formulas)
 
 
 def _pairs(survey: Survey) -> Iterator[tuple[list[int], Floats]]:
@@ -87,9 +82,8 @@ def _needs_both(survey: Survey, rows: Ints, keys: Floats, parts: list[int], colu
         return False
     wrong = _wrong(keys[rows], values)
     chance = min(_wrong(survey.whole[rows, at], values) for at in parts) / len(rows)
-    return bool(
-        20 * wrong <= chance * repeats and surprise(wrong, repeats, chance) > survey.enough(100)
-    )
+    allowed = chance * repeats / 20
+    return bool(wrong <= allowed and surprise(wrong, repeats, chance) > survey.enough(100))
 
 
 def _wrong(keys: Floats, values: Floats) -> int:

@@ -12,7 +12,6 @@ from fillin.rules.draft import Draft
 from fillin.rules.evidence import FEW_VALUES
 from fillin.rules.spelling import names_text
 
-_MOST_CELLS = 4_000_000
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -67,9 +66,8 @@ class Determined(Rule):
     def adjust(self, draft: Draft, name: Hashable) -> None:
         cell = draft[name]
         if name in self.keys:
-            if cell.domain.categories or len(cell.domain.candidates) <= FEW_VALUES:
-                self._choose_key(draft, name)
-            elif not self.further_keys:
+            is_measured = not cell.domain.categories and len(cell.domain.candidates) > FEW_VALUES
+            if is_measured and not self.further_keys:
                 self._avoid_other_keys(draft)
             return
         # Rows whose key has no value at all must still agree.
@@ -95,24 +93,6 @@ class Determined(Rule):
     def _tried(self, draft: Draft, name: Hashable, rows: Ints, values: Floats) -> Floats:
         """Return the keys that some rows would have, with other values in one of its columns."""
         return joined([values if it == name else draft[it].fixed_in(rows) for it in self.keys])
-
-    def _choose_key(self, draft: Draft, part: Hashable) -> None:
-        """Take the key whose dependents are nearest to their guesses, which are the surer ones."""
-        cell, choices = draft[part], draft[part].domain.candidates
-        rows = np.flatnonzero(cell.low < cell.high)
-        if draft.rng is not None or len(rows) * len(choices) > _MOST_CELLS:
-            return
-        loss = (choices != cell.values[rows, None]) / 2 - 1e-3 * cell.domain.shares
-        keys = self._tried(draft, part, rows, choices)
-        for name in self.dependents:
-            domain = draft[name].domain
-            misses = self._answers(draft, name, keys) - draft[name].values[rows, None]
-            loss += (
-                np.nan_to_num(np.sign(misses) if domain.categories else misses / domain.deviation)
-                ** 2
-            )
-        loss[~np.asarray(self.allows(draft, part, rows, choices[None]))] = np.inf
-        cell.values[rows] = choices[loss.argmin(axis=1)]
 
     def _avoid_other_keys(self, draft: Draft) -> None:
         """A guess at a measurement may hit another row's value by chance. Step beside it."""

@@ -45,7 +45,7 @@ class NotApplicable(Rule):
 
     @property
     def reason(self) -> str:
-        return f"has a value only if {self.gate}" + " or is blank" * self.unless
+        return f"has a value only if {self.gate}" + (" or is blank" if self.unless else "")
 
     def learn(self, draft: Draft) -> Self:
         answered, asked = draft[self.column].known, draft[self.gate.column].known

@@ -9,7 +9,7 @@ import numpy as np
 from fillin.core.arrays import Bools, Floats
 from fillin.rules.base import Rule
 from fillin.rules.draft import Draft
-from fillin.rules.evidence import Survey, surprise
+from fillin.rules.evidence import Survey
 from fillin.rules.spelling import name_text
 
 
@@ -88,8 +88,7 @@ def _tested(survey: Survey, start: int, end: int, total: Floats) -> OneHot | Non
     none = np.exp(known @ np.log1p(-shares))
     single = none * (known @ (shares / (1 - shares)))
     complete = ~np.isnan(total)
-    exhaustive = not (total == 0).any() and surprise(0, complete.sum(), np.prod(1 - shares)) > 3
-    exhaustive |= not (total == 0).any() and abs(shares.sum() - 1) < 0.1
+    exhaustive = not (total == 0).any() and abs(shares.sum() - 1) < 0.1
     evidence = -np.log(single + none * ~(complete & exhaustive)).sum()
     if evidence < survey.enough(columns=1) * (1 if exhaustive else 2):
         return None

@@ -65,8 +65,7 @@ def find_orders(survey: Survey) -> Iterator[Order]:
 
     Numbers must also come close. A boy's centimetres exceed his kilograms, but do not limit them.
     """
-    measures = [column.name != survey.group for column in survey.columns]
-    numeric = np.flatnonzero(survey.numeric & (survey.distinct > 2) & measures)
+    numeric = np.flatnonzero(survey.numeric & (survey.distinct > 2))
     kinds = np.array([survey.columns[at].kind for at in numeric])
     low, high = np.array([survey.tallies[at][0][[0, -1]] for at in numeric]).reshape(-1, 2).T
     can_cross = (kinds[:, None] == kinds) & (low[:, None] < high) & ~np.eye(len(low), dtype=bool)
@@ -74,17 +73,16 @@ def find_orders(survey: Survey) -> Iterator[Order]:
     values = np.ascontiguousarray(survey.values[rows][:, numeric].T)
     upper, lower = _survivors(values, *np.nonzero(can_cross))
     steps = survey.steps[numeric]
-    found, spotless, close = np.zeros((3, *can_cross.shape), bool)
+    found, close = np.zeros((2, *can_cross.shape), bool)
     for part in np.array_split(np.arange(len(upper)), 1 + len(upper) * len(rows) // 200_000):
         pairs = upper[part], lower[part]
-        found[pairs], spotless[pairs] = _hold(values[pairs[0]], values[pairs[1]], survey.enough())
+        # A few dates in the wrong order are typing errors. A few numbers may be a tail.
+        allowed = np.where(kinds[pairs[0]] == "number", 0, EXCEPTIONS / 2)
+        found[pairs] = _hold(values[pairs[0]], values[pairs[1]], allowed, survey.enough())
         pairs = pairs[0][found[pairs]], pairs[1][found[pairs]]
         above, below = (values[it, :_ROWS_FOR_SHAPE] for it in pairs)
         close[pairs] = _come_close(above, below, steps[pairs[0]])
     close |= found & (kinds != "number")
-    for first, second in np.argwhere(close & ~spotless):
-        close[first, second] = _has_edge(values[first] - values[second])
-    found &= spotless | close
     found &= ~found.T
     # Columns that each keep an order with many others are a trend, as successive years are.
     trending = (found | found.T).sum(axis=1) > _MANY
@@ -107,8 +105,8 @@ def _survivors(values: Floats, upper: Ints, lower: Ints) -> tuple[Ints, Ints]:
     return upper, lower
 
 
-def _hold(above: Floats, below: Floats, enough: float) -> tuple[Bools, Bools]:
-    """Tell which pairs of columns keep their order, and which never cross at all."""
+def _hold(above: Floats, below: Floats, allowed: Floats, enough: float) -> Bools:
+    """Tell which pairs of columns cross in no more than the `allowed` share of their rows."""
     crossings = np.count_nonzero(above < below, axis=1)
     rows = crossings + np.count_nonzero(above >= below, axis=1)
     crossed = kept = np.zeros(len(above))
@@ -116,9 +114,8 @@ def _hold(above: Floats, below: Floats, enough: float) -> tuple[Bools, Bools]:
         one, other = above[:, shift:_SHUFFLED_ROWS], below[:, :_SHUFFLED_ROWS][:, :-shift]
         crossed = crossed + np.count_nonzero(one < other, axis=1)
         kept = kept + np.count_nonzero(one >= other, axis=1)
-    holds = surprise(crossings, rows, crossed / np.maximum(crossed + kept, 1)) > enough
-    holds &= crossings <= EXCEPTIONS / 2 * rows
-    return holds, crossings == 0
+    evidence = surprise(crossings, rows, crossed / np.maximum(crossed + kept, 1))
+    return (evidence > enough) & (crossings <= allowed * rows)
 
 
 def _come_close(above: Floats, below: Floats, steps: Floats) -> Bools:
@@ -132,11 +129,3 @@ def _come_close(above: Floats, below: Floats, steps: Floats) -> Bools:
     places = np.count_nonzero(shares < np.inf, axis=1)[:, None] // [20, 2]
     twentieth, half = np.take_along_axis(shares, places, axis=1).T
     return (twentieth <= half / 4) & (half < np.inf)
-
-
-def _has_edge(margins: Floats) -> bool:
-    """Tell errors from a tail: at a true limit, far more rows lie just inside than just outside."""
-    outside = -margins[margins < 0]
-    near = np.count_nonzero((margins >= 0) & (margins <= np.median(outside)))
-    tenth, half = np.quantile(margins[margins >= 0], [0.1, 0.5])
-    return bool(near >= 30 * len(outside) and tenth <= half / 4 and half > 0)

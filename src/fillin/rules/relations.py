@@ -9,7 +9,7 @@ up to rounding gives a relation, which backward elimination makes sparse.
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cache
 from itertools import combinations, islice, permutations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -103,7 +103,7 @@ def _runs(numbers: Numbers) -> Iterator[Relation]:
                     *references[at : at + 1],
                 ]
                 weights = np.append(np.ones(end + 1), -divisors[end])[: len(terms)]
-                yield Relation(terms, weights, logged=False, fitted=False)
+                yield Relation(terms, weights, False, exact=not halves[start], fitted=False)
 
 
 class _Batch(NamedTuple):
@@ -111,7 +111,7 @@ class _Batch(NamedTuple):
 
     Attributes:
         columns: those of the window that are terms, the least varied first.
-        basis, lengths: the QR decomposition of a constant and the standardised columns: Q, and R's diagonal.
+        basis, lengths: Q and R's diagonal, of a constant and the standardised columns.
     """
 
     window: list[int]
@@ -131,7 +131,7 @@ class _Search:
         self.explained: dict[tuple[int, ...], set[Expression]] = {}
         logs = np.log(np.abs(np.where(numbers.table == 0, np.nan, numbers.table)))
         logs[:, numbers.dated] = np.nan
-        self.scales = numbers.table, logs
+        self.scales: tuple[Floats, Floats] = numbers.table, logs
 
     def window(self, order: Iterable[int]) -> list[int]:
         """Take the first column, and then each that leaves enough rows which have them all."""
@@ -205,7 +205,7 @@ class _Search:
                     break
 
     def explain_compounds(self, batch: _Batch) -> None:
-        """Regress each compound on the columns. Try those that their own parts explain far worse."""
+        """Regress each compound on the columns. Try those that their parts explain far worse."""
         cells = self.numbers.table[batch.rows][:, batch.window]
         parts, powers = _compounds(len(batch.window), batch.logged)
         # The last two columns are the wholes that a rate may be taken from.
@@ -271,10 +271,8 @@ class _Search:
                 relation = Relation(
                     [terms[at] for at in (0, *kept)], weights, logged, error < _RESOLUTION
                 )
-                return (
-                    self.found.setdefault((logged, frozenset(relation.terms)), relation)
-                    and relation
-                )
+                self.found.setdefault((logged, frozenset(relation.terms)), relation)
+                return relation
             kept = np.delete(kept, losses.argmin())
         return None
 
@@ -294,6 +292,7 @@ def _errors(residuals: Floats, leverages: Floats) -> tuple[Floats, Ints]:
 def _compounds(width: int, logged: bool) -> tuple[Ints, Floats]:
     """Return the places of each compound's parts, and their signs if `logged`, or else powers."""
     pairs = list(combinations(range(width), 2))
+    forms: list[Any]
     if not logged:
         forms = [(pair, (1, 1)) for pair in pairs] + [((at, width), (2, 0)) for at in range(width)]
         forms += [(pair, (1, -1)) for pair in permutations(range(width), 2)]

@@ -27,7 +27,7 @@ class Numbers:
         self.survey, self.references = survey, [survey.reference(at) for at in columns]
         values = survey.values[:: -(-len(survey.values) // _MOST_ROWS), columns]
         names = [reference.name for reference in self.references]
-        self.table = values / [reference.unit for reference in self.references]
+        self.table: Floats = values / [reference.unit for reference in self.references]
         self.dated = np.array([survey.columns[at].kind == "date" for at in columns])
         self.places = {name: place for place, name in enumerate(names)}
         self.cells = dict(zip(names, values.T.copy(), strict=True))
