@@ -66,7 +66,7 @@ def true_rules(truth):
 
 
 def seconds_for_rules(frame, filled):
-    """The time to find the rules, to apply them to the known cells, and to mend some fills."""
+    """The time to find the rules, to apply them to the known cells, and to correct some fills."""
     rows, best = to_table(frame, TableOptions(), timed=True), np.inf
     guesses = rows.schema.encode(Frame(filled)).values
     for _ in range(1 if frame.size > 5e5 else 3):
@@ -135,12 +135,12 @@ def by_chance(arguments):
     found, changed = Counter(), 0
     for seed in range(arguments.first, arguments.first + arguments.tables):
         frame = without_rules(seed)
-        with start():  # Unlike `find_rules`, this has the orders that are not listed too.
+        with start():
             rules = find_all(to_table(frame, TableOptions(), timed=True))
-        rules = [it for it in rules if not isinstance(it, PossibleValues)]
+        rules = [rule for rule in rules if not isinstance(rule, PossibleValues)]
         found.update({type(rule).__name__ for rule in rules} | {"any" for _ in rules})
         if rules:
-            plain, ruled = (fillin.impute(frame, infer_rules=it, n_jobs=1) for it in (False, True))
+            plain, ruled = (fillin.impute(frame, infer_rules=on, n_jobs=1) for on in (False, True))
             if not plain.equals(ruled):
                 changed += 1
                 print(seed, frame.shape, [str(rule) for rule in rules[:4]])

@@ -11,7 +11,7 @@ from fillin.core.wording import counted
 from fillin.data.tables.schema import Schema
 from fillin.data.tables.table import Table
 from fillin.rules.base import Rule
-from fillin.rules.evidence import surprise
+from fillin.rules.evidence import binomial_evidence
 from fillin.rules.implied import Implied
 from fillin.rules.order import Order
 from fillin.rules.possible_values import PossibleValues
@@ -65,7 +65,7 @@ def are_by_chance(rows: Ints, table: Table) -> bool:
     """Tell whether scattered gaps would leave about as many rows empty."""
     shares = 1 - table.counts / max(table.n_rows, 1)
     kept = 1 - shares[shares > 0].prod()
-    return bool(surprise(table.n_rows - len(rows), table.n_rows, kept) < 10)
+    return bool(binomial_evidence(table.n_rows - len(rows), table.n_rows, kept) < 10)
 
 
 def on_rows_without_clues(rows: Ints, first: int) -> list[str]:

@@ -11,10 +11,10 @@ from fillin.data.tables.grouping import candidate_groupings, group_codes
 from fillin.data.tables.table import Table
 from fillin.methods.interpolate import Timeline
 from fillin.rules.base import Rule
-from fillin.rules.draft import Draft
-from fillin.rules.evidence import Survey, surprise
+from fillin.rules.evidence import ColumnStatistics, binomial_evidence
 from fillin.rules.keys import joined
 from fillin.rules.spelling import name_text, names_text, value_text
+from fillin.rules.store import Store
 
 _MOST_GROUPINGS, _FEWEST_VALUES = 3, 8
 _MOST_ROWS = 200_000
@@ -26,7 +26,7 @@ class _AlongTime(Rule, saved=False):
     Where either is None, the table's own counts, as an index or several columns give it.
     """
 
-    spans_rows = mends_all = True
+    spans_rows = settles_all = True
 
     column: Any
     time: Any
@@ -45,18 +45,20 @@ class _AlongTime(Rule, saved=False):
     def followers(self) -> tuple[Hashable, ...]:
         return (self.column,)
 
-    def _timeline(self, draft: Draft, by: Hashable) -> Timeline:
-        time = draft.time if by is None else draft[by].fixed
+    def _timeline(self, store: Store, by: Hashable) -> Timeline:
+        time = store.time if by is None else store[by].fixed
         if time is None:  # None was sought, since the rows are in order.
-            time = np.arange(len(draft[self.column].values), dtype=np.float64)
+            time = np.arange(len(store[self.column].values), dtype=np.float64)
         if self.group is None:
-            return _timeline(time, None if draft.group is None else draft.group * 1.0)
-        parts = [np.where(draft[it].known, draft[it].values, np.nan) for it in self.groups]
+            return _timeline(time, None if store.group is None else store.group * 1.0)
+        parts = [
+            np.where(store[column].known, store[column].values, np.nan) for column in self.groups
+        ]
         return _timeline(time, joined(parts))
 
-    def _ends(self, draft: Draft, values: Floats, by: Hashable) -> tuple[Floats, Floats]:
+    def _ends(self, store: Store, values: Floats, by: Hashable) -> tuple[Floats, Floats]:
         """Return the (2, n) values before and after each row, and their weights on a line."""
-        near = self._timeline(draft, by).neighbours(~np.isnan(values))
+        near = self._timeline(store, by).neighbours(~np.isnan(values))
         return np.where(np.isfinite(near.distances), values[near.rows], np.nan), near.line()
 
     @property
@@ -75,35 +77,35 @@ class Monotone(_AlongTime):
     direction: int = 1
     resets: bool = False
 
-    def broken(self, draft: Draft) -> Bools:
-        values = draft[self.column].values
-        against = self.direction * (values - self._ends(draft, values, self.time)[0][0]) < 0
+    def broken(self, store: Store) -> Bools:
+        values = store[self.column].values
+        against = self.direction * (values - self._ends(store, values, self.time)[0][0]) < 0
         return against & (not self.resets)
 
-    def narrow(self, draft: Draft) -> None:
+    def narrow(self, store: Store) -> None:
         # A reading lies between those before and after it, and its time between theirs.
         for name, by in ((self.column, self.time), (self.time, self.column)):
             if name is None:
                 continue
-            cell = draft[name]
-            if (cell.low < cell.high).any() and (name == self.column or not self._is_reset(draft)):
-                low, high = self._ends(draft, cell.fixed, by)[0][:: self.direction]
+            cell = store[name]
+            if (cell.low < cell.high).any() and (name == self.column or not self._is_reset(store)):
+                low, high = self._ends(store, cell.fixed, by)[0][:: self.direction]
                 reset, nudge = low > high, cell.domain.nudge * (name == self.time)
                 cell.restrict(
                     np.where(reset, np.nan, low + nudge), np.where(reset, np.nan, high - nudge)
                 )
 
-    def _is_reset(self, draft: Draft) -> bool:
-        values = draft[self.column].fixed
+    def _is_reset(self, store: Store) -> bool:
+        values = store[self.column].fixed
         return bool(
-            (self.direction * (values - self._ends(draft, values, self.time)[0][0]) < 0).any()
+            (self.direction * (values - self._ends(store, values, self.time)[0][0]) < 0).any()
         )
 
-    def adjust(self, draft: Draft, name: Hashable) -> None:
+    def adjust(self, store: Store, name: Hashable) -> None:
         if name != self.column:
             return
-        cell, timeline = draft[name], self._timeline(draft, self.time)
-        ends, weights = self._ends(draft, cell.fixed, self.time)
+        cell, timeline = store[name], self._timeline(store, self.time)
+        ends, weights = self._ends(store, cell.fixed, self.time)
         line = (ends * weights).sum(axis=0)
         astray = ((cell.values < cell.low) | (cell.values > cell.high)) & ~np.isnan(line)
         cell.values[:] = np.where(astray, line, cell.values).clip(cell.low, cell.high)
@@ -126,23 +128,23 @@ class Angle(_AlongTime):
     low: float = 0.0
     high: float = 360.0
 
-    def broken(self, draft: Draft) -> Bools:
-        values, slack = draft[self.column].values, 1e-3 * (self.high - self.low)
+    def broken(self, store: Store) -> Bools:
+        values, slack = store[self.column].values, 1e-3 * (self.high - self.low)
         return (values < self.low - slack) | (values > self.high + slack)
 
-    def narrow(self, draft: Draft) -> None:
-        draft[self.column].restrict(self.low, self.high)
+    def narrow(self, store: Store) -> None:
+        store[self.column].restrict(self.low, self.high)
 
-    def adjust(self, draft: Draft, name: Hashable) -> None:
+    def adjust(self, store: Store, name: Hashable) -> None:
         """Interpolate along the shorter arc."""
         if name != self.column:
             return
-        cell, period = draft[name], self.high - self.low
-        (before, after), weights = self._ends(draft, cell.fixed, self.time)
+        cell, period = store[name], self.high - self.low
+        (before, after), weights = self._ends(store, cell.fixed, self.time)
         turn = (after - before + period / 2) % period - period / 2
         guesses = np.where(np.isnan(turn), np.fmax(before, after), before + weights[1] * turn)
-        if draft.rng is not None and len(misses := (guesses - cell.fixed)[cell.known]):
-            guesses += np.nan_to_num(draft.rng.choice(misses, len(guesses)))
+        if store.rng is not None and len(misses := (guesses - cell.fixed)[cell.known]):
+            guesses += np.nan_to_num(store.rng.choice(misses, len(guesses)))
         guesses = self.low + (cell.domain.rounded(guesses) - self.low) % period
         np.copyto(cell.values, guesses, where=cell.open & ~np.isnan(guesses))
 
@@ -158,28 +160,28 @@ def _timeline(time: Floats, group: Floats | None) -> Timeline:
 
 
 def find_along_time(
-    survey: Survey, pairs: Sequence[Sequence[Hashable]]
+    stats: ColumnStatistics, pairs: Sequence[Sequence[Hashable]]
 ) -> Iterator[Monotone | Angle]:
     """Find the counters and the angles, in each order that the rows can be put in.
 
     `pairs` are keys of two columns, which may tell series apart as a single column does.
     """
-    values, names = survey.whole[:_MOST_ROWS], [column.name for column in survey.columns]
-    remaining = set(np.flatnonzero(survey.numeric & (survey.distinct >= _FEWEST_VALUES)).tolist())
-    remaining -= {at for at, name in enumerate(names) if name == survey.clock}
-    for time, group in _orderings(survey, values, pairs):
-        times = survey.moments if time is None else values[:, time]
+    values, names = stats.whole[:_MOST_ROWS], [column.name for column in stats.columns]
+    remaining = set(np.flatnonzero(stats.numeric & (stats.distinct >= _FEWEST_VALUES)).tolist())
+    remaining -= {at for at, name in enumerate(names) if name == stats.clock}
+    for time, group in _orderings(stats, values, pairs):
+        times = stats.moments if time is None else values[:, time]
         assert times is not None
-        timeline = _timeline(times[:_MOST_ROWS], _series(survey, values, group))
+        timeline = _timeline(times[:_MOST_ROWS], _series(stats, values, group))
         where = None if time is None else names[time], names[group[0]] if group else None
         further = tuple(names[at] for at in group[1:])
         for at in sorted(remaining - {time, *group}):
             rows = timeline.order[~np.isnan(values[timeline.order, at])]
             steps = np.diff(values[rows, at])[np.diff(timeline.series[rows]) == 0]
-            if direction := _direction(steps, survey.enough(100)):
+            if direction := _direction(steps, stats.bonferroni(100)):
                 resets = bool((direction * steps < 0).any())
                 yield Monotone(names[at], *where, further, direction, resets)
-            elif ends := _circle(steps, survey.columns[at].span, survey.enough(columns=1)):
+            elif ends := _circle(steps, stats.columns[at].span, stats.bonferroni(columns=1)):
                 yield Angle(names[at], *where, further, *ends)
             else:
                 continue
@@ -187,59 +189,60 @@ def find_along_time(
 
 
 def _orderings(
-    survey: Survey, values: Floats, pairs: Sequence[Sequence[Hashable]]
+    stats: ColumnStatistics, values: Floats, pairs: Sequence[Sequence[Hashable]]
 ) -> Iterator[tuple[int | None, list[int]]]:
     """Yield a time and what tells series apart. Unless named, a time is what runs in order."""
-    places, full = survey.places, survey.counts >= 0.7 * len(survey.values)
-    groups = [[] if survey.group is None else [places[survey.group]]]
-    if survey.series is None:
-        columns = ((name, survey.values[:, at]) for name, at in places.items() if full[at])
+    places, full = stats.places, stats.counts >= 0.7 * len(stats.values)
+    groups = [[] if stats.group is None else [places[stats.group]]]
+    if stats.series is None:
+        columns = ((name, stats.values[:, at]) for name, at in places.items() if full[at])
         keys = sorted(places[found.names[0]] for found in candidate_groupings(columns, 3))
         groups += [[at] for at in keys[:_MOST_GROUPINGS]]
         groups += [[places[name] for name in pair] for pair in pairs]
-    if survey.moments is not None and survey.time is None:
-        yield from ((None, it) for it in groups)
+    if stats.moments is not None and stats.time is None:
+        yield from ((None, group) for group in groups)
         return
-    times = np.flatnonzero(full & survey.numeric) if survey.time is None else [places[survey.time]]
+    times = np.flatnonzero(full & stats.numeric) if stats.time is None else [places[stats.time]]
     for group in groups:
-        series = _series(survey, values, group)
+        series = _series(stats, values, group)
         rows = series.argsort(kind="stable")[:2000]
         steps = np.diff(values[rows[:, None], times], axis=0)[np.diff(series[rows]) == 0]
         rising, falling, level = (
-            np.count_nonzero(it, 0) for it in (steps > 0, steps < 0, steps == 0)
+            np.count_nonzero(kind, 0) for kind in (steps > 0, steps < 0, steps == 0)
         )
-        in_order = (np.minimum(rising, falling) == 0) | (survey.time is not None)
+        in_order = (np.minimum(rising, falling) == 0) | (stats.time is not None)
         usable: Ints = np.compress(in_order & (rising + falling > 20 * level), times)
         # A date or a count of steps is a likelier time than a reading that happens to rise.
         # The number of a visit, if it is always known, puts even the dates in order.
-        others = (survey.counts < len(survey.values)) | (survey.distinct >= _FEWEST_VALUES)
+        others = (stats.counts < len(stats.values)) | (stats.distinct >= _FEWEST_VALUES)
         ranks = [
-            (others[at], survey.columns[at].kind != "date", survey.steps[at] < 1, at)
-            for at in usable
+            (others[at], stats.columns[at].kind != "date", stats.steps[at] < 1, at) for at in usable
         ]
         if ranks:
             yield int(min(ranks)[-1]), group
 
 
-def _series(survey: Survey, values: Floats, group: list[int]) -> Floats:
+def _series(stats: ColumnStatistics, values: Floats, group: list[int]) -> Floats:
     """Tell the rows' series apart: by a column, or as the table does."""
     if group:
         return joined([values[:, at] for at in group])
-    return np.zeros(len(values)) if survey.series is None else survey.series[: len(values)] * 1.0
+    return np.zeros(len(values)) if stats.series is None else stats.series[: len(values)] * 1.0
 
 
-def _direction(steps: Floats, enough: float) -> int:
+def _direction(steps: Floats, threshold: float) -> int:
     """Return 1 or -1 if a series moves one way only, but for leaps such as a meter's reset."""
     direction = 1 if np.count_nonzero(steps > 0) > np.count_nonzero(steps < 0) else -1
     along, against = steps[steps * direction > 0], steps[steps * direction < 0]
     moves = len(along) + len(against)
-    if len(against) > moves / 10 or surprise(len(against), moves, 0.5) < enough:
+    if len(against) > moves / 10 or binomial_evidence(len(against), moves, 0.5) < threshold:
         return 0
     leaps = not len(against) or np.abs(against).min() > np.quantile(np.abs(along), 0.95)
     return direction if leaps else 0
 
 
-def _circle(steps: Floats, span: tuple[float, float], enough: float) -> tuple[float, float] | None:
+def _circle(
+    steps: Floats, span: tuple[float, float], threshold: float
+) -> tuple[float, float] | None:
     """Return an angle's ends, if its large steps lead from one of them to the other."""
     for low, high in ((0.0, 360.0), (-180.0, 180.0), (0.0, 2 * np.pi), (-np.pi, np.pi)):
         period = high - low
@@ -248,6 +251,6 @@ def _circle(steps: Floats, span: tuple[float, float], enough: float) -> tuple[fl
             across = np.count_nonzero(np.abs(steps) > 0.75 * period)
             large = np.count_nonzero(np.abs(steps) > 0.25 * period)
             # Between values that are spread evenly, one large step in nine is that long.
-            if surprise(large - across, large, 8 / 9) > enough / 2:
+            if binomial_evidence(large - across, large, 8 / 9) > threshold / 2:
                 return low, high
     return None

@@ -5,21 +5,21 @@ from typing import Any, ClassVar, Self
 
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.core.records import Record
-from fillin.rules.draft import Draft
+from fillin.rules.store import Store
 
 
 class Rule(Record):
     """Something that the rows of a table obey. `str(rule)` is the text that declares it.
 
-    A rule knows columns by their names in the schema. A fill is mended a column at a time: all
+    A rule knows columns by their names in the schema. Fills are settled a column at a time: all
     rules `narrow` the open cells' ranges, the column's rules `adjust` its guesses, and each guess
     moves to the nearest value in its range that every rule `allows`.
     """
 
     # Whether a row's fill depends on other rows.
     spans_rows: ClassVar[bool] = False
-    # Whether every fill in its columns is mended, rather than only those that break it.
-    mends_all: ClassVar[bool] = False
+    # Whether every fill in its columns is settled, rather than only those that break it.
+    settles_all: ClassVar[bool] = False
     # Whether it says that gaps are no unknown values.
     leaves_gaps: ClassVar[bool] = False
 
@@ -47,23 +47,23 @@ class Rule(Record):
         """Why it leaves gaps, as what is said of its first column."""
         raise NotImplementedError
 
-    def learn(self, draft: Draft) -> Self:
+    def learn(self, store: Store) -> Self:
         """Add what the known rows tell and its text does not, for use on further rows."""
         return self
 
-    def broken(self, draft: Draft) -> Bools:
+    def broken(self, store: Store) -> Bools:
         """Tell the rows whose `values` break it. A gap breaks nothing."""
         raise NotImplementedError
 
-    def narrow(self, draft: Draft) -> None:
+    def narrow(self, store: Store) -> None:
         """Restrict the open cells' ranges, given those of the other cells."""
 
-    def reconcile(self, draft: Draft) -> None:
+    def reconcile(self, store: Store) -> None:
         """Change the guesses of several columns together, before any is settled."""
 
-    def adjust(self, draft: Draft, name: Hashable) -> None:
+    def adjust(self, store: Store, name: Hashable) -> None:
         """Change the `values` of a column's open cells, just before they are settled."""
 
-    def allows(self, draft: Draft, name: Hashable, rows: Ints, values: Floats) -> Bools | bool:
+    def allows(self, store: Store, name: Hashable, rows: Ints, values: Floats) -> Bools | bool:
         """Tell which of (len(rows), k) values a column may take, where a range cannot say it."""
         return True

@@ -10,11 +10,11 @@ from fillin.core.arrays import Bools
 from fillin.data.notation import ID_NAME
 from fillin.data.tables.schema import Encoded
 from fillin.rules.base import Rule
-from fillin.rules.draft import Draft
-from fillin.rules.evidence import FEW_VALUES, Survey, surprise
+from fillin.rules.evidence import FEW_VALUES, ColumnStatistics, binomial_evidence
 from fillin.rules.keys import Determined
 from fillin.rules.not_applicable import NotApplicable
 from fillin.rules.spelling import name_text
+from fillin.rules.store import Store
 
 Meaning = Literal["not ticked", "as above", "id", "none"]
 PHRASES: dict[Meaning, str] = {
@@ -30,7 +30,7 @@ _SERIAL = re.compile(r"([^\W\d]+[-_ ]?)\d{3,}")
 class BlankIsAnswer(Rule):
     """A column's gaps stay, for one reason. An id may still be copied by another rule."""
 
-    mends_all = leaves_gaps = True
+    settles_all = leaves_gaps = True
 
     column: Any
     meaning: Meaning
@@ -39,11 +39,11 @@ class BlankIsAnswer(Rule):
     def columns(self) -> tuple[Hashable, ...]:
         return (self.column,)
 
-    def broken(self, draft: Draft) -> Bools:
-        return np.zeros_like(draft[self.column].known)
+    def broken(self, store: Store) -> Bools:
+        return np.zeros_like(store[self.column].known)
 
-    def narrow(self, draft: Draft) -> None:
-        cell = draft[self.column]
+    def narrow(self, store: Store) -> None:
+        cell = store[self.column]
         cell.leave((cell.low != cell.high) | (self.meaning != "id"))
 
     @property
@@ -54,23 +54,23 @@ class BlankIsAnswer(Rule):
         return f"{name_text(self.column)} {PHRASES[self.meaning]}"
 
 
-def find_tick_boxes(survey: Survey, alone: bool) -> Iterator[BlankIsAnswer]:
+def find_tick_boxes(stats: ColumnStatistics, alone: bool) -> Iterator[BlankIsAnswer]:
     """Find the columns with one word, or a 1, and more blanks than the other columns have.
 
     A series of numbers that stands `alone` is no form, and has nothing but its gaps to fill.
     """
-    rows = len(survey.values)
-    single = (survey.distinct == 1) & (rows - survey.counts >= 3)
+    rows = len(stats.values)
+    single = (stats.distinct == 1) & (rows - stats.counts >= 3)
     if not single.any():
         return
-    others = survey.counts[survey.distinct > 1]
+    others = stats.counts[stats.distinct > 1]
     usual = max(1 - np.median(others) / rows, 0.05) if len(others) else 0.05
-    blank = single & (surprise(survey.counts, rows, 1 - usual) > 4)
-    blank &= survey.counts < 0.85 * (1 - usual) * rows
-    blank &= survey.counts > 1  # A word that is seen once does not show that it is the only one.
+    blank = single & (binomial_evidence(stats.counts, rows, 1 - usual) > 4)
+    blank &= stats.counts < 0.85 * (1 - usual) * rows
+    blank &= stats.counts > 1  # A word that is seen once does not show that it is the only one.
     in_a_set = np.convolve(blank, [1, 0, 1])[1:-1] > 0
     for at in np.flatnonzero(blank | single & in_a_set):
-        column, value = survey.columns[at], survey.tallies[at][0][0]
+        column, value = stats.columns[at], stats.tallies[at][0][0]
         # A form may give each of several options its number.
         mark = column.kind == "number" and (value == 1 or (in_a_set[at] and value in range(2, 30)))
         mark &= not alone
@@ -78,21 +78,21 @@ def find_tick_boxes(survey: Survey, alone: bool) -> Iterator[BlankIsAnswer]:
             yield BlankIsAnswer(column.name, "not ticked")
 
 
-def find_nones(survey: Survey, rules: Sequence[Rule]) -> Iterator[BlankIsAnswer]:
+def find_nones(stats: ColumnStatistics, rules: Sequence[Rule]) -> Iterator[BlankIsAnswer]:
     """Find the labels that most rows lack, in a table that leaves blank what a row does not have.
 
     That habit shows where `rules` tie a label's blanks to another column's value. A kind of fence
     has no such companion, but the same table would not have written "none" for it.
     """
-    labels = {it.name for it in survey.columns if it.kind == "categorical"}
-    if not any(isinstance(it, NotApplicable) and it.column in labels for it in rules):
+    labels = {column.name for column in stats.columns if column.kind == "categorical"}
+    if not any(isinstance(rule, NotApplicable) and rule.column in labels for rule in rules):
         return
     ruled = {rule.columns[0] for rule in rules}
-    others = np.array([it.name not in ruled for it in survey.columns])
-    shares = survey.counts / len(survey.values)
+    others = np.array([column.name not in ruled for column in stats.columns])
+    shares = stats.counts / len(stats.values)
     for at in np.flatnonzero(others & (shares < 1 / 3)):
-        if survey.columns[at].name in labels and np.median(shares[others]) > 0.75:
-            yield BlankIsAnswer(survey.columns[at].name, "none")
+        if stats.columns[at].name in labels and np.median(shares[others]) > 0.75:
+            yield BlankIsAnswer(stats.columns[at].name, "none")
 
 
 def find_headings(rows: Encoded) -> list[BlankIsAnswer]:
@@ -105,7 +105,9 @@ def find_headings(rows: Encoded) -> list[BlankIsAnswer]:
         cells = rows.frame.cells(column.name)
         if not cells.gaps.any():
             return [
-                it for it in found if cells.form != "float" and it.column in rows.schema.positions
+                gate
+                for gate in found
+                if cells.form != "float" and gate.column in rows.schema.positions
             ]
         if cells.gaps[0] or 2 * np.count_nonzero(cells.gaps) < len(cells.gaps):
             break
@@ -118,24 +120,22 @@ def find_headings(rows: Encoded) -> list[BlankIsAnswer]:
     return []
 
 
-def find_ids(survey: Survey, rules: Sequence[Rule]) -> Iterator[BlankIsAnswer]:
+def find_ids(stats: ColumnStatistics, rules: Sequence[Rule]) -> Iterator[BlankIsAnswer]:
     """Find the columns whose values name a person or a thing, and measure nothing.
 
     Nothing in the values of a short list of customers tells it from a list of kinds, so here the
     column's name counts too.
     """
-    keys = {it.key for it in rules if isinstance(it, Determined) and not it.further_keys}
-    for at, column in enumerate(survey.columns):
+    keys = {rule.key for rule in rules if isinstance(rule, Determined) and not rule.further_keys}
+    for at, column in enumerate(stats.columns):
         if column.kind == "categorical":
             is_id = bool(ID_NAME.search(str(column.name))) or _are_serial(column.categories)
-        elif (
-            column.kind == "number" and not column.span[1] % 1 and survey.distinct[at] > FEW_VALUES
-        ):
-            is_key = column.name in keys and _is_unbroken(survey, at)
-            is_id = is_key or _never_repeats(survey, at)
+        elif column.kind == "number" and not column.span[1] % 1 and stats.distinct[at] > FEW_VALUES:
+            is_key = column.name in keys and _is_unbroken(stats, at)
+            is_id = is_key or _never_repeats(stats, at)
         else:
             continue
-        if is_id and column.name not in (survey.time, survey.group):
+        if is_id and column.name not in (stats.time, stats.group):
             yield BlankIsAnswer(column.name, "id")
 
 
@@ -147,25 +147,25 @@ def _are_serial(categories: tuple[Any, ...]) -> bool:
     return all(matches) and len({match[1] for match in matches if match}) == 1
 
 
-def _is_unbroken(survey: Survey, at: int) -> bool:
+def _is_unbroken(stats: ColumnStatistics, at: int) -> bool:
     """Tell whether a column holds whole numbers that count up, as numbers given to people do."""
-    steps = np.diff(survey.tallies[at][0])
-    return bool(survey.steps[at] == 1 and np.mean(steps == 1) > 0.9 and len(steps) > 2 * FEW_VALUES)
+    steps = np.diff(stats.tallies[at][0])
+    return bool(stats.steps[at] == 1 and np.mean(steps == 1) > 0.9 and len(steps) > 2 * FEW_VALUES)
 
 
-def _never_repeats(survey: Survey, at: int) -> bool:
+def _never_repeats(stats: ColumnStatistics, at: int) -> bool:
     """Tell whether whole numbers avoid each other, and are related to no other number."""
-    values = survey.tallies[at][0]
-    if len(values) < survey.counts[at] or (values % 1).any():
+    values = stats.tallies[at][0]
+    if len(values) < stats.counts[at] or (values % 1).any():
         return False
     # By the birthday problem, measurements this close together would have collided.
     collisions = (2 / (values[4:] - values[:-4])).sum()
-    if collisions < survey.enough(columns=1):
+    if collisions < stats.bonferroni(columns=1):
         return False
-    rows = survey.order[at, : len(values)]
+    rows = stats.order[at, : len(values)]
     if np.mean(np.diff(rows) > 0) > 0.95:  # A year, or a place in a series.
         return False
-    others = survey.values[rows][:, survey.numeric & (np.arange(len(survey.columns)) != at)]
+    others = stats.values[rows][:, stats.numeric & (np.arange(len(stats.columns)) != at)]
     half = len(rows) // 2
     signs = np.sign(others[half : 2 * half] - others[:half])
     return not (np.abs(np.nansum(signs, axis=0)) > 4 * np.sqrt(np.nansum(signs**2, axis=0))).any()

@@ -8,8 +8,8 @@ import numpy as np
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.core.records import Record
 from fillin.data.tables.columns import Column
-from fillin.rules.draft import Draft
 from fillin.rules.spelling import measure_text, name_text
+from fillin.rules.store import Store
 
 Test = Literal["in", "not in", "<", "<=", ">", ">=", "is blank", "is known"]
 
@@ -40,7 +40,10 @@ class Condition(Record):
     @classmethod
     def on(cls, column: Column, test: Test, numbers: Any = (), zone: Any = None) -> Self:
         """Build it from the numbers of a `Table`."""
-        values = [column.categories[int(it)] if column.categories else float(it) for it in numbers]
+        values = [
+            column.categories[int(number)] if column.categories else float(number)
+            for number in numbers
+        ]
         return cls(column.name, test, tuple(values), column.kind).in_zone(zone)
 
     def in_zone(self, zone: Any) -> Self:
@@ -52,9 +55,9 @@ class Condition(Record):
     def opposite(self) -> "Condition":
         return replace(self, test=_OPPOSITES[self.test])
 
-    def holds(self, draft: Draft, values: Floats | None = None) -> Bools:
+    def holds(self, store: Store, values: Floats | None = None) -> Bools:
         """Test the column's values, or others in their place. A gap fails any comparison."""
-        variable = draft[self.column]
+        variable = store[self.column]
         if not self.values:
             return variable.known == (self.test == "is known")
         values = variable.values if values is None else values
@@ -64,18 +67,18 @@ class Condition(Record):
         among = values == codes[0] if len(codes) == 1 else np.isin(values, codes)
         return among if self.test == "in" else ~(among | np.isnan(values))
 
-    def certain(self, draft: Draft) -> Bools:
+    def certain(self, store: Store) -> Bools:
         """Tell the rows in which it holds, whatever the open cells become."""
-        variable = draft[self.column]
+        variable = store[self.column]
         if not self.values:
-            return self.holds(draft)
+            return self.holds(store)
         if self.test in _COMPARISONS:
-            return self.holds(draft, variable.low) & self.holds(draft, variable.high)
-        return self.holds(draft, variable.fixed)
+            return self.holds(store, variable.low) & self.holds(store, variable.high)
+        return self.holds(store, variable.fixed)
 
-    def impose(self, draft: Draft, rows: Bools) -> None:
+    def impose(self, store: Store, rows: Bools) -> None:
         """Make it hold in some rows, as far as a range can say it."""
-        variable = draft[self.column]
+        variable = store[self.column]
         codes = [variable.domain.code(value) for value in self.values]
         if self.test == "not in" or not codes or not rows.any():
             return
@@ -84,9 +87,9 @@ class Condition(Record):
         high = np.nan if ">" in self.test else max(codes) - nudge
         variable.restrict(np.where(rows, low, np.nan), np.where(rows, high, np.nan))
 
-    def allows(self, draft: Draft, imposed: Bools, rows: Ints, values: Floats) -> Bools | bool:
+    def allows(self, store: Store, imposed: Bools, rows: Ints, values: Floats) -> Bools | bool:
         """Tell which values its column may take in `rows`, if it must hold in those `imposed`."""
-        return not self.values or self.holds(draft, values) | ~imposed[rows, None]
+        return not self.values or self.holds(store, values) | ~imposed[rows, None]
 
     def __str__(self) -> str:
         name = name_text(self.column)

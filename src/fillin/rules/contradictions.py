@@ -13,13 +13,13 @@ from fillin.rules.along_time import Monotone
 from fillin.rules.base import Rule
 from fillin.rules.conditions import Condition
 from fillin.rules.domain import Domain
-from fillin.rules.draft import Draft, Variable
 from fillin.rules.equalities import Equality
 from fillin.rules.implied import Implied
-from fillin.rules.mending import Mender, linked
 from fillin.rules.not_applicable import NotApplicable
 from fillin.rules.possible_values import PossibleValues
+from fillin.rules.propagation import Propagator, linked
 from fillin.rules.ruleset import RuleSet
+from fillin.rules.store import Store, Variable
 
 _Bounds = Mapping[Hashable, tuple[float, float]]
 
@@ -34,7 +34,7 @@ def check_together(given: Sequence[Rule], rows: Encoded) -> None:
         return
     rules = RuleSet.learnt(given, rows)
     bounds = {column.name: column.bounds for column in rows.schema.columns}
-    clash = partial(_clash, known=rules.draft(rows), bounds=bounds)
+    clash = partial(_are_infeasible, known=rules.store(rows), bounds=bounds)
     for part in filter(clash, linked(rules)):
         size = len(part)
         while size > 1:  # Drop halves, then quarters and so on, while the rest still clash.
@@ -48,7 +48,7 @@ def check_together(given: Sequence[Rule], rows: Encoded) -> None:
         raise FillinError(f"The rules {texts} contradict each other: no row can obey them all.")
 
 
-def _clash(rules: list[Rule], known: Draft, bounds: _Bounds) -> bool:
+def _are_infeasible(rules: list[Rule], known: Store, bounds: _Bounds) -> bool:
     """Try to obey the rules: as they are, and in a row that meets each of their conditions."""
     counters = {rule for rule in rules if isinstance(rule, Monotone)}
     if any(replace(rule, direction=-rule.direction) in counters for rule in counters):
@@ -60,7 +60,7 @@ def _clash(rules: list[Rule], known: Draft, bounds: _Bounds) -> bool:
     whens = [[rule.when] for rule in rules if isinstance(rule, Implied) and rule.when]
     cases = [[test for test in case if test.values] for case in ([], *whens, *gates.values())]
     names = dict.fromkeys(name for rule in rules for name in rule.columns)
-    known = Draft({name: known[name] for name in names})
+    known = Store({name: known[name] for name in names})
     plain = [rule for rule in rules if not (rule.spans_rows or rule.leaves_gaps)]
     unmet = partial(_unmet, plain, known, bounds)
     with np.errstate(all="ignore"):
@@ -71,14 +71,16 @@ def _clash(rules: list[Rule], known: Draft, bounds: _Bounds) -> bool:
 
 
 def _unmet(
-    rules: list[Rule], known: Draft, bounds: _Bounds, cases: list[list[Condition]], blank_rows: int
+    rules: list[Rule], known: Store, bounds: _Bounds, cases: list[list[Condition]], blank_rows: int
 ) -> list[list[Condition]]:
     """Fill rows at random, make them obey the rules, and return the cases that none then meets.
 
     Each case is imposed on so many `blank_rows`. With none, the rows are the table's first.
     """
-    rng, trial, imposed = np.random.default_rng(0), Draft(), list[Rule]()
-    stepped = {it.column for it in rules if isinstance(it, PossibleValues) and it.support.step}
+    rng, trial, imposed = np.random.default_rng(0), Store(), list[Rule]()
+    stepped = {
+        rule.column for rule in rules if isinstance(rule, PossibleValues) and rule.support.step
+    }
     for name, cell in known.variables.items():
         on_grid = cell.domain.categories or name in stepped
         domain = cell.domain if on_grid else replace(cell.domain, step=0.0)
@@ -94,7 +96,7 @@ def _unmet(
         for number, case in enumerate(cases):
             imposed += [Implied(test, Condition(_CASE, "in", (number,))) for test in case]
     if rules or imposed:
-        Mender([*imposed, *rules], trial).settle()
+        Propagator([*imposed, *rules], trial).settle()
     obeying = np.isfinite([cell.values for cell in trial.variables.values()]).all(axis=0)
     for rule in rules:
         lenient = replace(rule, rounded=True) if isinstance(rule, Equality) else rule

@@ -1,4 +1,4 @@
-"""The values that one column takes, as far as mending a fill needs them."""
+"""The values that one column takes, as far as enforcing rules needs them."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -10,9 +10,9 @@ import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.rules.base import Rule
-from fillin.rules.draft import Draft
 from fillin.rules.evidence import EXCEPTIONS
 from fillin.rules.expressions import Expression, Product, Reference, Sum, Values
+from fillin.rules.store import Store
 
 # The relative error of a float's arithmetic, and of a number written with six digits.
 EXACT, SIX_DIGITS = 1e-12, 5e-6
@@ -32,7 +32,7 @@ class Equality(Rule):
         as_written: whether the left was computed from the others as they are written.
     """
 
-    mends_all = True
+    settles_all = True
 
     left: Expression
     right: Expression
@@ -53,38 +53,38 @@ class Equality(Rule):
     def followers(self) -> tuple[Hashable, ...]:
         return self.left.names if self.derived else ()
 
-    def learn(self, draft: Draft) -> Self:
-        exact, rounded = (replace(self, rounded=it) for it in (False, True))
-        complete = np.all([draft[name].known for name in self.columns], axis=0)
-        near_misses = exact.broken(draft) & ~rounded.broken(draft)
+    def learn(self, store: Store) -> Self:
+        exact, rounded = (replace(self, rounded=flag) for flag in (False, True))
+        complete = np.all([store[name].known for name in self.columns], axis=0)
+        near_misses = exact.broken(store) & ~rounded.broken(store)
         if near_misses.sum() < max(EXCEPTIONS * complete.sum(), 0.5):
             return exact
-        values = draft.values(self.columns)
+        values = store.values(self.columns)
         misses = np.abs(self.difference.at(values))
-        shares = np.nan_to_num(misses / rounded.tolerance(draft, values))[complete].clip(max=1)
-        as_written = np.mean(misses[complete] > self._half_step(draft)) <= EXCEPTIONS
+        shares = np.nan_to_num(misses / rounded.tolerance(store, values))[complete].clip(max=1)
+        as_written = np.mean(misses[complete] > self._half_step(store)) <= EXCEPTIONS
         return replace(rounded, usual=float(np.quantile(shares, 0.98)), as_written=bool(as_written))
 
-    def _half_step(self, draft: Draft) -> float:
+    def _half_step(self, store: Store) -> float:
         """Return how far rounding may have moved the left side."""
         if not isinstance(self.left, Reference):
             return 0.0
-        return 0.501 * draft[self.left.name].domain.step / self.left.unit
+        return 0.501 * store[self.left.name].domain.step / self.left.unit
 
-    def play(self, draft: Draft, values: Values, name: Hashable) -> Any:
+    def play(self, store: Store, values: Values, name: Hashable) -> Any:
         """Return how far a column may truly be from the value that the others give it."""
-        slope = sum(slope for it, slope in self.difference.slopes(values) if it == name)
-        return self.usual * self.tolerance(draft, values) / np.abs(slope)
+        slope = sum(slope for column, slope in self.difference.slopes(values) if column == name)
+        return self.usual * self.tolerance(store, values) / np.abs(slope)
 
-    def broken(self, draft: Draft) -> Bools:
-        values = draft.values(self.columns)
-        return np.abs(self.difference.at(values)) > self.tolerance(draft, values)
+    def broken(self, store: Store) -> Bools:
+        values = store.values(self.columns)
+        return np.abs(self.difference.at(values)) > self.tolerance(store, values)
 
-    def tolerance(self, draft: Draft, values: Values) -> Any:
+    def tolerance(self, store: Store, values: Values) -> Any:
         """Return how far its sides may differ at some values."""
         tolerance = 0.0
         for name, slope in self.difference.slopes(values):
-            domain, size = draft[name].domain, np.abs(values[name])
+            domain, size = store[name].domain, np.abs(values[name])
             slack = EXACT * size
             if self.rounded:
                 is_result = isinstance(self.left, Reference) and name == self.left.name
@@ -92,16 +92,16 @@ class Equality(Rule):
             tolerance = tolerance + np.abs(slope) * slack
         return tolerance
 
-    def narrow(self, draft: Draft) -> None:
-        self._confine(draft, pinning=not self.as_written)
+    def narrow(self, store: Store) -> None:
+        self._confine(store, pinning=not self.as_written)
 
-    def pin(self, draft: Draft) -> None:
+    def pin(self, store: Store) -> None:
         """Choose among the values that rounding leaves, once no rule narrows any further."""
-        self._confine(draft, pinning=True)
+        self._confine(store, pinning=True)
 
-    def _confine(self, draft: Draft, pinning: bool) -> None:
+    def _confine(self, store: Store, pinning: bool) -> None:
         """Rounding leaves some play. If `pinning`, the last free cell gets the exact value."""
-        cells = {name: draft[name] for name in self.columns}
+        cells = {name: store[name] for name in self.columns}
         free = np.sum([cell.low < cell.high for cell in cells.values()], axis=0)
         if not free.any():
             return
@@ -109,39 +109,49 @@ class Equality(Rule):
         if self.rounded:
             usual = {name: np.float64(cell.domain.mean) for name, cell in cells.items()}
             sources = (cells[name] for name in self.right.names)
-            loose = free + sum(it.exact & (it.low < it.high) for it in sources) > 1
-            tolerance = np.nan_to_num(self.tolerance(draft, usual))
-            blur = self._half_step(draft) if self.as_written else self.usual * tolerance
-            play[(free == 1) & (not pinning or self._is_vague(draft, blur))] = blur
+            loose = free + sum(source.exact & (source.low < source.high) for source in sources) > 1
+            tolerance = np.nan_to_num(self.tolerance(store, usual))
+            blur = self._half_step(store) if self.as_written else self.usual * tolerance
+            play[(free == 1) & (not pinning or self._is_vague(store, blur))] = blur
             play[loose] = tolerance
         # Through itself and its grid, a column that occurs twice would run away.
         for name in self._repeated:
-            root = np.where(free == 1, self._root(draft, name), np.nan)
+            root = np.where(free == 1, self._root(store, name), np.nan)
             cells[name].restrict(root, root)
             cells[name] = replace(cells[name], open=np.zeros(len(free), bool))
-        self.difference.confine(Draft(cells), -play, play)
+        self.difference.confine(Store(cells), -play, play)
 
-    def _is_vague(self, draft: Draft, blur: Any) -> Bools:
+    def _is_vague(self, store: Store, blur: Any) -> Bools:
         """Mark the rows with a free cell of which the formula, give or take `blur`, says little."""
-        cells = {name: draft[name] for name in self.columns}
+        cells = {name: store[name] for name in self.columns}
         free = {name: cell.low < cell.high for name, cell in cells.items()}
-        values = {it: np.where(free[it], cell.domain.mean, cell.low) for it, cell in cells.items()}
-        moves = self.moves(draft, values)
+        values = {
+            column: np.where(free[column], cell.domain.mean, cell.low)
+            for column, cell in cells.items()
+        }
+        moves = self.moves(store, values)
         return np.any([free[name] & (_VAGUE * moves[name] < blur) for name in cells], axis=0)
 
-    def moves(self, draft: Draft, values: Values) -> dict[Hashable, Any]:
+    def moves(self, store: Store, values: Values) -> dict[Hashable, Any]:
         """Return how far one deviation of each column moves the sides apart."""
         slopes = defaultdict[Hashable, Any](float)
         for name, slope in self.difference.slopes(values):
             slopes[name] = slopes[name] + slope
-        return {name: np.abs(it) * draft[name].domain.deviation for name, it in slopes.items()}
+        return {
+            name: np.abs(slope) * store[name].domain.deviation for name, slope in slopes.items()
+        }
 
-    def _root(self, draft: Draft, name: Hashable) -> Floats:
+    def _root(self, store: Store, name: Hashable) -> Floats:
         """Solve for a column, given the others, where the formula is a ratio of lines in it."""
-        values, domain = {it: draft[it].fixed for it in self.columns}, draft[name].domain
+        values, domain = (
+            {column: store[column].fixed for column in self.columns},
+            store[name].domain,
+        )
         start, step = np.float64(domain.mean), domain.deviation
-        near, far = (self.difference.at(values | {name: it}) for it in (start, start + step))
-        slope = sum(by for it, by in self.difference.slopes(values | {name: start}) if it == name)
+        near, far = (self.difference.at(values | {name: point}) for point in (start, start + step))
+        slope = sum(
+            by for column, by in self.difference.slopes(values | {name: start}) if column == name
+        )
         bend = (near + slope * step - far) / (step * (far - near))
         root = start - near / (slope + bend * near)
         holds = np.abs(self.difference.at(values | {name: root})) <= 1e-7 * np.abs(near)
@@ -152,22 +162,22 @@ class Equality(Rule):
         slopes = self.difference.slopes(dict.fromkeys(self.columns, np.float64(1)))
         return [name for name, count in Counter(name for name, _ in slopes).items() if count > 1]
 
-    def allows(self, draft: Draft, name: Hashable, rows: Ints, values: Floats) -> Bools | bool:
+    def allows(self, store: Store, name: Hashable, rows: Ints, values: Floats) -> Bools | bool:
         """In a product, a quantity must leave a price that can be written."""
         allowed: Bools | bool = True
         if (self.rounded and not self.as_written) or not _multiplies(self.right):
             return allowed
-        cells = {it: draft[it] for it in self.columns if it != name}
-        free = {it: (cell.low < cell.high)[rows, None] for it, cell in cells.items()}
+        cells = {column: store[column] for column in self.columns if column != name}
+        free = {column: (cell.low < cell.high)[rows, None] for column, cell in cells.items()}
         trial = {
-            it: np.where(free[it], cell.domain.mean, cell.low[rows, None])
-            for it, cell in cells.items()
+            column: np.where(free[column], cell.domain.mean, cell.low[rows, None])
+            for column, cell in cells.items()
         }
         trial[name], single = values, sum(free.values()) == 1
         for other, slope in self.difference.slopes(trial):
             if other not in (name, *self._repeated) and (domain := cells[other].domain).step:
                 last = trial[other] - self.difference.at(trial) / slope
-                play = 1e-6 * domain.step + self.rounded * self._half_step(draft) / np.abs(slope)
+                play = 1e-6 * domain.step + self.rounded * self._half_step(store) / np.abs(slope)
                 off = np.abs(domain.rounded(last) - last) > play
                 allowed = allowed & ~(off & single & free[other])
         return allowed
@@ -192,22 +202,22 @@ def rounding(sizes: Any, step: Any, deviation: Any, is_result: Any) -> Any:
     )
 
 
-def project(draft: Draft, rules: Sequence[Equality], name: Hashable) -> None:
+def project(store: Store, rules: Sequence[Equality], name: Hashable) -> None:
     """Move the guesses onto some equalities, in the rows where one column is still free.
 
     This is weighted least squares by Gauss-Newton steps: the less sure a guess, the more it moves.
     """
-    cells = {it: draft[it] for rule in rules for it in rule.columns}
-    derived = {it for rule in rules for it in rule.followers}
-    rows = np.flatnonzero(draft[name].low < draft[name].high)
+    cells = {column: store[column] for rule in rules for column in rule.columns}
+    derived = {column for rule in rules for column in rule.followers}
+    rows = np.flatnonzero(store[name].low < store[name].high)
     for part in np.array_split(rows, 1 + len(rows) * len(rules) * len(cells) // _MOST_CELLS):
         some = [cell.among(part) for cell in cells.values()]
-        low, high = np.array([it.low for it in some]), np.array([it.high for it in some])
-        values = np.array([it.values for it in some]).clip(low, high)
-        freedom = np.array([[it.doubt] for it in some]) * (low < high)
-        freedom[[it in derived for it in cells]] *= 1e3
+        low, high = np.array([cell.low for cell in some]), np.array([cell.high for cell in some])
+        values = np.array([cell.values for cell in some]).clip(low, high)
+        freedom = np.array([cell.standard_error for cell in some]) * (low < high)
+        freedom[[column in derived for column in cells]] *= 1e3
         for _ in range(_NEWTON_STEPS):
-            steps = _newton_step(draft, rules, dict(zip(cells, values, strict=True)), freedom)
+            steps = _newton_step(store, rules, dict(zip(cells, values, strict=True)), freedom)
             if steps is None:
                 break
             wished = values - steps
@@ -218,7 +228,7 @@ def project(draft: Draft, rules: Sequence[Equality], name: Hashable) -> None:
 
 
 def _newton_step(
-    draft: Draft, rules: Sequence[Equality], values: dict[Hashable, Floats], freedom: Floats
+    store: Store, rules: Sequence[Equality], values: dict[Hashable, Floats], freedom: Floats
 ) -> Floats | None:
     """Return (columns, rows) steps towards the equalities, or None if they hold."""
     places = {name: place for place, name in enumerate(values)}
@@ -229,7 +239,7 @@ def _newton_step(
     lengths = np.sqrt(np.square(slopes).sum(axis=1))
     misses = np.array([rule.difference.at(values) for rule in rules]) / lengths
     # Rounded rules that say nearly the same would meet far away, were they taken as exact.
-    noise = np.array([rule.tolerance(draft, values) for rule in rules]) / lengths / 4
+    noise = np.array([rule.tolerance(store, values) for rule in rules]) / lengths / 4
     usable = np.isfinite(misses + noise + lengths)
     misses[~usable] = noise[~usable] = 0
     misses *= (np.abs(misses) > noise + 1e-7).any(axis=0)
@@ -239,5 +249,5 @@ def _newton_step(
     overlaps = unit @ unit.transpose(0, 2, 1) + (1e-9 + noise.T[..., None] ** 2) * np.eye(
         len(rules)
     )
-    pulls = np.linalg.solve(overlaps, misses.T[..., None])
-    return (unit * pulls).sum(axis=1).T * freedom
+    multipliers = np.linalg.solve(overlaps, misses.T[..., None])
+    return (unit * multipliers).sum(axis=1).T * freedom

@@ -34,7 +34,7 @@ class Levels(NamedTuple):
 
 
 @dataclass
-class Survey:
+class ColumnStatistics:
     """Some of a table's columns, with what several kinds of rule want to know of them.
 
     Attributes:
@@ -43,7 +43,7 @@ class Survey:
         time, group: the names of those columns, if the table has them.
         moments, series: (all rows,), the table's own time and group, wherever they come from.
         clock: the name of the times of day that are part of the time.
-        earlier: the names of the columns that another survey has had.
+        earlier: the names of the columns that another block has had.
         zones: by name, the time zone of each column of dates, or None.
         explained: by name, the columns whose relation to it a rule already states.
     """
@@ -125,7 +125,9 @@ class Survey:
     def steps(self) -> Floats:
         """(p,), the grid that each column lies on, or 0."""
         cells = zip(self.columns, self.values.T, self.known.T, strict=True)
-        return np.array([column.step or last_decimal(it[known]) for column, it, known in cells])
+        return np.array(
+            [column.step or last_decimal(values[known]) for column, values, known in cells]
+        )
 
     @cached_property
     def levels(self) -> Levels:
@@ -168,8 +170,8 @@ class Survey:
     def is_explained(self, first: int | np.integer, second: int | np.integer) -> bool:
         return self.columns[second].name in self.explained.get(self.columns[first].name, ())
 
-    def enough(self, choices: float = 1.0, columns: int = 2) -> float:
-        """Return the surprise that a rule on some columns needs, by Bonferroni's correction."""
+    def bonferroni(self, choices: float = 1.0, columns: int = 2) -> float:
+        """Return the -log p that a rule on so many columns needs, if each set has `choices`."""
         return math.log(choices / _FALSE_ALARMS) + columns * math.log(self.width)
 
 
@@ -178,7 +180,7 @@ def reference_to(column: Column) -> Reference:
     return Reference(column.name, DAY if column.kind in ("date", "duration") else 1.0)
 
 
-def surprise(misses: Any, trials: Any, chance: Any) -> Any:
+def binomial_evidence(misses: Any, trials: Any, chance: Any) -> Any:
     """Return minus the log of the chance of so few misses, by Chernoff's bound on a binomial."""
     chance = np.clip(chance, 1e-12, 1 - 1e-12)
     share = np.clip(misses / np.maximum(trials, 1), 1e-300, chance)
@@ -187,7 +189,7 @@ def surprise(misses: Any, trials: Any, chance: Any) -> Any:
     )
 
 
-def contrast(hits: int, size: int, other_hits: int, other_size: int) -> float:
+def contrast_evidence(hits: int, size: int, other_hits: int, other_size: int) -> float:
     """Return minus the log of the hypergeometric chance that two groups share their hits so."""
 
     def ways(count: int, chosen: int) -> float:
@@ -207,5 +209,5 @@ def roundest(low: float, high: float) -> float:
     """Return the number with the fewest digits that is above `low` and at most `high`."""
     middles = (significant((low + high) / 2, digits) for digits in range(1, 16))
     tops = (significant(high, digits) for digits in range(1, 16))
-    choices = [0.0, *(it for pair in zip(tops, middles, strict=True) for it in pair)]
-    return next((it for it in choices if low < it <= high), high)
+    choices = [0.0, *(choice for pair in zip(tops, middles, strict=True) for choice in pair)]
+    return next((choice for choice in choices if low < choice <= high), high)

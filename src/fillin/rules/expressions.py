@@ -12,8 +12,8 @@ import numpy as np
 
 from fillin.core.records import Record
 from fillin.data.tables.dates import DAY
-from fillin.rules.draft import Draft
 from fillin.rules.spelling import measure_text, name_text, value_text
+from fillin.rules.store import Store
 
 Values = Mapping[Hashable, Any]
 Range = tuple[Any, Any]
@@ -35,11 +35,11 @@ class Expression(Record):
         """Yield its derivative by each column, once for each place that the column has."""
         yield from ()
 
-    def range(self, draft: Draft) -> Range:
+    def range(self, store: Store) -> Range:
         """Return the least and greatest value that it can still have in each row."""
         raise NotImplementedError
 
-    def confine(self, draft: Draft, low: Any, high: Any) -> None:
+    def confine(self, store: Store, low: Any, high: Any) -> None:
         """Restrict its columns to what lets it lie within limits."""
 
 
@@ -53,7 +53,7 @@ class Constant(Expression):
     def at(self, values: Values) -> Any:
         return np.float64(self.value)
 
-    def range(self, draft: Draft) -> Range:
+    def range(self, store: Store) -> Range:
         return np.float64(self.value), np.float64(self.value)
 
     def __str__(self) -> str:
@@ -78,11 +78,11 @@ class Reference(Expression):
     def slopes(self, values: Values) -> Iterator[tuple[Hashable, Any]]:
         yield self.name, 1 / self.unit
 
-    def range(self, draft: Draft) -> Range:
-        return draft[self.name].low / self.unit, draft[self.name].high / self.unit
+    def range(self, store: Store) -> Range:
+        return store[self.name].low / self.unit, store[self.name].high / self.unit
 
-    def confine(self, draft: Draft, low: Any, high: Any) -> None:
-        draft[self.name].restrict(low * self.unit, high * self.unit)
+    def confine(self, store: Store, low: Any, high: Any) -> None:
+        store[self.name].restrict(low * self.unit, high * self.unit)
 
     def __str__(self) -> str:
         return name_text(self.name)
@@ -105,13 +105,13 @@ class Sum(Expression):
         for term, sign in self._signed:
             yield from ((name, sign * slope) for name, slope in term.slopes(values))
 
-    def range(self, draft: Draft) -> Range:
-        return reduce(_plus, (_scaled(term.range(draft), sign) for term, sign in self._signed))
+    def range(self, store: Store) -> Range:
+        return reduce(_plus, (_scaled(term.range(store), sign) for term, sign in self._signed))
 
-    def confine(self, draft: Draft, low: Any, high: Any) -> None:
-        ranges = [_scaled(term.range(draft), sign) for term, sign in self._signed]
+    def confine(self, store: Store, low: Any, high: Any) -> None:
+        ranges = [_scaled(term.range(store), sign) for term, sign in self._signed]
         for (term, sign), rest in zip(self._signed, _others(ranges, _plus, 0.0), strict=True):
-            term.confine(draft, *_scaled((low - rest[1], high - rest[0]), sign))
+            term.confine(store, *_scaled((low - rest[1], high - rest[0]), sign))
 
     @property
     def _signed(self) -> list[tuple[Expression, int]]:
@@ -143,11 +143,13 @@ class Product(Expression):
             outer = reduce(np.multiply, parts[:place] + parts[place + 1 :], own)
             yield from ((name, outer * slope) for name, slope in factor.slopes(values))
 
-    def range(self, draft: Draft) -> Range:
-        return reduce(_times, (_power(it.range(draft), power) for it, power in self._raised))
+    def range(self, store: Store) -> Range:
+        return reduce(
+            _times, (_power(factor.range(store), power) for factor, power in self._raised)
+        )
 
-    def confine(self, draft: Draft, low: Any, high: Any) -> None:
-        bases = [factor.range(draft) for factor in self.factors]
+    def confine(self, store: Store, low: Any, high: Any) -> None:
+        bases = [factor.range(store) for factor in self.factors]
         ranges = list(map(_power, bases, self.powers))
         rests = _others(ranges, _times, 1.0)
         for (factor, power), base, rest in zip(self._raised, bases, rests, strict=True):
@@ -157,7 +159,7 @@ class Product(Expression):
             free = (rest[0] <= 0) & (rest[1] >= 0) & ~(low > 0) & ~(high < 0)
             if abs(power) != 1:  # A root has two signs, unless the factor is never negative.
                 own, free = tuple(np.maximum(end, 0) for end in own), free | (base[0] < 0)
-            factor.confine(draft, *(np.where(free, np.nan, end) for end in _power(own, 1 / power)))
+            factor.confine(store, *(np.where(free, np.nan, end) for end in _power(own, 1 / power)))
 
     @property
     def _raised(self) -> list[tuple[Expression, float]]:
@@ -189,12 +191,12 @@ class Function(Expression):
         outer = 1 / self.argument.at(values) if self.name == "log" else self.at(values)
         yield from ((name, outer * slope) for name, slope in self.argument.slopes(values))
 
-    def range(self, draft: Draft) -> Range:
-        low, high = map(_log if self.name == "log" else np.exp, self.argument.range(draft))
+    def range(self, store: Store) -> Range:
+        low, high = map(_log if self.name == "log" else np.exp, self.argument.range(store))
         return low, high
 
-    def confine(self, draft: Draft, low: Any, high: Any) -> None:
-        self.argument.confine(draft, *map(np.exp if self.name == "log" else _log, (low, high)))
+    def confine(self, store: Store, low: Any, high: Any) -> None:
+        self.argument.confine(store, *map(np.exp if self.name == "log" else _log, (low, high)))
 
     def __str__(self) -> str:
         return f"{self.name}({self.argument})"

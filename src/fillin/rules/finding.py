@@ -13,7 +13,7 @@ from fillin.rules.base import Rule
 from fillin.rules.blanks import find_headings, find_ids, find_nones, find_tick_boxes
 from fillin.rules.cuts import find_cuts
 from fillin.rules.equalities import Equality
-from fillin.rules.evidence import Survey
+from fillin.rules.evidence import ColumnStatistics
 from fillin.rules.expressions import Reference, Sum
 from fillin.rules.formulas import find_equalities
 from fillin.rules.gates import find_gates
@@ -49,13 +49,13 @@ def find_all(
     found: list[Rule] = [*find_headings(rows)] if gaps else []
     if (gaps or values) and rows.table.n_rows >= _FEWEST_ROWS and rows.table.n_columns:
         with np.errstate(all="ignore"):
-            for survey in _surveys(rows, with_ids=values):
-                own = [*_value_rules(survey, given, timed, means)] if values else []
+            for stats in _blocks(rows, with_ids=values):
+                own = [*_value_rules(stats, given, timed, means)] if values else []
                 found += [
-                    *(_gap_rules(survey, len(rows.schema.columns) == 1) if gaps else ()),
+                    *(_gap_rules(stats, len(rows.schema.columns) == 1) if gaps else ()),
                     *own,
                 ]
-                found += find_ids(survey, own) if gaps else ()
+                found += find_ids(stats, own) if gaps else ()
     known = {(type(rule), frozenset(rule.columns)) for rule in given}
     decided = {rule.columns[0] for rule in given if rule.leaves_gaps}
     return [
@@ -66,40 +66,49 @@ def find_all(
     ]
 
 
-def _gap_rules(survey: Survey, alone: bool) -> list[Rule]:
-    ticks = list(find_tick_boxes(survey, alone))
-    rules: list[Rule] = [*ticks, *find_gates(survey, {rule.column for rule in ticks})]
-    return [*rules, *find_nones(survey, rules)]
+def _gap_rules(stats: ColumnStatistics, alone: bool) -> list[Rule]:
+    ticks = list(find_tick_boxes(stats, alone))
+    rules: list[Rule] = [*ticks, *find_gates(stats, {rule.column for rule in ticks})]
+    return [*rules, *find_nones(stats, rules)]
 
 
-def _value_rules(survey: Survey, given: Sequence[Rule], timed: bool, means: bool) -> Iterator[Rule]:
+def _value_rules(
+    stats: ColumnStatistics, given: Sequence[Rule], timed: bool, means: bool
+) -> Iterator[Rule]:
     for rule in given:
-        survey.explain(rule.columns if len(rule.columns) == 2 else ())
-    sets: list[Rule] = [*find_one_hot(survey)]
+        stats.explain(rule.columns if len(rule.columns) == 2 else ())
+    sets: list[Rule] = [*find_one_hot(stats)]
     members = {name for rule in sets for name in rule.columns}
-    equalities = find_equalities(survey, np.array([it.name in members for it in survey.columns]))
-    pairs: list[Rule] = [*find_cuts(survey), *(it for it in equalities if len(it.columns) == 2)]
+    equalities = find_equalities(
+        stats, np.array([column.name in members for column in stats.columns])
+    )
+    pairs: list[Rule] = [
+        *find_cuts(stats),
+        *(rule for rule in equalities if len(rule.columns) == 2),
+    ]
     for rule in (*sets, *pairs):
-        survey.explain(rule.columns)
+        stats.explain(rule.columns)
     for total, part in (pair for rule in equalities for pair in _totals(rule)):
-        survey.explain([total, part])
+        stats.explain([total, part])
     tied = {name for rule in (*equalities, *sets) for name in rule.columns}
-    keys = list(find_keys(survey, tied))
-    yield from (*keys, *equalities, *sets, *(it for it in pairs if it not in equalities))
+    keys = list(find_keys(stats, tied))
+    yield from (*keys, *equalities, *sets, *(side for side in pairs if side not in equalities))
     for series in (
-        find_along_time(survey, [it.keys for it in keys if it.further_keys]) if timed else ()
+        find_along_time(stats, [key.keys for key in keys if key.further_keys]) if timed else ()
     ):
-        survey.explain(series.columns)
+        stats.explain(series.columns)
         yield series
-    yield from find_orders(survey)
+    yield from find_orders(stats)
     for key in keys:
         for dependent in key.dependents:
-            survey.explain([key.key, dependent] if not key.further_keys else ())
-    yield from find_implied(survey)
+            stats.explain([key.key, dependent] if not key.further_keys else ())
+    yield from find_implied(stats)
     # A total can be whatever its parts add up to, also beyond the totals that happen to be known.
     totals = {total for rule in equalities for total, _ in _totals(rule)}
-    owners = {name: it.keys for it in keys[::-1] for name in it.dependents}
-    yield from (it for it in find_possible_values(survey, means, owners) if it.column not in totals)
+    owners = {name: key.keys for key in keys[::-1] for name in key.dependents}
+    yield from (
+        rule for rule in find_possible_values(stats, means, owners) if rule.column not in totals
+    )
 
 
 def _totals(rule: Equality) -> list[tuple[object, object]]:
@@ -119,7 +128,7 @@ def _moments(rows: Encoded) -> Floats | None:
     return rows.table.time
 
 
-def _surveys(rows: Encoded, with_ids: bool) -> Iterator[Survey]:
+def _blocks(rows: Encoded, with_ids: bool) -> Iterator[ColumnStatistics]:
     frame, schema, table = rows
     columns: list[Column] = []
     numbers: list[Floats] = []
@@ -137,9 +146,11 @@ def _surveys(rows: Encoded, with_ids: bool) -> Iterator[Survey]:
     moments = _moments(rows) if with_ids else table.time
     always = {
         *range(min(_FIRST, len(columns))),
-        *(places[it] for it in (time, group) if it is not None),
+        *(places[name] for name in (time, group) if name is not None),
     }
-    zones = {it.name: frame.cells(it.name).zone for it in columns if it.kind == "date"}
+    zones = {
+        column.name: frame.cells(column.name).zone for column in columns if column.kind == "date"
+    }
     earlier = frozenset[Hashable]()
     for start in range(0, max(len(columns) - _OVERLAP, 1), _BLOCK - _OVERLAP):
         block = sorted(always.union(range(start, min(start + _BLOCK, len(columns)))))
@@ -147,5 +158,5 @@ def _surveys(rows: Encoded, with_ids: bool) -> Iterator[Survey]:
         whole = table.values if as_it_is else np.column_stack([numbers[at] for at in block])
         some = [columns[at] for at in block]
         along = moments, table.group, schema.clock
-        yield Survey(some, whole, len(columns), time, group, *along, earlier, zones)
+        yield ColumnStatistics(some, whole, len(columns), time, group, *along, earlier, zones)
         earlier = frozenset(column.name for column in some)

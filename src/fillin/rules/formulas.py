@@ -1,30 +1,30 @@
 """Turn relations into formulas that a person could have used, and test them on all rows."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
 from fillin.core.arrays import Bools, Floats
 from fillin.rules.equalities import EXACT, Equality
-from fillin.rules.evidence import EXCEPTIONS, Survey, significant, surprise
+from fillin.rules.evidence import EXCEPTIONS, ColumnStatistics, binomial_evidence, significant
 from fillin.rules.expressions import Constant, Expression, Product, Reference, Sum
 from fillin.rules.relations import Relation, find_relations
 from fillin.rules.terms import COARSEST, Numbers
-
-_Parts = list[tuple[Expression, float]]
+from fillin.rules.writing import Parts, parts_of, product_of, sum_of
 
 # Collinear readings give hundreds of relations that are no formulas.
 _MOST_FAILURES = 20
 
 
-def find_equalities(survey: Survey, spared: Bools) -> list[Equality]:
+def find_equalities(stats: ColumnStatistics, spared: Bools) -> list[Equality]:
     """Find formulas on all columns but those `spared`, of which none follows from shorter ones."""
     # Beyond these sizes, squares leave the range of a float.
-    moderate = [1e-100 < max(map(abs, column.span)) < 1e100 for column in survey.columns]
-    columns = np.flatnonzero(survey.numeric & ~spared & moderate)
+    moderate = [1e-100 < max(map(abs, column.span)) < 1e100 for column in stats.columns]
+    columns = np.flatnonzero(stats.numeric & ~spared & moderate)
     if len(columns) < 2:
         return []
-    numbers, rules = Numbers(survey, columns), list[Equality]()
+    numbers, rules = Numbers(stats, columns), list[Equality]()
 
     def complexity(relation: Relation) -> tuple[bool, int, int, bool]:
         parts = parts_of(relation.terms[0])
@@ -45,17 +45,6 @@ def find_equalities(survey: Survey, spared: Bools) -> list[Equality]:
         if rule and not _follows(rule, rules, numbers):
             rules.append(rule)
     return rules
-
-
-def parts_of(term: Expression) -> dict[Expression, float]:
-    """Map the parts of a compound to their signs or powers. A column is its own only part."""
-    if isinstance(term, Sum):
-        return dict(zip(term.terms, term.signs, strict=True))
-    return (
-        dict(zip(term.factors, term.powers, strict=True))
-        if isinstance(term, Product)
-        else {term: 1.0}
-    )
 
 
 def _follows(rule: Equality, others: Sequence[Equality], numbers: Numbers) -> bool:
@@ -92,7 +81,7 @@ class _Candidate:
         first, *others = (np.sign(term.at(self.cells)) for term in self.terms)
         if isinstance(self.terms[0], Sum) and np.mean(first * np.prod(others, axis=0)) < 0:
             turned = [(part, -sign) for part, sign in parts_of(self.terms[0]).items()]
-            self.terms = [_sum_of(turned, 0), *self.terms[1:]]
+            self.terms = [sum_of(turned, 0), *self.terms[1:]]
 
     def with_rare_term(self) -> "_Candidate":
         """Add to a sum a part that is nearly always 0, and whose rows would pass for exceptions."""
@@ -136,7 +125,7 @@ class _Candidate:
                 if self._holds(rule, weights, places[result], constant):
                     parts = not self.logged and (weights == 1).all() and len(names) == len(weights)
                     if parts and not rule.derived:
-                        return Equality(_sum_of(self._in_order(weights), 0), Constant(constant))
+                        return Equality(sum_of(self._in_order(weights), 0), Constant(constant))
                     return rule
         return None
 
@@ -150,31 +139,23 @@ class _Candidate:
         coarsest = COARSEST / 20 if self.logged and count > 4 else COARSEST
         shuffled = np.random.default_rng(0).permuted(np.tile(terms[:, second], (4, 1)), axis=1)
         chance = np.mean(np.abs(shuffled - terms[:, second]) > 2 * usual + noise)
-        tie = (
-            np.median(self.noise[:, second]) * abs(self.weights[second]) / (2 * deviations[second])
-        )
+        noise_share = np.median(self.noise[:, second]) / self.values[:, second].std()
+        chance = min(chance, 1 - noise_share / 2)  # Any two rounded numbers may happen to be equal.
         wrong = np.count_nonzero(misses > 2 * self.noise @ np.abs(self.weights) + noise)
         # A compound of columns with few values can match anything in their few combinations.
-        trials = (
-            len(misses) if isinstance(self.terms[0], Reference) else len(np.unique(terms, axis=0))
-        )
-        evidence = surprise(
-            wrong * trials / len(misses), trials - count * self.fitted, min(chance, 1 - tie)
-        )
-        enough = self.numbers.survey.enough(
-            *((4**count, len(self.gaps)) if self.fitted else (10, 3))
-        )
-        return bool(usual < coarsest * deviations[second] and evidence > enough)
+        is_plain = isinstance(self.terms[0], Reference)
+        rows = len(terms if is_plain else np.unique(terms, axis=0))
+        evidence = binomial_evidence(wrong * rows / len(terms), rows - count * self.fitted, chance)
+        choices = (4**count, len(self.gaps)) if self.fitted else (10, 3)
+        threshold = self.numbers.stats.bonferroni(*choices)
+        return bool(usual < coarsest * deviations[second] and evidence > threshold)
 
     def _is_derived(self, name: Hashable) -> bool:
         """Tell whether a column is blank wherever one of the others is, as a computed one is."""
         lacking = np.any([gaps for other, gaps in self.gaps.items() if other != name], axis=0)
         together = all((gaps == lacking).all() for gaps in self.gaps.values())
-        return bool(
-            lacking.sum() >= 5
-            and not together
-            and self.gaps[name][lacking].mean() >= 1 - EXCEPTIONS
-        )
+        follows = lacking.sum() >= 5 and self.gaps[name][lacking].mean() >= 1 - EXCEPTIONS
+        return bool(follows and not together)
 
     def _rank(self, name: Hashable, place: int) -> tuple[bool, bool, int, int, int]:
         """Say how much a column looks like the result of the others.
@@ -197,68 +178,41 @@ class _Candidate:
     def _roundings(self, place: int) -> Iterator[tuple[Floats, float]]:
         """Yield weights, 1 at `place`, and constants that fit as well: the roundest first."""
         fitted = self.weights / self.weights[place]
-        if self.logged:
-            powers = np.rint(2 * fitted) / 2
-            choices = (
-                [powers]
-                if powers.all()
-                and np.abs(powers - fitted).max() < 0.1
-                and np.abs(powers).max() <= 4
-                else []
-            )
-        else:
-            # Any factor may convert one unit into another, but a longer formula has round ones.
-            factors = {significant(abs(weight), 3) for weight in fitted} - {1.0}
-            choices = [
-                [significant(weight**power, digits) ** power for weight in fitted]
-                for digits in range(1, 7 if len(factors) <= 1 else 3)
-                for power in (1, -1)[: 1 + (len(factors) <= 1 or digits == 1)]
-            ]
-        for weights in map(np.array, dict.fromkeys(map(tuple, choices))):
-            sums, noise = (
-                self.values @ weights,
-                EXACT * ((np.abs(self.values) + 1) @ np.abs(weights)).max(),
-            )
-            plain = self.logged or (np.abs(weights) == 1).all()
-            if (
-                plain
-                or _scatter(sums)
-                <= 1.3 * _scatter(self.values @ fitted)
-                + noise
-                + (self.noise @ np.abs(weights)).min() / 10
-            ):
-                middle = float(np.median(sums))
-                value = float(np.exp(middle)) if self.logged else middle
-                rounded = (significant(value, digits) for digits in (1, 2, 3, 4, 5, 6, 8, 12))
-                for constant in dict.fromkeys([float(self.logged), *rounded]):
-                    level = np.log(constant) if self.logged else constant
-                    if abs(level - middle) <= 2 * _scatter(sums) + noise:
-                        yield weights, constant
+        for weights in _round_powers(fitted) if self.logged else _round_weights(fitted):
+            sums, sizes = self.values @ weights, np.abs(weights)
+            noise = EXACT * ((np.abs(self.values) + 1) @ sizes).max()
+            allowed = 1.3 * _scatter(self.values @ fitted) + noise + (self.noise @ sizes).min() / 10
+            if not self.logged and (sizes != 1).any() and _scatter(sums) > allowed:
+                continue
+            middle = float(np.median(sums))
+            value = float(np.exp(middle)) if self.logged else middle
+            rounded = (significant(value, digits) for digits in (1, 2, 3, 4, 5, 6, 8, 12))
+            for constant in dict.fromkeys([float(self.logged), *rounded]):
+                level = np.log(constant) if self.logged else constant
+                if abs(level - middle) <= 2 * _scatter(sums) + noise:
+                    yield weights, constant
 
-    def _in_order(self, weights: Floats) -> _Parts:
-        pairs = zip(self.terms, weights.tolist(), strict=True)
-        return sorted(
-            pairs,
-            key=lambda pair: (
-                -len(pair[0].names) * (not self.logged),
-                isinstance(pair[0], Sum),
-                self.numbers.places[pair[0].names[0]],
-            ),
-        )
+    def _in_order(self, weights: Floats) -> Parts:
+        """Put products first and sums last, and otherwise keep the order of the columns."""
+
+        def position(part: tuple[Expression, float]) -> tuple[bool, bool, int]:
+            first = self.numbers.places[(term := part[0]).names[0]]
+            return not isinstance(term, Product), isinstance(term, Sum), first
+
+        return sorted(zip(self.terms, weights.tolist(), strict=True), key=position)
 
     def _solved(self, result: Hashable, place: int, weights: Floats, constant: float) -> Equality:
         """Solve for the term at `place`, and then for the `result` within it."""
-        own, (outer, inner) = self.terms[place], (_sum_of, _product_of)[:: -1 if self.logged else 1]
+        own = self.terms[place]
+        outer, inner = (product_of, sum_of) if self.logged else (sum_of, product_of)
         others = [(term, -weight) for term, weight in self._in_order(weights) if term is not own]
         right = outer(others, constant)
         left = self.numbers.references[self.numbers.places[result]]
         if own != left:
             parts = parts_of(own)
             by = parts.pop(left)
-            right = inner(
-                [(right, 1 / by), *((part, -power / by) for part, power in parts.items())],
-                float(not self.logged),
-            )
+            rest = [(part, -power / by) for part, power in parts.items()]
+            right = inner([(right, 1 / by), *rest], 0.0 if self.logged else 1.0)
         return Equality(left, right, self._is_derived(result))
 
     def _holds(self, rule: Equality, weights: Floats, place: int, constant: float) -> bool:
@@ -279,6 +233,24 @@ class _Candidate:
         return bool(np.mean(np.abs(rule.difference.at(self.cells)) <= tolerance) >= 1 - EXCEPTIONS)
 
 
+def _round_powers(fitted: Floats) -> list[Floats]:
+    """Return the halves and whole numbers that some powers are near to, if they all are."""
+    powers = np.rint(2 * fitted) / 2
+    is_near = np.abs(powers - fitted).max() < 0.1
+    return [powers] if is_near and powers.all() and np.abs(powers).max() <= 4 else []
+
+
+def _round_weights(fitted: Floats) -> list[Floats]:
+    """Round weights, or else their inverses, to ever more digits.
+
+    Any factor may convert one unit into another, but a formula with several has round ones.
+    """
+    is_single = len({significant(abs(weight), 3) for weight in fitted} - {1.0}) <= 1
+    ways = product(range(1, 7), (1, -1)) if is_single else [(1, 1), (1, -1), (2, 1)]
+    choices = (tuple(significant(w**sign, digits) ** sign for w in fitted) for digits, sign in ways)
+    return list(map(np.array, dict.fromkeys(choices)))
+
+
 def _refitted(values: Floats, weights: Floats) -> Floats:
     """Fit the weights again on all rows but those that are far off."""
     sums = values @ weights
@@ -296,35 +268,3 @@ def _scatter(sums: Floats) -> float:
     """Return the root mean square about the median, apart from the few that are furthest off."""
     misses = np.sort(np.abs(sums - np.median(sums)))
     return float(np.sqrt(np.square(misses[: int(0.95 * len(misses)) + 1]).mean()))
-
-
-def _sum_of(parts: _Parts, constant: float) -> Expression:
-    """Write terms with their weights, and a constant, as a person would."""
-    parts = sorted(parts, key=lambda part: part[1] < 0)
-    sizes = {abs(weight) for _, weight in parts}
-    if len(parts) > 1 and len(sizes) == 1 and sizes != {1}:
-        inner = _sum_of([(term, float(np.sign(weight))) for term, weight in parts], 0)
-        parts = [(inner, sizes.pop())]
-    terms = [_scaled(term, abs(weight)) for term, weight in parts]
-    signs = [1 if weight > 0 else -1 for _, weight in parts]
-    if constant:
-        place = len(terms) if signs[0] > 0 or constant < 0 else 0
-        terms.insert(place, Constant(abs(constant)))
-        signs.insert(place, 1 if constant > 0 else -1)
-    return terms[0] if signs == [1] else Sum(tuple(terms), tuple(signs))
-
-
-def _scaled(term: Expression, factor: float) -> Expression:
-    if factor == significant(factor, 6):
-        return _product_of([(term, 1.0)], factor)
-    return _product_of([(term, 1.0), (Constant(significant(1 / factor, 6)), -1.0)], 1.0)
-
-
-def _product_of(parts: _Parts, constant: float) -> Expression:
-    """Write factors with their powers, and a constant."""
-    flat: _Parts = [] if constant == 1 else [(Constant(constant), 1.0)]
-    for term, power in parts:
-        inner = parts_of(term) if isinstance(term, Product) else {term: 1.0}
-        flat += [(factor, power * own) for factor, own in inner.items()]
-    factors, powers = zip(*sorted(flat, key=lambda part: part[1] < 0), strict=True)
-    return factors[0] if powers == (1,) else Product(factors, powers)

@@ -13,7 +13,14 @@ import numpy as np
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.rules.blanks import BlankIsAnswer
 from fillin.rules.conditions import Condition, Test
-from fillin.rules.evidence import EXCEPTIONS, FEW_VALUES, Survey, contrast, roundest, surprise
+from fillin.rules.evidence import (
+    EXCEPTIONS,
+    FEW_VALUES,
+    ColumnStatistics,
+    binomial_evidence,
+    contrast_evidence,
+    roundest,
+)
 from fillin.rules.not_applicable import NotApplicable
 
 _MOST_GATES = 3
@@ -33,103 +40,102 @@ class _Gate(NamedTuple):
 
 
 def find_gates(
-    survey: Survey, ticks: Collection[Hashable]
+    stats: ColumnStatistics, ticks: Collection[Hashable]
 ) -> Iterator[NotApplicable | BlankIsAnswer]:
     """Find the conditions under which each column applies. In `ticks`, a blank is a value."""
-    blanks = len(survey.values) - survey.counts
-    modelled = np.array([column.modelled for column in survey.columns])
-    targets = np.flatnonzero(modelled & (blanks >= 3) & (survey.counts >= 3))
-    targets = (
-        targets[[survey.columns[at].name not in ticks for at in targets]]
-        if len(targets)
-        else targets
-    )
+    blanks = len(stats.values) - stats.counts
+    usable = [column.modelled and column.name not in ticks for column in stats.columns]
+    targets = np.flatnonzero((blanks >= 3) & (stats.counts >= 3) & usable)
     if not len(targets):
         return
-    hopeful = _candidates(survey, targets)
-    hopeful[:, [column.name in ticks for column in survey.columns]] = True
-    hopeful[np.arange(len(targets)), targets] = False
+    candidates = _candidates(stats, targets)
+    candidates[:, [column.name in ticks for column in stats.columns]] = True
+    candidates[np.arange(len(targets)), targets] = False
     found: list[tuple[int, int, Condition]] = []
-    left = hopeful.any(axis=1)
-    for target, candidates in zip(targets[left].tolist(), hopeful[left], strict=True):
-        rows = np.ones(len(survey.values), bool)
-        gates = sorted(np.flatnonzero(candidates).tolist(), key=lambda at: abs(at - target + 0.1))
+    left = candidates.any(axis=1)
+    for target, own in zip(targets[left].tolist(), candidates[left], strict=True):
+        rows = np.ones(len(stats.values), bool)
+        gates = sorted(np.flatnonzero(own).tolist(), key=lambda at: abs(at - target + 0.1))
         for _ in range(_MOST_GATES):
-            tested = {at: it for at in gates if (it := _gate(survey, rows, target, at, ticks))}
+            tested = {at: gate for at in gates if (gate := _gate(stats, rows, target, at, ticks))}
             if not tested:
                 break
             best = max(tested, key=lambda at: tested[at].evidence)
             if not tested[best].is_outage:
                 found.append((target, best, tested[best].condition))
             rows, gates = tested[best].passing, list(tested)
-    yield from _rules(survey, found)
+    yield from _rules(stats, found)
 
 
 def _rules(
-    survey: Survey, found: list[tuple[int, int, Condition]]
+    stats: ColumnStatistics, found: list[tuple[int, int, Condition]]
 ) -> Iterator[NotApplicable | BlankIsAnswer]:
     """Decide what a blank in each gate's own column means."""
     leaving = {target for target, _, _ in found}
-    for gate in dict.fromkeys(gate for _, gate, it in found if it.values and gate not in leaving):
+    for gate in dict.fromkeys(
+        gate for _, gate, test in found if test.values and gate not in leaving
+    ):
         # A column that is known only where the gate is blank shows that blank to be an answer.
-        asked, name = survey.known[:, gate], survey.columns[gate].name
-        for at in np.flatnonzero(~survey.known[asked].any(axis=0)).tolist():
-            counts = 0, asked.sum(), survey.counts[at], (~asked).sum()
-            if 2 * counts[2] > counts[3] and contrast(*counts) > survey.enough():
-                yield NotApplicable(survey.columns[at].name, Condition(name, "is blank"))
+        asked, name = stats.known[:, gate], stats.columns[gate].name
+        for at in np.flatnonzero(~stats.known[asked].any(axis=0)).tolist():
+            counts = 0, asked.sum(), stats.counts[at], (~asked).sum()
+            if 2 * counts[2] > counts[3] and contrast_evidence(*counts) > stats.bonferroni():
+                yield NotApplicable(stats.columns[at].name, Condition(name, "is blank"))
                 if gate not in leaving:
                     yield BlankIsAnswer(name, "none")
                 leaving.add(gate)
     for target, gate, condition in found:
-        rule = NotApplicable(survey.columns[target].name, condition)
-        unasked = survey.known[~survey.known[:, gate], target]
+        rule = NotApplicable(stats.columns[target].name, condition)
+        unasked = stats.known[~stats.known[:, gate], target]
         applies = gate in leaving and len(unasked) and unasked.mean() > 0.5
         yield replace(rule, unless=True) if applies and condition.values else rule
 
 
-def _candidates(survey: Survey, targets: Ints) -> Bools:
+def _candidates(stats: ColumnStatistics, targets: Ints) -> Bools:
     """Tell, for (targets, p), whether a target is blank at enough of a column's levels or ends."""
-    marks, column, _ = survey.levels
-    known, sizes = survey.known.astype(np.float32), marks.sum(axis=0)
-    closed = np.zeros((len(targets), len(survey.columns)))
+    marks, column, _ = stats.levels
+    known, sizes = stats.known.astype(np.float32), marks.sum(axis=0)
+    closed = np.zeros((len(targets), len(stats.columns)))
     np.add.at(closed.T, column, (sizes * ((known.T @ marks)[targets] <= EXCEPTIONS * sizes)).T)
-    numbers = np.flatnonzero(survey.numeric)
-    ranks = np.empty((len(survey.values), len(numbers)), np.float32)
-    np.put_along_axis(ranks, survey.order[numbers].T, np.arange(len(ranks))[:, None], axis=0)
-    ranks[~survey.known[:, numbers]] = np.nan
+    numbers = np.flatnonzero(stats.numeric)
+    ranks = np.empty((len(stats.values), len(numbers)), np.float32)
+    np.put_along_axis(ranks, stats.order[numbers].T, np.arange(len(ranks))[:, None], axis=0)
+    ranks[~stats.known[:, numbers]] = np.nan
     for own, target in zip(closed, targets, strict=True):
-        answered = ranks[survey.known[:, target]]
-        ends = np.fmin.reduce(answered), survey.counts[numbers] - 1 - np.fmax.reduce(answered)
+        answered = ranks[stats.known[:, target]]
+        ends = np.fmin.reduce(answered), stats.counts[numbers] - 1 - np.fmax.reduce(answered)
         own[numbers] = np.fmax(own[numbers], np.fmax(*ends))
-    answers, rows = (known.T @ known)[targets], survey.counts.clip(1)
-    evidence = _fit(answers, np.maximum(rows - closed, answers)) - _fit(answers, rows + 0 * answers)
-    return evidence > survey.enough() / 3
+    answers, rows = (known.T @ known)[targets], stats.counts.clip(1)
+    evidence = _log_likelihood(answers, np.maximum(rows - closed, answers)) - _log_likelihood(
+        answers, rows + 0 * answers
+    )
+    return evidence > stats.bonferroni() / 3
 
 
 def _gate(
-    survey: Survey, among: Bools, target: int, gate: int, ticks: Collection[Hashable]
+    stats: ColumnStatistics, among: Bools, target: int, gate: int, ticks: Collection[Hashable]
 ) -> _Gate | None:
     """Test one column as the gate of another, among some rows."""
-    column, values = survey.columns[gate], survey.values[:, gate]
+    column, values = stats.columns[gate], stats.values[:, gate]
     if column.name in ticks:
-        values = survey.known[:, gate] * 1.0
+        values = stats.known[:, gate] * 1.0
     rows = among & ~np.isnan(values)
     distinct, level, sizes = np.unique(values[rows], return_inverse=True, return_counts=True)
-    answers = np.bincount(level, survey.known[rows, target], len(distinct)).astype(np.int64)
+    answers = np.bincount(level, stats.known[rows, target], len(distinct)).astype(np.int64)
     if len(distinct) < 2 or not answers.any():
         return None
     options: list[tuple[Bools, Test, Floats]] = []
-    if not survey.numeric[gate] or len(distinct) <= FEW_VALUES:
+    if not stats.numeric[gate] or len(distinct) <= FEW_VALUES:
         closed = _closed_levels(sizes, answers)
-        inside = not survey.numeric[gate] or len(distinct) == 2 or np.diff(closed).sum() > 1
+        inside = not stats.numeric[gate] or len(distinct) == 2 or np.diff(closed).sum() > 1
         if (
             inside
             and _stands_out(sizes, answers, closed)
-            and not _is_cluster(survey, target, gate, closed)
+            and not _is_cluster(stats, target, gate, closed)
         ):
             few_open = 2 * closed.sum() >= len(closed)
             options.append((closed, "in" if few_open else "not in", distinct[closed != few_open]))
-    if survey.numeric[gate] and len(distinct) > 2:
+    if stats.numeric[gate] and len(distinct) > 2:
         is_number = column.kind == "number"
         for way in (1, -1):
             count = _closed_range(sizes[::way], answers[::way])
@@ -143,25 +149,25 @@ def _gate(
                     options.append((closed, ">=" if way > 0 else "<=", np.array([first])))
     best = None
     for closed, test, numbers in options:
-        counts = (it[part].sum() for part in (closed, ~closed) for it in (answers, sizes))
-        evidence = contrast(*counts) - (len(sizes) * np.log(2) if "in" in test else 2)
+        counts = (tally[part].sum() for part in (closed, ~closed) for tally in (answers, sizes))
+        evidence = contrast_evidence(*counts) - (len(sizes) * np.log(2) if "in" in test else 2)
         # In a short table, gaps at random can look like a gate, but they leave other blanks too.
         blanks = sizes - answers
         evidence -= _SHARP * (blanks[~closed].sum() > blanks.sum() / 10)
-        if evidence > max(survey.enough(), best.evidence if best else 0):
+        if evidence > max(stats.bonferroni(), best.evidence if best else 0):
             passing = rows.copy()
             passing[rows] = ~closed[level]
-            outage = column.name in (survey.time, survey.group) or (
-                "in" not in test and _is_outage(survey, rows & ~passing, target, gate)
+            outage = column.name in (stats.time, stats.group) or (
+                "in" not in test and _is_outage(stats, rows & ~passing, target, gate)
             )
             best = _Gate(
                 evidence,
-                survey.condition(gate, test, () if column.name in ticks else numbers),
+                stats.condition(gate, test, () if column.name in ticks else numbers),
                 passing,
                 outage,
             )
     if best and column.name in ticks:
-        ticked = survey.known[best.passing, gate].any()
+        ticked = stats.known[best.passing, gate].any()
         return best._replace(condition=Condition(column.name, "is known" if ticked else "is blank"))
     return best
 
@@ -187,21 +193,21 @@ def _stands_out(sizes: Ints, answers: Ints, closed: Bools) -> bool:
     nearest = shrunk.argmin()
     size = max(sizes[nearest], min(10, sizes[~closed].sum()))
     counts = answers[closed].sum(), sizes[closed].sum(), round(shrunk[nearest] * size), size
-    return bool(shrunk[nearest] >= rate / 2 and contrast(*counts) > _SHARP)
+    return bool(shrunk[nearest] >= rate / 2 and contrast_evidence(*counts) > _SHARP)
 
 
-def _is_cluster(survey: Survey, target: int, gate: int, closed: Bools) -> bool:
+def _is_cluster(stats: ColumnStatistics, target: int, gate: int, closed: Bools) -> bool:
     """Tell whether the levels are people or places, for some of whom a value was not taken."""
     many = len(closed) > FEW_VALUES and np.count_nonzero(~closed) > 3
-    return bool(many or _is_constant_within(survey, target, gate))
+    return bool(many or _is_constant_within(stats, target, gate))
 
 
-def _is_constant_within(survey: Survey, target: int, gate: int) -> bool:
+def _is_constant_within(stats: ColumnStatistics, target: int, gate: int) -> bool:
     """Tell whether several levels of the gate each have one value of the target, in many rows."""
-    pairs = survey.values[:, gate] + 1j * survey.values[:, target]
+    pairs = stats.values[:, gate] + 1j * stats.values[:, target]
     distinct = np.unique(pairs := pairs[~np.isnan(pairs)])
     levels = len(np.unique(distinct.real))
-    return bool(3 < levels == len(distinct) <= len(pairs) / 2 and survey.distinct[target] > 1)
+    return bool(3 < levels == len(distinct) <= len(pairs) / 2 and stats.distinct[target] > 1)
 
 
 def _closed_range(sizes: Ints, answers: Ints) -> int:
@@ -209,25 +215,27 @@ def _closed_range(sizes: Ints, answers: Ints) -> int:
     size, strays = np.cumsum(sizes)[:-1], np.cumsum(answers)[:-1]
     rest, others = sizes.sum() - size, answers.sum() - strays
     few = _are_strays(strays, size, others, rest)
-    fits = np.where((strays == 0) | few, _fit(strays, size) + _fit(others, rest), -np.inf)
+    fits = np.where(
+        (strays == 0) | few, _log_likelihood(strays, size) + _log_likelihood(others, rest), -np.inf
+    )
     fits += np.log(sizes[:-1])  # A pile, as at 0, is the likelier limit.
     if fits[last := int(fits.argmax())] == -np.inf:
         return 0
     sizes_out, answers_out, rate = sizes[last + 1 :], answers[last + 1 :], others[last] / rest[last]
     # On a slope, some stretch of rows from the edge has fewer answers than the rest.
-    slope = surprise(answers_out.cumsum(), sizes_out.cumsum(), rate).max() > 2 * _SHARP / 3
+    slope = binomial_evidence(answers_out.cumsum(), sizes_out.cumsum(), rate).max() > 2 * _SHARP / 3
     # Rows that share an extreme value may be one person's, unless it is where values pile up.
     apart = last >= 2 or len(sizes) <= FEW_VALUES or size[last] >= 3 * np.median(sizes)
     return last + 1 if apart and not slope else 0
 
 
-def _fit(hits: Any, size: Any) -> Floats:
+def _log_likelihood(hits: Any, size: Any) -> Floats:
     """Return the greatest log-likelihood of a binomial."""
     parts = np.array([hits, size - hits])
     return (parts * np.log((parts / size).clip(1e-300))).sum(axis=0)
 
 
-def _is_outage(survey: Survey, closed: Bools, target: int, gate: int) -> bool:
+def _is_outage(stats: ColumnStatistics, closed: Bools, target: int, gate: int) -> bool:
     """Tell whether the blanks in the `closed` rows are a few runs, which may fall there by chance.
 
     A run is one event: a gauge that began late, or a school where nothing was measured. Only a
@@ -235,10 +243,10 @@ def _is_outage(survey: Survey, closed: Bools, target: int, gate: int) -> bool:
     or a cluster, that gate has more rows at some values than at others.
     """
     order = np.arange(len(closed))
-    if survey.group is not None:
-        order = survey.values[:, survey.places[survey.group]].argsort(kind="stable")
-    runs = np.unique(survey.known[order, target].cumsum()[closed[order]])
-    sizes = survey.tallies[gate][1]
+    if stats.group is not None:
+        order = stats.values[:, stats.places[stats.group]].argsort(kind="stable")
+    runs = np.unique(stats.known[order, target].cumsum()[closed[order]])
+    sizes = stats.tallies[gate][1]
     even = sizes.var() < sizes.mean() / 2  # Chance would make the two equal.
-    has_units = even or survey.moments is not None or survey.group is not None
-    return (len(runs) < _FEWEST_RUNS and has_units) or _is_constant_within(survey, target, gate)
+    has_units = even or stats.moments is not None or stats.group is not None
+    return (len(runs) < _FEWEST_RUNS and has_units) or _is_constant_within(stats, target, gate)

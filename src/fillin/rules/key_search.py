@@ -7,7 +7,7 @@ import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.data.tables.grouping import candidate_groupings
-from fillin.rules.evidence import EXCEPTIONS, FEW_VALUES, Survey, surprise
+from fillin.rules.evidence import EXCEPTIONS, FEW_VALUES, ColumnStatistics, binomial_evidence
 from fillin.rules.keys import Determined, commonest, look_up
 
 _FIRST_LOOK = 64
@@ -15,75 +15,81 @@ _FIRST_LOOK = 64
 _MOST_PARTS = 6
 
 
-def find_keys(survey: Survey, tied: Collection[Hashable]) -> Iterator[Determined]:
+def find_keys(stats: ColumnStatistics, tied: Collection[Hashable]) -> Iterator[Determined]:
     """Find keys of one column or two. `tied` are the columns that formulas hold."""
-    varying = np.array([it.modelled for it in survey.columns]) & (survey.distinct > 1)
-    differing = np.array([1 - np.square(it / max(it.sum(), 1)).sum() for _, it in survey.tallies])
-    measured = survey.numeric & (survey.steps < 1)
+    varying = np.array([column.modelled for column in stats.columns]) & (stats.distinct > 1)
+    differing = np.array(
+        [1 - np.square(counts / max(counts.sum(), 1)).sum() for _, counts in stats.tallies]
+    )
+    measured = stats.numeric & (stats.steps < 1)
     # Finer keys come first, since their rows repeat whatever a coarser one seems to show.
     # Of two that are about as fine, a product is the key to its price.
-    alike = (1 - differing) * np.where(survey.numeric, 1.25, 1) * np.where(measured, 1.25, 1)
+    alike = (1 - differing) * np.where(stats.numeric, 1.25, 1) * np.where(measured, 1.25, 1)
     owners: dict[int, int] = {}
-    for key in np.lexsort((-survey.counts, alike.round(3))).tolist():
+    for key in np.lexsort((-stats.counts, alike.round(3))).tolist():
         # A formula's result repeats just where its sources do.
-        computed = measured[key] and survey.columns[key].name in tied
-        if computed or survey.distinct[key] < 2 or (rows := _rows_by_key(survey, key)) is None:
+        computed = measured[key] and stats.columns[key].name in tied
+        if computed or stats.distinct[key] < 2 or (rows := _rows_by_key(stats, key)) is None:
             continue
-        keys, dependents = survey.whole[:, key], []
-        for at in _hopeful(survey.whole, rows, keys, [key], varying, differing):
+        keys, dependents = stats.whole[:, key], []
+        for at in _candidates(stats.whole, rows, keys, [key], varying, differing):
             owner = owners.get(key)
             shared = owner is not None and owner in (at, owners.get(at))
-            own = _one_each(survey.whole, rows, owner, at) if shared and owner is not None else rows
-            if survey.is_explained(key, at):
+            own = _one_each(stats.whole, rows, owner, at) if shared and owner is not None else rows
+            if stats.is_explained(key, at):
                 continue
-            if _agrees(survey, keys[own], survey.whole[own, at], survey.numeric[key]):
+            if _agrees(stats, keys[own], stats.whole[own, at], stats.numeric[key]):
                 dependents.append(at)
         if dependents:
             owners = dict.fromkeys(dependents, key) | owners
-            yield Determined(survey.columns[key].name, _names(survey, dependents))
+            yield Determined(stats.columns[key].name, _names(stats, dependents))
     # What a label determines needs no longer key. What a measurement does may be its cause.
     varying[[at for at, owner in owners.items() if not measured[owner]]] = False
-    for parts, keys in _pairs(survey):
+    for parts, keys in _pairs(stats):
         rows = np.fmin(keys, np.inf).argsort()[: np.count_nonzero(keys == keys)]
-        hopeful = _hopeful(survey.whole, rows, keys, parts, varying, differing)
+        candidates = _candidates(stats.whole, rows, keys, parts, varying, differing)
         dependents = [
             at
-            for at in hopeful
-            if not any(survey.is_explained(it, at) for it in parts)
-            and _needs_both(survey, rows, keys, parts, at)
+            for at in candidates
+            if not any(stats.is_explained(part, at) for part in parts)
+            and _needs_both(stats, rows, keys, parts, at)
         ]
         if dependents:
             varying[dependents] = False
-            first, second = _names(survey, parts)
-            yield Determined(first, _names(survey, dependents), further_keys=(second,))
+            first, second = _names(stats, parts)
+            yield Determined(first, _names(stats, dependents), further_keys=(second,))
 
 
-def _names(survey: Survey, places: Sequence[int]) -> tuple[Hashable, ...]:
-    return tuple(survey.columns[at].name for at in places)
+def _names(stats: ColumnStatistics, places: Sequence[int]) -> tuple[Hashable, ...]:
+    return tuple(stats.columns[at].name for at in places)
 
 
-def _pairs(survey: Survey) -> Iterator[tuple[list[int], Floats]]:
+def _pairs(stats: ColumnStatistics) -> Iterator[tuple[list[int], Floats]]:
     """Yield the pairs of columns that may be a key together, and each row's key or NaN."""
     firsts = np.flatnonzero(
-        (survey.steps >= 1) & (survey.distinct > 1) & (2 * survey.distinct <= survey.counts)
+        (stats.steps >= 1) & (stats.distinct > 1) & (2 * stats.distinct <= stats.counts)
     )[:_MOST_PARTS]
     for names, codes, _ in candidate_groupings(
-        ((at, survey.whole[:, at]) for at in firsts.tolist()), 4 / 3, 2
+        ((at, stats.whole[:, at]) for at in firsts.tolist()), 4 / 3, 2
     ):
         if len(parts := cast(list[int], list(names))) == 2:
-            yield parts, np.where(np.isnan(survey.whole[:, parts]).any(axis=1), np.nan, codes)
+            yield parts, np.where(np.isnan(stats.whole[:, parts]).any(axis=1), np.nan, codes)
 
 
-def _needs_both(survey: Survey, rows: Ints, keys: Floats, parts: list[int], column: int) -> bool:
+def _needs_both(
+    stats: ColumnStatistics, rows: Ints, keys: Floats, parts: list[int], column: int
+) -> bool:
     """Tell whether a column agrees within pairs, far more than within either of their parts."""
-    values = survey.whole[rows := rows[~np.isnan(survey.whole[rows, column])], column]
+    values = stats.whole[rows := rows[~np.isnan(stats.whole[rows, column])], column]
     repeats = len(rows) - len(np.unique(keys[rows]))
-    if repeats < 4 or not _agrees(survey, keys[rows], values, survey.numeric[parts[1]]):
+    if repeats < 4 or not _agrees(stats, keys[rows], values, stats.numeric[parts[1]]):
         return False
     wrong = _wrong(keys[rows], values)
-    chance = min(_wrong(survey.whole[rows, at], values) for at in parts) / len(rows)
+    chance = min(_wrong(stats.whole[rows, at], values) for at in parts) / len(rows)
     allowed = chance * repeats / 20
-    return bool(wrong <= allowed and surprise(wrong, repeats, chance) > survey.enough(100))
+    return bool(
+        wrong <= allowed and binomial_evidence(wrong, repeats, chance) > stats.bonferroni(100)
+    )
 
 
 def _wrong(keys: Floats, values: Floats) -> int:
@@ -91,41 +97,41 @@ def _wrong(keys: Floats, values: Floats) -> int:
     return int(np.count_nonzero(np.abs(values - look_up(*commonest(keys, values), keys)) > 0))
 
 
-def _rows_by_key(survey: Survey, key: int) -> Ints | None:
+def _rows_by_key(stats: ColumnStatistics, key: int) -> Ints | None:
     """Sort the rows that have a key by it, unless it is a measurement that repeats by chance."""
-    sampled = survey.whole is not survey.values
-    distinct, counts = survey.tallies[key]
-    if sampled and survey.steps[key] >= 1 and len(distinct) > FEW_VALUES:
-        keys = survey.whole[:, key]
+    sampled = stats.whole is not stats.values
+    distinct, counts = stats.tallies[key]
+    if sampled and stats.steps[key] >= 1 and len(distinct) > FEW_VALUES:
+        keys = stats.whole[:, key]
         distinct, counts = np.unique(keys[~np.isnan(keys)], return_counts=True)
     repeats = counts.sum() - len(counts)
-    if survey.columns[key].kind == "number" and len(distinct) > FEW_VALUES:
-        numbered = survey.steps[key] == 1 and np.ptp(distinct) < 2 * len(distinct)
+    if stats.columns[key].kind == "number" and len(distinct) > FEW_VALUES:
+        numbered = stats.steps[key] == 1 and np.ptp(distinct) < 2 * len(distinct)
         if repeats - counts.max() < counts.sum() / 4 * (not numbered):
             return None
     if repeats < 4:
         return None
-    order = np.fmin(survey.whole[:, key], np.inf).argsort() if sampled else survey.order[key]
-    return order[: np.count_nonzero(~np.isnan(survey.whole[:, key]))]
+    order = np.fmin(stats.whole[:, key], np.inf).argsort() if sampled else stats.order[key]
+    return order[: np.count_nonzero(~np.isnan(stats.whole[:, key]))]
 
 
-def _hopeful(
+def _candidates(
     values: Floats, rows: Ints, keys: Floats, parts: list[int], varying: Bools, differing: Floats
 ) -> list[int]:
     """Compare a few pairs of rows with the same key, in all columns at once."""
     keys = keys[rows]
-    pairs, hopeful = np.flatnonzero(keys[1:] == keys[:-1]), np.flatnonzero(varying)
+    pairs, candidates = np.flatnonzero(keys[1:] == keys[:-1]), np.flatnonzero(varying)
     for part in parts:
-        hopeful = hopeful[hopeful != part]
+        candidates = candidates[candidates != part]
     for most in (_FIRST_LOOK, 16 * _FIRST_LOOK):
         some = pairs[:: 1 + len(pairs) // most, None]
-        apart = np.abs(values[rows[some], hopeful] - values[rows[some + 1], hopeful])
+        apart = np.abs(values[rows[some], candidates] - values[rows[some + 1], candidates])
         compared = np.count_nonzero(apart >= 0, axis=0)
-        allowed = 1 + compared * np.minimum(3 * EXCEPTIONS, differing[hopeful] / 4)
-        hopeful = hopeful[np.count_nonzero(apart > 0, axis=0) <= allowed]
-        if not len(hopeful):
+        allowed = 1 + compared * np.minimum(3 * EXCEPTIONS, differing[candidates] / 4)
+        candidates = candidates[np.count_nonzero(apart > 0, axis=0) <= allowed]
+        if not len(candidates):
             break
-    return hopeful.tolist()
+    return candidates.tolist()
 
 
 def _one_each(values: Floats, rows: Ints, owner: int, column: int) -> Ints:
@@ -134,19 +140,19 @@ def _one_each(values: Floats, rows: Ints, owner: int, column: int) -> Ints:
     return rows[np.sort(np.unique(values[rows, owner], return_index=True)[1])]
 
 
-def _agrees(survey: Survey, keys: Floats, values: Floats, ordered: bool) -> bool:
+def _agrees(stats: ColumnStatistics, keys: Floats, values: Floats, ordered: bool) -> bool:
     known = ~np.isnan(values)
     distinct, answers = commonest(keys, values)
     repeats = np.count_nonzero(known) - len(distinct)
-    enough = survey.enough(100)
+    threshold = stats.bonferroni(100)
     if not repeats:  # Recorded once for each key, as a birth date is at the first visit.
         sizes, share = np.unique(keys, return_counts=True)[1], known.mean() if len(known) else 0
         at_most_once = (1 - share) ** sizes + sizes * share * (1 - share) ** (sizes - 1.0)
-        return len(distinct) >= 0.9 * len(sizes) > 0 and -np.log(at_most_once).sum() > enough / 2
+        return len(distinct) >= 0.9 * len(sizes) > 0 and -np.log(at_most_once).sum() > threshold / 2
     differing = 1 - np.square(np.unique(values[known], return_counts=True)[1] / known.sum()).sum()
     if ordered:  # Near values of a measurement agree too, with no rule behind it.
         differing = min(differing, np.mean(np.diff(answers) != 0) if len(answers) > 1 else 0)
     wrong = np.count_nonzero(values[known] != look_up(distinct, answers, keys[known]))
     # Few keys with few values are a strong relation rather than a rule, if any row disagrees.
     allowed = repeats * min(EXCEPTIONS, differing / 20) * (len(distinct) > FEW_VALUES)
-    return bool(wrong <= allowed and surprise(wrong, repeats, differing) > enough)
+    return bool(wrong <= allowed and binomial_evidence(wrong, repeats, differing) > threshold)

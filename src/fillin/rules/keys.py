@@ -8,9 +8,9 @@ import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.rules.base import Rule
-from fillin.rules.draft import Draft
 from fillin.rules.evidence import FEW_VALUES
 from fillin.rules.spelling import names_text
+from fillin.rules.store import Store
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -43,70 +43,81 @@ class Determined(Rule):
     def followers(self) -> tuple[Hashable, ...]:
         return self.dependents
 
-    def learn(self, draft: Draft) -> Self:
-        keys = joined([draft[it].values for it in self.keys])
+    def learn(self, store: Store) -> Self:
+        keys = joined([store[key].values for key in self.keys])
         seen = np.unique(keys[~np.isnan(keys)])
-        answers = [look_up(*commonest(keys, draft[it].values), seen) for it in self.dependents]
+        answers = [
+            look_up(*commonest(keys, store[dependent].values), seen)
+            for dependent in self.dependents
+        ]
         return replace(self, seen=seen, answers=np.array(answers))
 
-    def broken(self, draft: Draft) -> Bools:
-        keys = joined([draft[it].values for it in self.keys])
+    def broken(self, store: Store) -> Bools:
+        keys = joined([store[key].values for key in self.keys])
         wrong = np.zeros(len(keys), bool)
-        for values in draft.values(self.dependents).values():
+        for values in store.values(self.dependents).values():
             wrong |= np.abs(values - look_up(*commonest(keys, values), keys)) > 0
         return wrong
 
-    def narrow(self, draft: Draft) -> None:
+    def narrow(self, store: Store) -> None:
         for name in self.dependents:
-            if (free := draft[name].low < draft[name].high).any():
+            if (free := store[name].low < store[name].high).any():
                 value = np.full(len(free), np.nan)
-                value[free] = self._answers(draft, name, self._fixed(draft)[free])
-                draft[name].restrict(value, value)
+                value[free] = self._answers(store, name, self._fixed(store)[free])
+                store[name].restrict(value, value)
 
-    def adjust(self, draft: Draft, name: Hashable) -> None:
-        cell = draft[name]
+    def adjust(self, store: Store, name: Hashable) -> None:
+        cell = store[name]
         if name in self.keys:
             is_measured = not cell.domain.categories and len(cell.domain.candidates) > FEW_VALUES
             if is_measured and not self.further_keys:
-                self._avoid_other_keys(draft)
+                self._avoid_other_keys(store)
             return
         # Rows whose key has no value at all must still agree.
-        keys = np.where(cell.low < cell.high, self._fixed(draft), np.nan)
+        keys = np.where(cell.low < cell.high, self._fixed(store), np.nan)
         guesses = cell.values.clip(cell.low, cell.high)
-        if draft.rng is not None:
+        if store.rng is not None:
             distinct, first = np.unique(keys, return_index=True)
             shared = look_up(distinct, guesses[first], keys)
         else:
             shared = look_up(*commonest(keys, guesses), keys)
         cell.restrict(shared, shared)
 
-    def allows(self, draft: Draft, name: Hashable, rows: Ints, values: Floats) -> Bools | bool:
+    def allows(self, store: Store, name: Hashable, rows: Ints, values: Floats) -> Bools | bool:
         allowed: Bools | bool = True
         for dependent in self.dependents if name in self.keys else ():
-            answers = self._answers(draft, dependent, self._tried(draft, name, rows, values))
-            allowed = allowed & ~(np.abs(answers - draft[dependent].fixed_in(rows)) > 0)
+            answers = self._answers(store, dependent, self._tried(store, name, rows, values))
+            allowed = allowed & ~(np.abs(answers - store[dependent].fixed_in(rows)) > 0)
         return allowed
 
-    def _fixed(self, draft: Draft) -> Floats:
-        return joined([draft[it].fixed for it in self.keys])
+    def _fixed(self, store: Store) -> Floats:
+        return joined([store[key].fixed for key in self.keys])
 
-    def _tried(self, draft: Draft, name: Hashable, rows: Ints, values: Floats) -> Floats:
+    def _tried(self, store: Store, name: Hashable, rows: Ints, values: Floats) -> Floats:
         """Return the keys that some rows would have, with other values in one of its columns."""
-        return joined([values if it == name else draft[it].fixed_in(rows) for it in self.keys])
+        return joined([values if key == name else store[key].fixed_in(rows) for key in self.keys])
 
-    def _avoid_other_keys(self, draft: Draft) -> None:
+    def _avoid_other_keys(self, store: Store) -> None:
         """A guess at a measurement may hit another row's value by chance. Step beside it."""
-        cell = draft[self.key]
+        cell = store[self.key]
         rows = np.flatnonzero(cell.low < cell.high)
         near = cell.domain.rounded(cell.values[rows, None] + cell.domain.step * np.r_[0, 1, -1, 2])
-        unseen = np.all([np.isnan(self._answers(draft, it, near)) for it in self.dependents], 0)
-        settled = np.all([draft[it].low[rows] == draft[it].high[rows] for it in self.dependents], 0)
-        usable = unseen | (settled[:, None] & self.allows(draft, self.key, rows, near))
+        unseen = np.all(
+            [np.isnan(self._answers(store, dependent, near)) for dependent in self.dependents], 0
+        )
+        settled = np.all(
+            [
+                store[dependent].low[rows] == store[dependent].high[rows]
+                for dependent in self.dependents
+            ],
+            0,
+        )
+        usable = unseen | (settled[:, None] & self.allows(store, self.key, rows, near))
         cell.values[rows] = near[np.arange(len(rows)), usable.argmax(axis=1)]
 
-    def _answers(self, draft: Draft, name: Hashable, keys: Floats) -> Floats:
+    def _answers(self, store: Store, name: Hashable, keys: Floats) -> Floats:
         """Return a dependent's value for some keys: as these rows have it, or as was learnt."""
-        own = look_up(*commonest(self._fixed(draft), draft[name].fixed), keys)
+        own = look_up(*commonest(self._fixed(store), store[name].fixed), keys)
         if self.seen is None or self.answers is None:
             return own
         learnt = look_up(self.seen, self.answers[self.dependents.index(name)], keys)

@@ -9,9 +9,9 @@ import numpy as np
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.rules.base import Rule
 from fillin.rules.conditions import Condition
-from fillin.rules.draft import Draft
-from fillin.rules.evidence import surprise
+from fillin.rules.evidence import binomial_evidence
 from fillin.rules.spelling import name_text
+from fillin.rules.store import Store
 
 _TELLING = 0.85
 
@@ -24,7 +24,7 @@ class NotApplicable(Rule):
         telling: the chance that a row fails the gate, if the column is blank and the gate unknown.
     """
 
-    mends_all = leaves_gaps = True
+    settles_all = leaves_gaps = True
 
     column: Any
     gate: Condition
@@ -47,39 +47,39 @@ class NotApplicable(Rule):
     def reason(self) -> str:
         return f"has a value only if {self.gate}" + (" or is blank" if self.unless else "")
 
-    def learn(self, draft: Draft) -> Self:
-        answered, asked = draft[self.column].known, draft[self.gate.column].known
-        failing = self.gate.opposite.holds(draft) & ~answered
+    def learn(self, store: Store) -> Self:
+        answered, asked = store[self.column].known, store[self.gate.column].known
+        failing = self.gate.opposite.holds(store) & ~answered
         # Where the gate is skipped together with the column, a blank says nothing about it.
         usual = (answered & asked).sum() / max(asked.sum(), 1)
-        skipped = surprise((answered & ~asked).sum(), (~asked).sum(), usual) > 3
+        skipped = binomial_evidence((answered & ~asked).sum(), (~asked).sum(), usual) > 3
         share = failing.sum() / max((asked & ~answered).sum(), 1)
         return replace(self, telling=0.0 if skipped or not self.gate.values else float(share))
 
-    def broken(self, draft: Draft) -> Bools:
-        return ~np.isnan(draft[self.column].values) & self.gate.opposite.holds(draft)
+    def broken(self, store: Store) -> Bools:
+        return ~np.isnan(store[self.column].values) & self.gate.opposite.holds(store)
 
-    def narrow(self, draft: Draft) -> None:
-        unasked = draft[self.gate.column].absent & bool(self.gate.values) & (not self.unless)
-        draft[self.column].leave(self.gate.opposite.certain(draft) | unasked)
-        self.gate.impose(draft, draft[self.column].known)
+    def narrow(self, store: Store) -> None:
+        unasked = store[self.gate.column].absent & bool(self.gate.values) & (not self.unless)
+        store[self.column].leave(self.gate.opposite.certain(store) | unasked)
+        self.gate.impose(store, store[self.column].known)
 
-    def adjust(self, draft: Draft, name: Hashable) -> None:
+    def adjust(self, store: Store, name: Hashable) -> None:
         """Take a blank as a sign that the row fails the gate, which the method cannot see."""
-        cell = draft[name]
+        cell = store[name]
         if name != self.gate.column or self.telling < _TELLING:
             return
-        failing = self.gate.opposite.holds(draft, cell.domain.candidates)
-        rows = cell.open & ~draft[self.column].known & self.gate.holds(draft)
-        if draft.rng is not None:
-            rows &= draft.rng.random(len(rows)) < self.telling
+        failing = self.gate.opposite.holds(store, cell.domain.candidates)
+        rows = cell.open & ~store[self.column].known & self.gate.holds(store)
+        if store.rng is not None:
+            rows &= store.rng.random(len(rows)) < self.telling
         if failing.any():
             cell.values[rows] = cell.domain.candidates[(cell.domain.shares * failing).argmax()]
 
-    def allows(self, draft: Draft, name: Hashable, rows: Ints, values: Floats) -> Bools | bool:
+    def allows(self, store: Store, name: Hashable, rows: Ints, values: Floats) -> Bools | bool:
         if name != self.gate.column:
             return True
-        return self.gate.allows(draft, draft[self.column].known, rows, values)
+        return self.gate.allows(store, store[self.column].known, rows, values)
 
     def __str__(self) -> str:
         clause = f"unless {self.gate.opposite}" if self.unless else f"if {self.gate}"

@@ -8,9 +8,9 @@ import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.rules.base import Rule
-from fillin.rules.draft import Draft
-from fillin.rules.evidence import EXCEPTIONS, Survey, surprise
+from fillin.rules.evidence import EXCEPTIONS, ColumnStatistics, binomial_evidence
 from fillin.rules.expressions import Expression, Reference, Sum
+from fillin.rules.store import Store
 
 _SHUFFLED_ROWS, _ROWS_FOR_SHAPE = 2000, 400
 _MANY = 7
@@ -32,55 +32,57 @@ class Order(Rule):
     def columns(self) -> tuple[Hashable, ...]:
         return self.margin.names
 
-    def broken(self, draft: Draft) -> Bools:
-        values = draft.values(self.columns)
+    def broken(self, store: Store) -> Bools:
+        values = store.values(self.columns)
         margin, noise = self.margin.at(values), 1e-14 * np.abs(self.left.at(values))
         return margin < -noise if "=" in self.sign else margin <= noise
 
-    def narrow(self, draft: Draft) -> None:
+    def narrow(self, store: Store) -> None:
         least = 0.0
         if "=" not in self.sign:
-            centre = {name: np.float64(draft[name].domain.mean) for name in self.columns}
-            nudges = [draft[it].domain.nudge * abs(by) for it, by in self.margin.slopes(centre)]
+            centre = {name: np.float64(store[name].domain.mean) for name in self.columns}
+            nudges = [
+                store[column].domain.nudge * abs(by) for column, by in self.margin.slopes(centre)
+            ]
             least = min((nudge for nudge in nudges if nudge > 0), default=0.0)
-        self.margin.confine(draft, least, np.inf)
+        self.margin.confine(store, least, np.inf)
 
-    def reconcile(self, draft: Draft) -> None:
+    def reconcile(self, store: Store) -> None:
         if len(self.columns) > 1:
-            draft.rein_in(self.columns, self.broken(draft))
+            store.clip_draws(self.columns, self.broken(store))
             if isinstance(self.left, Reference) and isinstance(self.right, Reference):
-                draft.meet(*self.columns[:: 1 if ">" in self.sign else -1])
+                store.meet(*self.columns[:: 1 if ">" in self.sign else -1])
 
-    def adjust(self, draft: Draft, name: Hashable) -> None:
+    def adjust(self, store: Store, name: Hashable) -> None:
         # A draw is reflected in its limit, since draws that are cut off would pile up there.
-        if draft.rng is not None and len(self.columns) > 1:
-            draft[name].reflect(draft[name].low, draft[name].high)
+        if store.rng is not None and len(self.columns) > 1:
+            store[name].reflect(store[name].low, store[name].high)
 
     def __str__(self) -> str:
         return f"{self.left} {self.sign} {self.right}"
 
 
-def find_orders(survey: Survey) -> Iterator[Order]:
+def find_orders(stats: ColumnStatistics) -> Iterator[Order]:
     """Find the pairs that keep their order, although their values would often cross by chance.
 
     Numbers must also come close. A boy's centimetres exceed his kilograms, but do not limit them.
     """
-    numeric = np.flatnonzero(survey.numeric & (survey.distinct > 2))
-    kinds = np.array([survey.columns[at].kind for at in numeric])
-    low, high = np.array([survey.tallies[at][0][[0, -1]] for at in numeric]).reshape(-1, 2).T
+    numeric = np.flatnonzero(stats.numeric & (stats.distinct > 2))
+    kinds = np.array([stats.columns[at].kind for at in numeric])
+    low, high = np.array([stats.tallies[at][0][[0, -1]] for at in numeric]).reshape(-1, 2).T
     can_cross = (kinds[:, None] == kinds) & (low[:, None] < high) & ~np.eye(len(low), dtype=bool)
-    rows = np.random.default_rng(0).permutation(len(survey.values))
-    values = np.ascontiguousarray(survey.values[rows][:, numeric].T)
+    rows = np.random.default_rng(0).permutation(len(stats.values))
+    values = np.ascontiguousarray(stats.values[rows][:, numeric].T)
     upper, lower = _survivors(values, *np.nonzero(can_cross))
-    steps = survey.steps[numeric]
+    steps = stats.steps[numeric]
     found, close = np.zeros((2, *can_cross.shape), bool)
     for part in np.array_split(np.arange(len(upper)), 1 + len(upper) * len(rows) // 200_000):
         pairs = upper[part], lower[part]
         # A few dates in the wrong order are typing errors. A few numbers may be a tail.
         allowed = np.where(kinds[pairs[0]] == "number", 0, EXCEPTIONS / 2)
-        found[pairs] = _hold(values[pairs[0]], values[pairs[1]], allowed, survey.enough())
+        found[pairs] = _hold(values[pairs[0]], values[pairs[1]], allowed, stats.bonferroni())
         pairs = pairs[0][found[pairs]], pairs[1][found[pairs]]
-        above, below = (values[it, :_ROWS_FOR_SHAPE] for it in pairs)
+        above, below = (values[side, :_ROWS_FOR_SHAPE] for side in pairs)
         close[pairs] = _come_close(above, below, steps[pairs[0]])
     close |= found & (kinds != "number")
     found &= ~found.T
@@ -91,8 +93,8 @@ def find_orders(survey: Survey) -> Iterator[Order]:
     # Of a >= b, b >= c and a >= c, the last says nothing new.
     new = limits @ limits == 0
     for first, second in np.argwhere(new & (limits > 0)):
-        if not survey.is_explained(numeric[first], numeric[second]):
-            left, right = survey.reference(numeric[first]), survey.reference(numeric[second])
+        if not stats.is_explained(numeric[first], numeric[second]):
+            left, right = stats.reference(numeric[first]), stats.reference(numeric[second])
             yield Order(left, ">=" if (values[first] == values[second]).any() else ">", right)
 
 
@@ -105,7 +107,7 @@ def _survivors(values: Floats, upper: Ints, lower: Ints) -> tuple[Ints, Ints]:
     return upper, lower
 
 
-def _hold(above: Floats, below: Floats, allowed: Floats, enough: float) -> Bools:
+def _hold(above: Floats, below: Floats, allowed: Floats, threshold: float) -> Bools:
     """Tell which pairs of columns cross in no more than the `allowed` share of their rows."""
     crossings = np.count_nonzero(above < below, axis=1)
     rows = crossings + np.count_nonzero(above >= below, axis=1)
@@ -114,8 +116,8 @@ def _hold(above: Floats, below: Floats, allowed: Floats, enough: float) -> Bools
         one, other = above[:, shift:_SHUFFLED_ROWS], below[:, :_SHUFFLED_ROWS][:, :-shift]
         crossed = crossed + np.count_nonzero(one < other, axis=1)
         kept = kept + np.count_nonzero(one >= other, axis=1)
-    evidence = surprise(crossings, rows, crossed / np.maximum(crossed + kept, 1))
-    return (evidence > enough) & (crossings <= allowed * rows)
+    evidence = binomial_evidence(crossings, rows, crossed / np.maximum(crossed + kept, 1))
+    return (evidence > threshold) & (crossings <= allowed * rows)
 
 
 def _come_close(above: Floats, below: Floats, steps: Floats) -> Bools:

@@ -77,7 +77,7 @@ def _phrase(syntax: Syntax, text: str) -> Rule | None:
             return BlankIsAnswer(syntax.column(found[1]).name, meaning)
     if found := re.fullmatch(r"(.+?) determines? (.+)", text):
         keys, others = (
-            tuple(dict.fromkeys(syntax.column(it).name for it in side.split(",")))
+            tuple(dict.fromkeys(syntax.column(word).name for word in side.split(",")))
             for side in found.groups()
         )
         if set(keys) & set(others):
@@ -100,13 +100,13 @@ def _series(syntax: Syntax, found: re.Match[str]) -> tuple[Any, Any, Any, tuple[
     time = syntax.numbers(along).name if along else schema.time
     if time is None and schema.time_level is None:
         raise FillinError('Say what puts the rows in order, by adding "along COLUMN".')
-    groups = [syntax.column(it).name for it in within.split(",")] if within else [schema.group]
+    groups = [syntax.column(word).name for word in within.split(",")] if within else [schema.group]
     return syntax.numbers(found[1]).name, time, groups[0], tuple(groups[1:])
 
 
 def _conditional(syntax: Syntax, subject: str, unless: bool, clause: str) -> Iterator[Rule]:
     tree = syntax.tree(clause)
-    conditions = [syntax.condition(it) for it in _comparisons(tree, bare=True)]
+    conditions = [syntax.condition(part) for part in _comparisons(tree, bare=True)]
     is_column = re.fullmatch(r"[^\s<>=]+", subject)
     if len(conditions) > 1 and (unless or not is_column):
         raise FillinError("It can have only one condition.")
@@ -114,7 +114,7 @@ def _conditional(syntax: Syntax, subject: str, unless: bool, clause: str) -> Ite
         when = condition.opposite if unless else condition
         if not is_column:
             yield from (
-                Implied(syntax.condition(it), when) for it in _comparisons(syntax.tree(subject))
+                Implied(syntax.condition(part), when) for part in _comparisons(syntax.tree(subject))
             )
         elif (name := syntax.column(subject).name) == when.column:
             raise FillinError("Whether a column applies must depend on another column.")
@@ -170,7 +170,9 @@ def _possible_values(syntax: Syntax, parts: list[ast.Compare]) -> PossibleValues
 
 def _relation(syntax: Syntax, part: ast.Compare) -> Rule:
     left, test, right = part.left, TESTS.get(type(part.ops[0])), part.comparators[0]
-    if not any(map(syntax.is_column, (it for it in ast.walk(part) if isinstance(it, ast.Name)))):
+    if not any(
+        map(syntax.is_column, (node for node in ast.walk(part) if isinstance(node, ast.Name)))
+    ):
         raise FillinError("It names no column. A name such as `2020` goes in backticks.")
     if isinstance(right, ast.Call) and getattr(right.func, "id", "") == "cut" and test == "in":
         return _cut(syntax, left, right)
@@ -207,7 +209,7 @@ def _dummies(syntax: Syntax, node: ast.expr) -> tuple[Any, ...]:
     if not terms or not all(map(syntax.is_column, [node, *terms])):
         return ()
     columns = [syntax.column(getattr(term, "id", "")) for term in (node, *terms)]
-    binary = all(it.span == (0, 1) and it.categories in ((), (0, 1)) for it in columns)
+    binary = all(column.span == (0, 1) and column.categories in ((), (0, 1)) for column in columns)
     return tuple(column.name for column in columns) if binary else ()
 
 

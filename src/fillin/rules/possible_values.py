@@ -8,10 +8,10 @@ import numpy as np
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.data.tables.support import Support, find_support
 from fillin.rules.base import Rule
-from fillin.rules.draft import Draft
-from fillin.rules.evidence import Survey
+from fillin.rules.evidence import ColumnStatistics
 from fillin.rules.keys import commonest, joined
 from fillin.rules.spelling import name_text, value_text, values_text
+from fillin.rules.store import Store
 
 _FEW_STATES = 3
 
@@ -35,29 +35,31 @@ class PossibleValues(Rule):
         """Whether it says no more than that the values are whole numbers."""
         return self.support.step == 1 and not len(self.support.atoms)
 
-    def broken(self, draft: Draft) -> Bools:
-        values = draft[self.column].values
+    def broken(self, store: Store) -> Bools:
+        values = store[self.column].values
         return ~np.isnan(values) & ~self._holds(values)
 
-    def narrow(self, draft: Draft) -> None:
-        draft[self.column].restrict(*self.support.limits)
+    def narrow(self, store: Store) -> None:
+        store[self.column].restrict(*self.support.limits)
 
-    def adjust(self, draft: Draft, name: Hashable) -> None:
-        variable = draft[self.column]
+    def adjust(self, store: Store, name: Hashable) -> None:
+        variable = store[self.column]
         rows = variable.open & ~np.isnan(variable.values)
-        if draft.rng is not None:
-            variable.values[rows] = self.support.draw(variable.values[rows], draft.rng)
+        if store.rng is not None:
+            variable.values[rows] = self.support.draw(variable.values[rows], store.rng)
         else:
             variable.values[rows] = self.support.nearest(variable.values[rows])
 
-    def allows(self, draft: Draft, name: Hashable, rows: Ints, values: Floats) -> Bools | bool:
+    def allows(self, store: Store, name: Hashable, rows: Ints, values: Floats) -> Bools | bool:
         return self._holds(values)
 
     def __str__(self) -> str:
         name, support = name_text(self.column), self.support
         if support.is_list:
             return f"{name} in {values_text(support.atoms.tolist())}"
-        low, high = (value_text(float(it)) if np.isfinite(it) else "" for it in support.limits)
+        low, high = (
+            value_text(float(limit)) if np.isfinite(limit) else "" for limit in support.limits
+        )
         parts = [f"{name} % {value_text(support.step)} == 0"] if support.step else []
         if low and high:
             parts.append(f"{low} <= {name} <= {high}")
@@ -70,23 +72,23 @@ class PossibleValues(Rule):
 
 
 def find_possible_values(
-    survey: Survey, means: bool, keys: Mapping[Hashable, Sequence[Hashable]]
+    stats: ColumnStatistics, means: bool, keys: Mapping[Hashable, Sequence[Hashable]]
 ) -> Iterator[PossibleValues]:
     """Find a rule for each column of numbers that is not smooth. Means keep only to its limits.
 
     A column that has one of the `keys` counts once for each key, or any age would seem a code.
     """
-    for column, values in zip(survey.columns, survey.whole.T, strict=True):
-        if column.kind != "number" or column.name in survey.earlier:
+    for column, values in zip(stats.columns, stats.whole.T, strict=True):
+        if column.kind != "number" or column.name in stats.earlier:
             continue
         if column.name in keys:
-            key = joined([survey.whole[:, survey.places[name]] for name in keys[column.name]])
+            key = joined([stats.whole[:, stats.places[name]] for name in keys[column.name]])
             values = commonest(key, values)[1]
         support = find_support(values[~np.isnan(values)])
         if support is None:
             continue
         step = 0.0 if means else support.step
-        if support.is_list and _moves_on(survey, survey.whole[:, survey.places[column.name]]):
+        if support.is_list and _moves_on(stats, stats.whole[:, stats.places[column.name]]):
             if step:
                 yield PossibleValues(column.name, Support.between(step=step))
         elif support.is_list and not means:
@@ -96,14 +98,14 @@ def find_possible_values(
             yield PossibleValues(column.name, Support.between(*support.limits, step))
 
 
-def _moves_on(survey: Survey, values: Floats) -> bool:
+def _moves_on(stats: ColumnStatistics, values: Floats) -> bool:
     """Tell whether a series keeps each value for a while and seldom returns, as a price does.
 
     Its values then recur, but the next may well be new.
     """
-    if survey.moments is None:
+    if stats.moments is None:
         return False
-    series = () if survey.series is None else (survey.series,)
-    known = (ordered := values[np.lexsort((survey.moments, *series))])[~np.isnan(ordered)]
+    series = () if stats.series is None else (stats.series,)
+    known = (ordered := values[np.lexsort((stats.moments, *series))])[~np.isnan(ordered)]
     runs, distinct = 1 + np.count_nonzero(np.diff(known)), len(np.unique(known))
     return bool(distinct > _FEW_STATES and runs < 2 * distinct)

@@ -8,7 +8,7 @@ up to rounding gives a relation, which backward elimination makes sparse.
 
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cache
-from itertools import combinations, islice, permutations
+from itertools import combinations, islice, permutations, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,8 @@ _WIDEST, _WIDEST_WITH_COMPOUNDS = 64, 20
 _SPARE_ROWS, _MOST_ROWS, _MOST_FITS = 6, 250, 8
 # In standard deviations, the least error that a regression can resolve.
 _RESOLUTION = 1e-5
+# What parts may add up to, and what a rate may be taken from.
+_WHOLES = (1.0, 100.0)
 
 
 class Relation(NamedTuple):
@@ -54,12 +56,8 @@ def find_relations(numbers: Numbers) -> list[Relation]:
         windows.append(search.window(full[start : start + _WIDEST_WITH_COMPOUNDS]))
         is_last = windows[-1][-1] == full[-1]
         start = len(full) if is_last else start + max(1, len(windows[-1]) * 3 // 5)
-    batches = [
-        batch
-        for logged in (False, True)
-        for own in windows
-        for batch in search.batches(own, logged)
-    ]
+    pairs = product((False, True), windows)
+    batches = [batch for logged, window in pairs for batch in search.batches(window, logged)]
     for batch in batches:
         search.explain_columns(batch)
     for logged in (False, True) if not any(len(own) == width for own in windows) else ():
@@ -78,7 +76,7 @@ def _runs(numbers: Numbers) -> Iterator[Relation]:
     Their weights are not fitted, so a scale's total needs fewer complete rows than it has items.
     """
     cells, references = numbers.table[: _MOST_ROWS * 2], numbers.references
-    wholes = np.column_stack([cells, np.ones(len(cells)), np.full(len(cells), 100)])
+    wholes = np.column_stack([cells, np.tile(_WHOLES, (len(cells), 1))])
     halves = np.array([step / 2 * (step < 1) for step in [*numbers.steps.values(), 1, 1]])
     for start in range(len(references) - 2):
         sums = cells[:, start : start + _WIDEST].cumsum(axis=1)
@@ -86,22 +84,16 @@ def _runs(numbers: Numbers) -> Iterator[Relation]:
         # Zeros would match those of any sparse column.
         sums, lengths = np.where(sums[rows] == 0, np.nan, sums[rows]), np.arange(sums.shape[1]) + 1
         for divisors in (np.ones(len(lengths)), lengths):
-            runs, slack = (
-                sums / divisors,
-                (halves[start] * lengths / divisors)[:, None] + halves + 1e-9,
-            )
-            last, whole = np.nonzero(
-                ~(np.abs(runs[0, :, None] - wholes[rows[0]]) > slack)
-                & (sums[0] == sums[0])[:, None]
-            )
+            runs = sums / divisors
+            slack = (halves[start] * lengths / divisors)[:, None] + halves + 1e-9
+            apart = np.abs(runs[0, :, None] - wholes[rows[0]]) > slack
+            last, whole = np.nonzero(~apart & ~np.isnan(runs[0, :, None]))
             misses = np.abs(runs[:, last] - wholes[rows][:, whole]) - slack[last, whole]
             agree = (misses <= 0).sum(axis=0) >= 3 + 4 * (misses > 0).sum(axis=0)
             agree &= (last > 1) & ((whole < start) | (whole > start + last))
             for end, at in zip(last[agree], whole[agree], strict=True):
-                terms: list[Expression] = [
-                    *references[start : start + end + 1],
-                    *references[at : at + 1],
-                ]
+                parts = references[start : start + end + 1]
+                terms: list[Expression] = [*parts, *references[at : at + 1]]
                 weights = np.append(np.ones(end + 1), -divisors[end])[: len(terms)]
                 yield Relation(terms, weights, False, exact=not halves[start], fitted=False)
 
@@ -162,10 +154,8 @@ class _Search:
         lacking = np.isnan(values[known]).mean(axis=0)
         # A 0 has no logarithm. Its row is left out, or else its column is only part of compounds.
         for usable in {tuple(lacking < share): None for share in (0.1, 0.5)}:
-            complete = known & ~np.isnan(values[:, usable]).any(axis=1)
-            yield from self._batches(
-                window, np.compress(usable, window), np.flatnonzero(complete), logged
-            )
+            rows = np.flatnonzero(known & ~np.isnan(values[:, usable]).any(axis=1))
+            yield from self._batches(window, np.compress(usable, window), rows, logged)
 
     def _batches(
         self, window: list[int], columns: Ints, rows: Ints, logged: bool
@@ -180,9 +170,8 @@ class _Search:
             order = deviations.argsort()
             order = order[deviations[order] > 1e-12 * np.abs(values[0, order])]
             if len(order) > 1:
-                basis, triangle = np.linalg.qr(
-                    np.column_stack([np.ones(len(some)), standardised(values[:, order])])
-                )
+                design = np.column_stack([np.ones(len(some)), standardised(values[:, order])])
+                basis, triangle = np.linalg.qr(design)
                 yield _Batch(window, columns[order], some, logged, basis, triangle.diagonal())
 
     def explain_columns(self, batch: _Batch) -> None:
@@ -208,8 +197,7 @@ class _Search:
         """Regress each compound on the columns. Try those that their parts explain far worse."""
         cells = self.numbers.table[batch.rows][:, batch.window]
         parts, powers = _compounds(len(batch.window), batch.logged)
-        # The last two columns are the wholes that a rate may be taken from.
-        cells = np.column_stack([cells, np.ones(len(cells)), np.full(len(cells), 100)]).T
+        cells = np.column_stack([cells, np.tile(_WHOLES, (len(cells), 1))]).T
         if batch.logged:
             values = np.log(np.abs(np.einsum("kpn,kp->kn", cells[parts], powers)))
         else:
@@ -219,31 +207,23 @@ class _Search:
         residuals = values - batch.basis @ (batch.basis.T @ values)
         errors, worst = _errors(residuals, np.square(batch.basis).sum(axis=1, keepdims=True))
         near = np.flatnonzero(errors < COARSEST)
-        own = np.log(np.abs(cells) + (cells == 0)) if batch.logged else cells
-        basis = np.linalg.qr(np.dstack([np.ones((len(near), len(values))), own[parts[near]].mT]))[0]
+        plain = np.log(np.abs(cells) + (cells == 0)) if batch.logged else cells
+        design = np.dstack([np.ones((len(near), len(values))), plain[parts[near]].mT])
+        basis = np.linalg.qr(design)[0]
         targets = values.T[near, :, None]
         alone = (targets - basis @ (basis.mT @ targets))[..., 0]
         alone = _errors(alone.T, np.square(basis).sum(axis=2).T)[0]
         gains = (errors[near] + _RESOLUTION) / alone
         terms = [self.numbers.references[column] for column in batch.columns[::-1]]
-        leaves = [
-            *(self.numbers.references[at] for at in batch.window),
-            Constant(1.0),
-            Constant(100.0),
-        ]
+        leaves = [*(self.numbers.references[at] for at in batch.window), *map(Constant, _WHOLES)]
+        # What is a relation on the other scale would only be found again.
+        tied = [terms for logged, terms in self.found if logged != batch.logged]
         tries = 0
         for at in near[gains.argsort()][: np.count_nonzero(gains < COARSEST)]:
-            used = powers[at] != 0
-            factors, own_powers = tuple(leaves[part] for part in parts[at, used]), powers[at, used]
-            compound = (
-                Sum(factors, tuple(map(int, own_powers)))
-                if batch.logged
-                else Product(factors, tuple(own_powers.tolist()))
-            )
-            if not any(
-                len(terms) <= len(factors) + 1 and own != batch.logged and terms.issuperset(factors)
-                for own, terms in self.found
-            ):
+            own = tuple(leaves[part] for part in parts[at, powers[at] != 0])
+            by = tuple(powers[at, powers[at] != 0].tolist())
+            compound = Sum(own, tuple(map(int, by))) if batch.logged else Product(own, by)
+            if not any(len(terms) <= len(own) + 1 and terms.issuperset(own) for terms in tied):
                 self._fit([compound, *terms], np.delete(batch.rows, worst[at]), batch.logged)
                 if (tries := tries + 1) == _MOST_FITS:
                     return
@@ -257,9 +237,8 @@ class _Search:
         weights = np.append(1, -np.linalg.solve(gram[1:, 1:], gram[1:, 0]))
         error = np.linalg.norm(values @ weights) / np.sqrt(max(len(rows) - len(terms), 1))
         noise = np.nan_to_num(np.sqrt(np.square(noise).mean(axis=0)) / deviations, posinf=0)
-        if not (
-            deviations[0] and error <= min(np.linalg.norm(weights * noise) + _RESOLUTION, COARSEST)
-        ):
+        allowed = min(np.linalg.norm(weights * noise) + _RESOLUTION, COARSEST)
+        if not (deviations[0] and error <= allowed):
             return None
         kept = np.arange(1, len(terms))
         while len(kept):
@@ -268,9 +247,8 @@ class _Search:
             losses = slopes**2 / np.abs(inverse.diagonal())
             if losses.min() > (5 * max(error, _RESOLUTION)) ** 2:
                 weights = np.append(1, -slopes) / deviations[[0, *kept]]
-                relation = Relation(
-                    [terms[at] for at in (0, *kept)], weights, logged, error < _RESOLUTION
-                )
+                terms = [terms[at] for at in (0, *kept)]
+                relation = Relation(terms, weights, logged, exact=error < _RESOLUTION)
                 self.found.setdefault((logged, frozenset(relation.terms)), relation)
                 return relation
             kept = np.delete(kept, losses.argmin())

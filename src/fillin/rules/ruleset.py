@@ -1,4 +1,4 @@
-"""A table's rules together: what they fix before a method runs, and how they mend its fills."""
+"""A table's rules together: what they fix before a method runs, and how they correct its fills."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
@@ -15,12 +15,12 @@ from fillin.data.tables.columns import Column
 from fillin.data.tables.schema import Encoded
 from fillin.rules.base import Rule
 from fillin.rules.domain import Domain
-from fillin.rules.draft import Draft, Variable
 from fillin.rules.equalities import Equality
 from fillin.rules.expressions import Constant, Reference
-from fillin.rules.mending import Mender, linked
 from fillin.rules.one_hot import OneHot
 from fillin.rules.possible_values import PossibleValues
+from fillin.rules.propagation import Propagator, linked
+from fillin.rules.store import Store, Variable
 
 
 class Derived(NamedTuple):
@@ -56,9 +56,9 @@ class RuleSet:
         rules, columns = tuple(rules), {column.name: column for column in rows.schema.columns}
         names = dict.fromkeys(name for rule in rules for name in rule.columns)
         domains = tuple(domain_of(columns[name], rows) for name in names)
-        draft = cls(rules, domains).draft(rows)
+        store = cls(rules, domains).store(rows)
         with np.errstate(all="ignore"):
-            return cls(tuple(rule.learn(draft) for rule in rules), domains)
+            return cls(tuple(rule.learn(store) for rule in rules), domains)
 
     def __iter__(self) -> Iterator[Rule]:
         """Yield the rules in force."""
@@ -89,21 +89,27 @@ class RuleSet:
     @property
     def summed_scales(self) -> list[Hashable]:
         """The scales that are parts of a sum. Their means add up, unlike their likeliest values."""
-        parts = {name for it in self if isinstance(it, Equality | OneHot) for name in it.columns}
-        short = (it.column for it in self if isinstance(it, PossibleValues) and it.support.is_list)
+        parts = {
+            name for rule in self if isinstance(rule, Equality | OneHot) for name in rule.columns
+        }
+        short = (
+            rule.column
+            for rule in self
+            if isinstance(rule, PossibleValues) and rule.support.is_list
+        )
         return [name for name in short if name in parts]
 
     def leaving_gaps_in(self, name: Hashable) -> list[Rule]:
         """List the rules that leave gaps in a column."""
         return [rule for rule in self._by_first_column[name] if rule.leaves_gaps]
 
-    def draft(self, rows: Encoded, clip: bool = True) -> Draft:
+    def store(self, rows: Encoded, clip: bool = True) -> Store:
         """Lay out the known cells. With `clip`, a column that was never negative stays so."""
         frame, schema, table = rows
         names, columns = schema.align(frame), {column.name: column for column in schema.columns}
         domains = {domain.name: domain for domain in self.domains}
         floored = {name for rule in self for name in rule.on_grid} - {
-            it.name for it in self.derived
+            column.name for column in self.derived
         }
         variables = {}
         for name in dict.fromkeys(name for rule in self._in_force for name in rule.columns):
@@ -122,15 +128,15 @@ class RuleSet:
             variables[name] = Variable.of(
                 domain.for_cells(cells, values), values, wanted, (low, high)
             )
-        return Draft(variables, time=table.time, group=table.group)
+        return Store(variables, time=table.time, group=table.group)
 
-    def deduce(self, rows: Encoded, clip: bool = True) -> Draft:
+    def deduce(self, rows: Encoded, clip: bool = True) -> Store:
         """Narrow each gap to what the known cells allow. Some then stay, and some have a value."""
-        draft = self.draft(rows, clip)
+        store = self.store(rows, clip)
         with np.errstate(all="ignore"):
             for rules in self._linked:
-                Mender(rules, draft).deduce()
-        return draft
+                Propagator(rules, store).deduce()
+        return store
 
     def obey(
         self,
@@ -140,15 +146,19 @@ class RuleSet:
         rng: np.random.Generator | None = None,
         errors: Floats | None = None,
     ) -> Mended:
-        """Mend a method's (n, p) guesses at the wanted cells. `rng` says that they are draws.
+        """Correct a method's (n, p) guesses at the wanted cells. `rng` says that they are draws.
 
         `errors` is each column's, in standard deviations. A surer guess moves less.
         """
         table, positions = rows.table, rows.schema.positions
         if not (self and self.domains and table.wanted.any()):
             return Mended(guesses, table.wanted)
-        draft = replace(self.draft(rows, clip), rng=rng)
-        cells = {positions[name]: it for name, it in draft.variables.items() if it.open.any()}
+        store = replace(self.store(rows, clip), rng=rng)
+        cells = {
+            positions[name]: variable
+            for name, variable in store.variables.items()
+            if variable.open.any()
+        }
         for at, cell in cells.items():
             own = guesses[:, at] if rng is not None else guesses[:, at].clip(cell.low, cell.high)
             np.copyto(cell.values, own, where=cell.open)
@@ -156,47 +166,47 @@ class RuleSet:
                 cell.error = max(float(errors[at]), 1e-3)
         with np.errstate(all="ignore"):
             for rules in self._linked:
-                Mender(rules, draft).mend()
-            self._warn_of_overflow(rows, draft)
+                Propagator(rules, store).enforce()
+            self._warn_of_overflow(rows, store)
         values, wanted = guesses.copy(), table.wanted.copy()
         for at, cell in cells.items():
             wanted[:, at] &= ~cell.absent
             np.copyto(values[:, at], cell.values, where=wanted[:, at] & is_valid(cell, cell.values))
         return Mended(values, wanted)
 
-    def _warn_of_overflow(self, rows: Encoded, draft: Draft) -> None:
+    def _warn_of_overflow(self, rows: Encoded, store: Store) -> None:
         """Name each column whose type stops a fill short of the value that a rule asks for."""
         names = rows.schema.align(rows.frame)
         stopped = {
             name: ~cell.known & np.isin(cell.values, rows.frame.cells(names[name]).capacity)
-            for name, cell in draft.variables.items()
+            for name, cell in store.variables.items()
         }
         for rule in self:
             for name in (name for name in rule.columns if stopped[name].any()):
-                if count := np.count_nonzero(stopped[name] & rule.broken(draft)):
+                if count := np.count_nonzero(stopped[name] & rule.broken(store)):
                     warn(
                         f"The type of column {name!r} cannot hold the values that {str(rule)!r} "
                         f"asks for in {counted(count, 'row')}, so the fills there are the nearest "
                         "that it can. Convert the column to a wider type."
                     )
 
-    def around(self, draft: Draft, name: Hashable, rows: Ints) -> tuple[Floats, Floats]:
+    def around(self, store: Store, name: Hashable, rows: Ints) -> tuple[Floats, Floats]:
         """Return the ends for some cells that rules fix. They differ by what rounding hides."""
-        cell, plays = draft[name], []
+        cell, plays = store[name], []
         for rule in self:
             if isinstance(rule, Equality) and name in rule.columns:
                 with np.errstate(all="ignore"):
-                    values = {it: draft[it].fixed[rows] for it in rule.columns}
-                    plays.append(rule.play(draft, values, name))
+                    values = {column: store[column].fixed[rows] for column in rule.columns}
+                    plays.append(rule.play(store, values, name))
         play = np.nan_to_num(np.fmin.reduce(plays), posinf=0) if plays else 0.0
         return cell.domain.inside(cell.low[rows] - play, cell.high[rows] + play)
 
     def broken(self, rows: Encoded, rules: Iterable[Rule]) -> dict[str, Ints]:
         """Map the text of each of some rules that known cells break to the rows."""
         some = replace(self, rules=tuple(rules))
-        draft = some.draft(rows)
+        store = some.store(rows)
         with np.errstate(all="ignore"):
-            found = [(rule, np.flatnonzero(rule.broken(draft))) for rule in some]
+            found = [(rule, np.flatnonzero(rule.broken(store))) for rule in some]
         return {str(rule): places for rule, places in found if len(places)}
 
     @cached_property

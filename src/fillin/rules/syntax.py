@@ -77,7 +77,7 @@ class Syntax:
         """Look a column up."""
         word = word.strip()
         name = self.names.get(word, self.strings.get(word, word))
-        alike = (it for it in self.columns if unicodedata.normalize("NFKC", it) == name)
+        alike = (column for column in self.columns if unicodedata.normalize("NFKC", column) == name)
         if (name := name if name in self.columns else next(alike, name)) not in self.columns:
             raise unknown("column", name, self.columns)
         column, *namesakes = self.columns[name]
@@ -122,7 +122,7 @@ class Syntax:
         nodes = node.elts if isinstance(node, ast.List | ast.Tuple | ast.Set) else [node]
         if not nodes:
             raise FillinError("Its list is empty.")
-        return tuple(_as_held(self.value(it), column, self.zone(column)) for it in nodes)
+        return tuple(_as_held(self.value(element), column, self.zone(column)) for element in nodes)
 
     def condition(self, node: ast.expr) -> Condition:
         """Read a comparison of one column with values."""
@@ -213,7 +213,9 @@ class Syntax:
 
 def _as_held(value: Any, column: Column, zone: Any = None) -> Any:
     if column.kind == "categorical":
-        spelt = {spelling(it): it for it in column.categories} | (column.spellings or {})
+        spelt = {spelling(category): category for category in column.categories} | (
+            column.spellings or {}
+        )
         if value in column.categories:
             return column.categories[column.categories.index(value)]
         if spelling(value) not in spelt:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fillin.core.arrays import Floats, Ints
 from fillin.rules.equalities import rounding
-from fillin.rules.evidence import Survey
+from fillin.rules.evidence import ColumnStatistics
 from fillin.rules.expressions import Expression
 
 # The most error that rounding may give, as a share of a term's standard deviation.
@@ -23,18 +23,18 @@ class Numbers:
         cells, steps, deviations: by name, in the columns' own units.
     """
 
-    def __init__(self, survey: Survey, columns: Ints) -> None:
-        self.survey, self.references = survey, [survey.reference(at) for at in columns]
-        values = survey.values[:: -(-len(survey.values) // _MOST_ROWS), columns]
+    def __init__(self, stats: ColumnStatistics, columns: Ints) -> None:
+        self.stats, self.references = stats, [stats.reference(at) for at in columns]
+        values = stats.values[:: -(-len(stats.values) // _MOST_ROWS), columns]
         names = [reference.name for reference in self.references]
-        self.table: Floats = values / [reference.unit for reference in self.references]
-        self.dated = np.array([survey.columns[at].kind == "date" for at in columns])
+        self.table = values / np.array([reference.unit for reference in self.references])
+        self.dated = np.array([stats.columns[at].kind == "date" for at in columns])
         self.places = {name: place for place, name in enumerate(names)}
         self.cells = dict(zip(names, values.T.copy(), strict=True))
-        self.steps = dict(zip(names, survey.steps[columns], strict=True))
+        self.steps = dict(zip(names, stats.steps[columns], strict=True))
         self.deviations = dict(zip(names, _moments(values)[1], strict=True))
         sizes = np.abs(values) * ~self.dated  # A date is never cut to six digits.
-        noise = rounding(sizes, survey.steps[columns], _moments(values)[1], False)
+        noise = rounding(sizes, stats.steps[columns], _moments(values)[1], False)
         self.noise = dict(zip(names, noise.T, strict=True))
 
     def of_terms(self, terms: Sequence[Expression], rows: Any, logged: bool) -> Floats:

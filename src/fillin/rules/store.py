@@ -1,4 +1,4 @@
-"""A fill in the making: each cell's guess, and the range that the rules still allow it."""
+"""The store of constraint propagation: each cell's guess, and the range that rules allow it."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
@@ -14,7 +14,7 @@ _ARRAYS = ("values", "known", "open", "absent", "low", "high", "changed")
 
 @dataclass
 class Variable:
-    """One column of a draft, in the numbers of a `Table`. Each array is (n,).
+    """One column of a store, in the numbers of a `Table`. Each array is (n,).
 
     Attributes:
         values: the known values and the guesses; NaN where there is neither.
@@ -51,9 +51,16 @@ class Variable:
         return np.where(self.low == self.high, self.low, np.nan)
 
     @property
-    def doubt(self) -> float:
-        """A guess's likely error."""
-        return self.error * self.domain.deviation
+    def standard_error(self) -> Floats:
+        """Each guess's likely error. In a skewed column, it grows with the size of the guess."""
+        domain = self.domain
+        error = np.full(len(self.values), self.error * domain.deviation)
+        if domain.candidates[0] < 0 or domain.mean <= 0:
+            return error
+        skew = min(domain.deviation / domain.mean, 1.0)
+        # Part of the error does not shrink with it, so a guess near 0 is not taken as certain.
+        size = np.nan_to_num(np.abs(self.values)) + 0.2 * domain.mean
+        return error * (size / np.hypot(domain.mean, domain.deviation)) ** skew
 
     def fixed_in(self, rows: Ints) -> Floats:
         """Return `fixed` for some rows, as a column."""
@@ -64,7 +71,9 @@ class Variable:
         rows = np.flatnonzero(self.open)
         if not len(rows):
             return
-        low, high = (it[rows] if np.ndim(it) else np.full(len(rows), it) for it in (low, high))
+        low, high = (
+            limit[rows] if np.ndim(limit) else np.full(len(rows), limit) for limit in (low, high)
+        )
         low, high = self.domain.inside(low, high)
         was = self.low[rows], self.high[rows]
         low = np.minimum(np.fmax(low, was[0]), was[1])
@@ -98,7 +107,7 @@ class Variable:
 
 
 @dataclass
-class Draft:
+class Store:
     """The columns that some rules speak of.
 
     Attributes:
@@ -118,7 +127,7 @@ class Draft:
         """Return some columns' known values and guesses."""
         return {name: self[name].values for name in names}
 
-    def rein_in(self, names: Iterable[Hashable], rows: Bools) -> None:
+    def clip_draws(self, names: Iterable[Hashable], rows: Bools) -> None:
         """Bring some rows' draws into the range that was seen, lest one drag the others along."""
         for cell in (self[name] for name in names if self.rng is not None):
             np.copyto(cell.values, cell.values.clip(*cell.domain.span), where=rows & cell.open)
@@ -128,12 +137,12 @@ class Draft:
         above, below = self[upper], self[lower]
         rows = above.open & below.open & (above.values < below.values)
         if self.rng is None and rows.any():
-            share = 1 / (1 + np.square(below.doubt / above.doubt))
+            share = 1 / (1 + np.square(below.standard_error[rows] / above.standard_error[rows]))
             point = above.values[rows] + share * (below.values[rows] - above.values[rows])
             for cell in above, below:
                 cell.values[rows] = point.clip(cell.low[rows], cell.high[rows])
 
     def among(self, rows: Ints) -> Self:
         """Return a copy of some rows, for rules that look at one row at a time."""
-        variables = {name: it.among(rows) for name, it in self.variables.items()}
+        variables = {name: variable.among(rows) for name, variable in self.variables.items()}
         return replace(self, variables=variables, time=None, group=None)
