@@ -57,7 +57,7 @@ def test_a_file_too_wide_for_the_method_is_refused_before_it_is_parsed(
     frame, path = pd.DataFrame(np.ones((3, 300))).add_prefix("c"), tmp_path / f"wide.{form}"
     getattr(frame, f"to_{form}")(path, index=False)
     monkeypatch.setattr(memory, "usable_memory", lambda: 2**20)
-    monkeypatch.setattr("fillin.cli.imputing.fill_frame", None)
+    monkeypatch.setattr("fillin.imputation.source.fill_frame", None)
     assert run(["impute", str(path)]) == 1
     assert "3 rows by 300 columns, auto needs over" in capsys.readouterr().err
     assert run(["impute", str(path), "--ignore", "c0,c1"]) == 1

@@ -76,11 +76,13 @@ class Tally:
         ruled: the columns in which a rule leaves gaps.
         fillable: those of them whose rule was found, so that `fill_all` can overrule it.
         fixed: the fills that follow from known cells by a rule.
+        is_new_table: whether rows were added to a file that could not keep its form.
         broken, without_clues: each batch's rows that break a rule, or have nothing to go on.
     """
 
     rows: int = 0
     dropped: int = 0
+    is_new_table: bool = False
     gaps: Counter[Hashable] = field(default_factory=Counter)
     fills: Counter[Hashable] = field(default_factory=Counter)
     reasons: dict[Hashable, str] = field(default_factory=dict)

@@ -14,13 +14,13 @@ import numpy as np
 from fillin.core.arrays import Floats
 from fillin.core.errors import FillinError
 from fillin.core.memory import check_room
-from fillin.core.messages import Argument
+from fillin.core.messages import Argument, Message
 from fillin.core.records import Record
 from fillin.core.runtime import Run
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.schema import Changes, Encoded, Schema, TableOptions, to_table
 from fillin.data.tables.table import Table
-from fillin.imputation.absent_rows import Extended, with_absent_rows
+from fillin.imputation.absent_rows import Extended, on_absent_rows, with_absent_rows
 from fillin.imputation.along_time import without_long_runs
 from fillin.imputation.drift import UsualRows
 from fillin.imputation.past_only import fill_from_past, without_grids
@@ -34,6 +34,27 @@ from fillin.rules.ruleset import RuleSet
 
 # The key of the random stream that makes draws obey the rules. No method uses it.
 _OBEYING = 1_000_003
+
+
+@dataclass(frozen=True)
+class SeriesOptions:
+    """The user's say over a series' absent rows and long runs, as `fillin.impute` documents it."""
+
+    frequency: Any = None
+    max_gap: Any = None
+
+    def rows(
+        self, data: Any, method: Method, encode: Callable[[Any], Encoded]
+    ) -> tuple[Encoded, Extended | None]:
+        """Encode a frame, with the rows that `frequency` adds to it."""
+        check_uses_time(method, **{name: given is not None for name, given in vars(self).items()})
+        if self.frequency is None:
+            return encode(data), None
+        extended = with_absent_rows(encode(data), self.frequency)
+        return encode(extended.data), extended
+
+
+_AS_THEY_ARE = SeriesOptions()
 
 
 class SourceFile(Record, saved_as="FileRules"):
@@ -84,21 +105,14 @@ class Filler(Record):
         return Encoded(frame, self.schema, self.schema.encode(frame))
 
     def fill(
-        self,
-        data: Any,
-        run: Run,
-        leave_gaps: bool = True,
-        *,
-        frequency: Any = None,
-        max_gap: Any = None,
+        self, data: Any, run: Run, leave_gaps: bool = True, series: SeriesOptions = _AS_THEY_ARE
     ) -> "Outcome":
         """Fill new rows. Without `leave_gaps`, fill also those that the rules would leave."""
-        check_uses_time(self.method, frequency=frequency is not None, max_gap=max_gap is not None)
-        rows, extended = _with_absent_rows(data, self.encode, frequency)
+        rows, extended = series.rows(data, self.method, self.encode)
         prepared = Prepared.under(RuleSet(self.rules, self.domains, leave_gaps), rows, self.clip)
         prepared = replace(prepared, given=self.rules[: self.given])
-        if max_gap is not None:
-            prepared = without_long_runs(prepared, max_gap)
+        if series.max_gap is not None:
+            prepared = without_long_runs(prepared, series.max_gap)
         table = prepared.for_method
         needed = self.model is not None and table.wanted.any()
         fill = self.model.assess(table, run) if self.model and needed else Fill(table.values)
@@ -180,6 +194,11 @@ class Outcome:
         return self.prepared.table
 
     @property
+    def on_absent_rows(self) -> list[Message]:
+        """Say how many rows a whole series lacks, unless they were added."""
+        return [] if self.extended else on_absent_rows(self.prepared.rows)
+
+    @property
     def changes(self) -> Changes:
         """The filled rows and their values, by the frame's column names."""
         if self.decoded is not None:
@@ -203,20 +222,19 @@ def fill_frame(
     clip: bool = True,
     keep_model: bool = False,
     leave_gaps: bool = True,
-    frequency: Any = None,
-    max_gap: Any = None,
+    series: SeriesOptions = _AS_THEY_ARE,
 ) -> Outcome:
     """Learn from a frame and fill it."""
     check_uses_time(method, time=options.time_named, past_only=options.past_only)
-    check_uses_time(method, frequency=frequency is not None, max_gap=max_gap is not None)
     encode = partial(to_table, options=options, timed=method.uses_time or needs_time(options.rules))
-    rows, extended = _with_absent_rows(data, encode, frequency)
+    rows, extended = series.rows(data, method, encode)
     check_room(method, *rows.table.values.shape)
     means = getattr(method, "estimate", None) == "mean"
     prepared = prepare(
         rows, options, leave_gaps=leave_gaps, infer=method.infers_rules, means=means, clip=clip
     )
-    return replace(fill_prepared(prepared, method, run, keep_model, max_gap), extended=extended)
+    outcome = fill_prepared(prepared, method, run, keep_model, series.max_gap)
+    return replace(outcome, extended=extended)
 
 
 def check_uses_time(method: Method, **given: bool) -> None:
@@ -261,12 +279,3 @@ def _filler(prepared: Prepared, method: Method, fill: Fill) -> Filler:
     return Filler(
         schema, method, *learnt, domains=rules.domains, usual=usual, given=len(prepared.given)
     )
-
-
-def _with_absent_rows(
-    data: Any, encode: Callable[[Any], Encoded], frequency: Any
-) -> tuple[Encoded, Extended | None]:
-    if frequency is None:
-        return encode(data), None
-    extended = with_absent_rows(encode(data), frequency)
-    return encode(extended.data), extended

@@ -10,10 +10,9 @@ from fillin.core.errors import check_flags
 from fillin.core.runtime import start
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.schema import TableOptions
-from fillin.imputation.absent_rows import on_absent_rows
 from fillin.imputation.dask import check_whole, fill_lazily, is_dask, sample_of
 from fillin.imputation.intervals import check_intervals, check_level, interval_frame
-from fillin.imputation.pipeline import fill_frame
+from fillin.imputation.pipeline import SeriesOptions, fill_frame
 from fillin.imputation.preparation import prepare
 from fillin.methods.base import Method
 from fillin.methods.registry import resolve
@@ -80,8 +79,9 @@ def impute(
     )
     check_flags(clip=clip)
     chosen, lazy = resolve(method, **settings), is_dask(data)
+    series = SeriesOptions(frequency, max_gap)
     if lazy:
-        check_whole(frequency=frequency, max_gap=max_gap, past_only=past_only or None)
+        check_whole(**vars(series), past_only=past_only or None)
     keep_model = lazy and not chosen.drops_rows
     is_series = nw.dependencies.is_pandas_series(data) or nw.dependencies.is_polars_series(data)
     table = cast(Any, data).to_frame() if is_series else data
@@ -90,15 +90,13 @@ def impute(
         # A shuffle leaves some partitions empty, and no rows show what kind their time is.
         return data if lazy or is_series else frame.with_values({})
     with start(random_state, n_jobs) as run:
-        series = {"frequency": frequency, "max_gap": max_gap}
         outcome = fill_frame(
-            sample, chosen, options, run, clip=clip, keep_model=keep_model, **series
+            sample, chosen, options, run, clip=clip, keep_model=keep_model, series=series
         )
     prepared = outcome.prepared
     if not lazy:
         prepared.check_work()
-        absent = on_absent_rows(prepared.rows) if frequency is None else []
-        prepared = replace(prepared, notes=(*prepared.notes, *absent))
+        prepared = replace(prepared, notes=(*prepared.notes, *outcome.on_absent_rows))
     prepared.warn()
     if lazy:
         return fill_lazily(data, outcome.filler, random_state)
@@ -132,11 +130,10 @@ def intervals(
     options = TableOptions(
         **{name: keywords.pop(name) for name in TableOptions.__annotations__ & keywords.keys()}
     )
-    chosen = resolve(method, **keywords)
+    chosen, series = resolve(method, **keywords), SeriesOptions(frequency, max_gap)
     check_intervals(chosen)
     with start(random_state, n_jobs) as run:
-        series = {"frequency": frequency, "max_gap": max_gap}
-        outcome = fill_frame(data, chosen, options, run, clip=clip, keep_model=True, **series)
+        outcome = fill_frame(data, chosen, options, run, clip=clip, keep_model=True, series=series)
     outcome.prepared.check_work()
     return interval_frame(outcome, level)
 

@@ -124,11 +124,11 @@ def _offset(given: Any) -> TimeStep:
 
     try:
         offset = to_offset(Timedelta(given) if isinstance(given, np.timedelta64) else given)
-        code = offset.name.partition("-")[0]
+        code = offset.rule_code.partition("-")[0]
         if months := re.fullmatch("(B?)([MQY])([SE])", code):
             calendar = f"BM{months[3]}" if months[1] else "MS"
             return TimeStep(offset.n * {"M": 1, "Q": 3, "Y": 12}[months[2]], calendar)
-        if offset.name in ("B", "SMS-15", "SME-15"):
+        if offset.rule_code in ("B", "SMS-15", "SME-15"):
             return TimeStep(offset.n, code)
         return TimeStep(offset.n * 7 * DAY if code == "W" else offset.nanos / 1e9)
     except (TypeError, ValueError, AttributeError, OverflowError):
