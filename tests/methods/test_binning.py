@@ -1,8 +1,7 @@
 import numpy as np
 
 from fillin.data.tables.table import Table
-from fillin.methods.chained.binning import BinnedChain, Binning, find_edges
-from fillin.methods.chained.driver import Chain
+from fillin.methods.chained.binning import BinnedTable, Binning
 
 
 def test_bins_count_the_edges_below_a_value():
@@ -18,10 +17,8 @@ def test_unordered_labels_are_ranked_by_the_targets_mean():
     levels = np.array([0, 5, 3, 5])
     values = rng.integers(levels.clip(1), size=(300, 4)).astype(float)
     values[:, 0] = rng.normal(size=300)
-    table = Table.of(values, levels)
-    chain = Chain(table)
-    binned = BinnedChain(chain, find_edges(table), chain.uses)
-    binning = binned.learner(0, np.arange(0))[1]
+    binned = BinnedTable(Table.of(values, levels), values.T.copy())
+    binning = binned.learner(0, np.arange(1, 4), np.arange(300), np.arange(0))[1]
     for column in (1, 2, 3):
         means = [values[values[:, column] == label, 0].mean() for label in range(levels[column])]
         np.testing.assert_array_equal(binning.ranks[column].argsort(), np.argsort(means))

@@ -54,7 +54,7 @@ def draw_copies(
     if request.report:
         from fillin.report.imputations import imputations_page
 
-        page = imputations_page(draws, partial(_mended, source, request, words + as_words(study)))
+        page = imputations_page(draws, partial(_amended, source, request, words + as_words(study)))
         remarks = [spelled(remark, as_option) for remark in page.remarks]
         page = replace(page, source=Path(name_of(source)).name, remarks=remarks)
         if tipping is not None:
@@ -71,13 +71,15 @@ def draw_copies(
         say(note)
     if pooled is not None:
         say(f"Pooled {'ratios' if study.exponentiate else 'estimates'} of {study.formula}:", "bold")
-        rows = [[row["term"], *(f"{row[it]:.4g}" for it in _SHOWN)] for _, row in pooled.iterrows()]
+        rows = [
+            [row["term"], *(f"{row[key]:.4g}" for key in _SHOWN)] for _, row in pooled.iterrows()
+        ]
         print_table(["term", *_SHOWN], rows)
     if tipping is not None:
         tipping.show(console())
 
 
-def _mended(source: str, request: FillRequest, words: list[str], remedies: list[Argument]) -> str:
+def _amended(source: str, request: FillRequest, words: list[str], remedies: list[Argument]) -> str:
     """Spell this command again with the remedies last, where they overrule what was given."""
     if any(remedy.name == "method" for remedy in remedies):
         request = replace(request, method=None, settings=None)

@@ -72,11 +72,16 @@ def test_healthy_chains_raise_no_alarm(rng):
         assert not impute_many(values, 5, "pmm", random_state=seed).unmixed
 
 
+@pytest.mark.filterwarnings("ignore:The chains have not mixed")
 def test_slow_chains_get_more_sweeps(rng):
     x, y = rng.normal(size=(2, 1000))
     frame = pd.DataFrame({"x": x, "y": 3 * x + y})
     frame.loc[:479, "x"] = frame.loc[520:, "y"] = np.nan
-    assert impute_many(frame, 5).sweeps > impute_many(tied(rng), 5).sweeps
+    slow, quick = (
+        np.mean([impute_many(table, 5, random_state=seed).sweeps for seed in range(6)])
+        for table in (frame, tied(rng))
+    )
+    assert slow > quick
     assert impute_many(tied(rng), 2, sweeps=3).sweeps == 3
 
 

@@ -5,17 +5,22 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from fillin.core.runtime import Run
 from fillin.data.tables.table import Table
-from fillin.methods.chained.design import DesignMatrix, Predictors, coefficients, predict, whiten
+from fillin.methods.chained.design import whiten
 from fillin.methods.chained.driver import Chain
+from fillin.methods.chained.linear import NormNoB
 from fillin.methods.chained.matching import match, ranked
 from fillin.numerics.logit import fit_logit
 
 
-def design_of(values, levels=None):
-    table = Table.of(values, levels)
-    chain = Chain(table).restarted(np.random.default_rng(0))
-    return DesignMatrix(Predictors(chain), chain)
+def chain_and_models(values, levels=None):
+    """Return a chain at a random start, and each column's least-squares or logistic model."""
+    origin = Chain(Table.of(values, levels), Run())
+    models, chain = NormNoB()._conditionals(origin, every_column=True), origin.restarted(Run())
+    for model in models:
+        model.fit(chain)
+    return chain, models
 
 
 def mixed_values(rate):
@@ -27,53 +32,44 @@ def mixed_values(rate):
 
 @pytest.mark.parametrize("rate", [0.1, 0.8])
 def test_fit_after_updates_is_least_squares(rate):
-    design = design_of(mixed_values(rate), [0, 0, 0, 0, 4])
-    chain, rng = design.chain, np.random.default_rng(2)
+    chain, (model, *_) = chain_and_models(mixed_values(rate), [0, 0, 0, 0, 4])
     for column in (1, 4):
-        chain.completed[column, chain.gap_rows[column]] = rng.integers(
-            4, size=len(chain.gap_rows[column])
-        )
-        design.refresh(column)
-    factor = design.factor(0)
-    weights = coefficients(factor, factor[-1, :-1])
+        rows = chain.gap_rows[column]
+        chain.update(column, rows, 1.0 * np.random.default_rng(column).integers(4, size=len(rows)))
+    model.fit(chain)
 
     plain = np.column_stack([chain.completed[1:4].T, np.eye(4)[chain.completed[4].astype(int)]])
     seen = chain.seen_rows[0]
-    target = (chain.completed[0, seen] - chain.completed[0, seen].mean()) / chain.completed[
-        0, seen
-    ].std()
-    expected = plain @ np.linalg.lstsq(plain[seen], target)[0]
-    for rows in (seen, chain.gap_rows[0]):
-        found = predict(design.features, design.predictors.terms[0], weights, rows)
-        np.testing.assert_allclose(found, expected[rows], atol=1e-9)
-    assert factor[-1, -1] == pytest.approx(np.linalg.norm(target - expected[seen]))
+    weights, (squares,), *_ = np.linalg.lstsq(plain[seen], chain.completed[0, seen])
+    found = model.values_of(model.regression.scores(chain, np.arange(700)))
+    np.testing.assert_allclose(found, plain @ weights, atol=1e-9)
+    assert model.keep(chain).deviation == pytest.approx(np.sqrt(squares / (len(seen) - 7)))
 
 
 def test_a_repeated_predictor_gets_no_weight():
     values = mixed_values(0)[:, :4]
     values[:, 3] = 2 * values[:, 1] - values[:, 2]
     values[:50, 0] = np.nan
-    factor = design_of(values).factor(0)
-    weights = coefficients(factor, factor[-1, :-1])
+    weights = chain_and_models(values)[1][0].regression.coefficients
     assert weights[3] == 0
     assert weights[1:3].all()
 
 
 def test_whitened_features_are_orthonormal():
-    design = design_of(mixed_values(0.2), [0, 0, 0, 0, 4])
-    white = whiten(
-        design.features, design.predictors.terms[4], design.factor(4), design.chain.seen_rows[4]
-    )
-    np.testing.assert_allclose(white @ white.T, np.eye(5), atol=1e-10)
+    chain, models = chain_and_models(mixed_values(0.2), [0, 0, 0, 0, 4])
+    kept, rows = models[4].keep(chain), chain.completed.T[chain.seen_rows[4]]
+    white = whiten(kept.terms.read(rows), np.arange(5), kept.factor, np.arange(len(rows)))
+    np.testing.assert_allclose(white @ white.T / len(rows), np.eye(5), atol=1e-10)
 
 
 def test_few_rows_keep_the_predictors_that_matter():
-    values = np.random.default_rng(0).normal(size=(30, 60))
+    values = np.random.default_rng(0).normal(size=(30, 90))
     values[:, 0] = values[:, 41] + values[:, 59]
     values[:6, 0] = np.nan
-    terms = design_of(values).predictors.terms[0]
-    assert len(terms) == 1 + 23 // 5 + 1
-    assert {42, 60} <= set(terms)
+    chain, models = chain_and_models(values)
+    predictors = models[0].keep(chain).terms.column
+    assert len(predictors) == 24 // 5
+    assert {41, 59} <= set(predictors)
 
 
 @pytest.mark.parametrize("ordered", [False, True])
@@ -104,7 +100,7 @@ def test_logit_reaches_the_optimum(ordered):
 def test_matches_are_uniform_over_the_five_closest(count):
     rng = np.random.default_rng(0)
     donors, scores = rng.normal(size=count), 2 * rng.normal(size=5000)
-    found = match(ranked(donors.copy()), scores, 5, rng)
+    found = match(ranked(donors.copy(), Run()), scores, 5, rng, Run())
 
     places = [
         np.count_nonzero(abs(donors - score) < abs(donors[donor] - score))
@@ -115,8 +111,8 @@ def test_matches_are_uniform_over_the_five_closest(count):
 
 def test_tied_donors_are_resampled_evenly():
     rng = np.random.default_rng(0)
-    donors = ranked(np.tile([-1.0, 0.0, 2.0], 40))
-    matches = [match(donors, np.full(500, -0.9), 5, rng) for _ in range(300)]
+    donors = ranked(np.tile([-1.0, 0.0, 2.0], 40), Run())
+    matches = [match(donors, np.full(500, -0.9), 5, rng, Run()) for _ in range(300)]
 
     shares = np.bincount(np.concatenate(matches), minlength=120) / (500 * 300)
     np.testing.assert_allclose(shares, np.tile([1 / 40, 0, 0], 40), rtol=0.3)

@@ -5,12 +5,8 @@ import pytest
 import fillin
 from fillin.core.runtime import Run
 from fillin.data.tables.table import Table
-from fillin.methods.chained.driver import (
-    Chain,
-    Step,
-    fewest_gaps_first,
-    run_sweeps,
-)
+from fillin.methods.chained.driver import Chain, Conditional, Visit
+from fillin.methods.chained.terms import Passive
 
 DRAWING = ["pmm", "norm", "norm-nob", "cart", "emb"]
 
@@ -28,21 +24,20 @@ def error(truth, holed, filled):
     return np.sqrt(((filled["a"] - truth["a"])[holed["a"].isna()] ** 2).mean())
 
 
-def test_driver_visits_in_order_until_told_to_stop():
-    visits = []
+def test_a_sweep_visits_in_order_and_recomputes_passive_columns():
+    visited = []
 
-    class Counting(Step):
-        def fill(self, column, sweep, run):
-            visits.append((sweep, column))
-            return np.full(len(self.chain.gap_rows[column]), 10.0 * len(visits))
+    class Counting(Conditional):
+        def draw(self, chain, rows):
+            visited.append((chain.sweeps, self.column))
+            return np.full(len(rows), 10.0 * len(visited))
 
-    table = Table.of(np.array([[np.nan, 1, 2], [np.nan, 3, np.nan], [4, 5, 6]]))
-    chain = Chain(table)
-    run_sweeps(
-        chain, [Counting(chain)] * 3, fewest_gaps_first(table), 9, Run(), lambda sweep: sweep == 1
-    )
-    assert visits == [(0, 2), (0, 0), (1, 2), (1, 0)]
-    assert chain.completed.T.tolist() == [[40, 1, 2], [40, 3, 30], [4, 5, 6]]
+    table = Table.of(np.array([[np.nan, np.nan, 2], [np.nan, 3, np.nan], [4, 5, 6]]))
+    chain = Chain(table, Run(), passive=[Passive(1, (0, 2), np.add)])
+    for _ in range(2):
+        chain.sweep([Visit(Counting(column), chain.gap_rows[column]) for column in (2, 0)])
+    assert visited == [(0, 2), (0, 0), (1, 2), (1, 0)]
+    assert chain.completed.T.tolist() == [[40, 42, 2], [40, 3, 30], [4, 5, 6]]
 
 
 def test_norm_draws_from_the_t_predictive_distribution():
@@ -178,7 +173,7 @@ def test_the_groups_of_a_wide_table_draw_independently():
 
 @pytest.mark.parametrize("method", ["norm", "pmm"])
 def test_passes_that_are_shared_out_draw_alike_on_any_threads(method, monkeypatch):
-    monkeypatch.setattr("fillin.methods.chained.driver._SHARED_ROWS", 100)
+    monkeypatch.setattr("fillin.methods.chained.design._SHARED_ROWS", 100)
     monkeypatch.setattr("fillin.methods.chained.matching._SHARED_SORT", 100)
     rng = np.random.default_rng(0)
     truth = rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 4000)

@@ -9,8 +9,8 @@ from fillin.core.arrays import Bools
 from fillin.core.errors import FillinError, listed
 from fillin.core.messages import Argument, Setting
 from fillin.data.tables.schema import Schema
-from fillin.imputation.multiple.auto.analysis_terms import modelled
-from fillin.imputation.multiple.auto.sampler import AutoDraws
+from fillin.imputation.multiple.chains.choice import AutoDraws
+from fillin.imputation.multiple.study import position_of
 from fillin.methods.base import Method
 from fillin.methods.chained.linear import PMM
 from fillin.methods.chained.method import ChainedMethod
@@ -27,14 +27,14 @@ def drawing_methods(
     """Return one method for the whole table, or a chained one for each of its columns."""
     if isinstance(method, Mapping):
         return _methods_by_column(schema, method, settings)
-    found = _drawing(method, settings)
+    found = drawing_method(method, settings)
     if predictors is not None and not isinstance(found, ChainedMethod | AutoDraws):
         reason = f" needs auto or one of {_chained()}; {found.name} uses all columns."
         raise FillinError(Argument("predictors"), reason)
     return (found,)
 
 
-def _drawing(method: Any, settings: dict[str, Any]) -> Method:
+def drawing_method(method: Any, settings: dict[str, Any]) -> Method:
     """Resolve a method, and refuse one that gives best guesses."""
     is_auto = isinstance(method, str) and method.strip().lower() == AutoDraws.name
     found = resolve(AutoDraws if is_auto else method, **settings)
@@ -60,7 +60,7 @@ def _chained() -> str:
 def _methods_by_column(
     schema: Schema, choices: Mapping[Any, Any], settings: dict[str, Any]
 ) -> tuple[Method, ...]:
-    named = {modelled(schema, name): resolve(method) for name, method in choices.items()}
+    named = {position_of(schema, name): resolve(method) for name, method in choices.items()}
     for method in named.values():
         if not isinstance(method, ChainedMethod):
             raise FillinError(
@@ -73,13 +73,13 @@ def _methods_by_column(
 
     def with_settings(method: Method) -> Method:
         given = settings.keys() & (strange | settings_of(method).keys())
-        return _drawing(method, {name: settings[name] for name in given})
+        return drawing_method(method, {name: settings[name] for name in given})
 
     return tuple(map(with_settings, methods))
 
 
 def predictor_matrix(schema: Schema, predictors: Any) -> Bools:
-    """Return (p, p): whether each column may predict each other, as in `Chain`."""
+    """Return (p, p): whether each column may predict each other, as in mice."""
     if not isinstance(predictors, Mapping):
         raise FillinError(
             Argument("predictors"), " maps a column to the columns that may predict it."
@@ -87,8 +87,8 @@ def predictor_matrix(schema: Schema, predictors: Any) -> Bools:
     uses = np.ones((len(schema.modelled),) * 2, bool)
     for target, names in predictors.items():
         names = [names] if isinstance(names, str) or not np.iterable(names) else names
-        chosen = uses[modelled(schema, target)]
+        chosen = uses[position_of(schema, target)]
         chosen[:] = False
-        chosen[[modelled(schema, name) for name in names]] = True
+        chosen[[position_of(schema, name) for name in names]] = True
     np.fill_diagonal(uses, False)
     return uses

@@ -7,9 +7,9 @@ import numpy as np
 
 from fillin.core.errors import listed
 from fillin.core.wording import counted
+from fillin.imputation.multiple.mixing import Draw
 from fillin.imputation.multiple.sampling import DrawPlan
 from fillin.imputation.multiple.sensitivity import Shift
-from fillin.methods.chained.method import Draw
 from fillin.rules.possible_values import PossibleValues
 
 _MOST_NAMES = 30
@@ -28,10 +28,10 @@ def describe(
     table, positions = plan.prepared.table, plan.prepared.schema.positions
     if not models:
         return "No value was imputed."
-    trace, holed = draws[0].trace, np.count_nonzero(table.wanted.any(axis=1))
+    trace, incomplete = draws[0].trace, np.count_nonzero(table.wanted.any(axis=1))
     how = "" if trace is None else " by fully conditional specification"
     sentences = [
-        f"Of {counted(table.n_rows, 'row')}, {holed:,} ({holed / table.n_rows:.0%}) had missing "
+        f"Of {counted(table.n_rows, 'row')}, {incomplete:,} ({incomplete / table.n_rows:.0%}) had missing "
         f"values. These were imputed {counted(len(draws), 'time')}{how}, assuming that they were "
         f"missing at random (fillin {version('fillin')}, seed {seed})."
     ]
@@ -45,7 +45,7 @@ def describe(
         verdict = f", after which they had not mixed in {listed(unmixed)}" if unmixed else ""
         sentences.append(f"The chains ran for {counted(trace.shape[1], 'sweep')}{verdict}.")
     for shift in shifts:
-        scale = " in their log odds" * shift.in_log_odds(plan.prepared)
+        scale = " in their log odds" if shift.in_log_odds(plan.prepared) else ""
         moved = f"were then shifted by {shift.delta:g}{scale}"
         sentences.append(f"The imputed values of {shift.column}{shift.rows} {moved}.")
     return " ".join(sentences)
@@ -60,12 +60,16 @@ def _design(plan: DrawPlan) -> Iterator[str]:
     roles = (study.group, study.by)
     names = [column.name for column in prepared.schema.modelled if column.name not in roles]
     filled = {
-        it.name
-        for it, gaps in zip(prepared.schema.modelled, prepared.table.wanted.T, strict=True)
-        if gaps.any()
+        prepared.schema.modelled[at].name
+        for at in np.flatnonzero(prepared.table.wanted.any(axis=0))
     }
-    obeyed = (it for it in prepared.rules if filled.intersection(it.columns) and not it.leaves_gaps)
-    if rules := [str(it) for it in obeyed if not (isinstance(it, PossibleValues) and it.is_plain)]:
+    rules = [
+        str(rule)
+        for rule in prepared.rules
+        if filled.intersection(rule.columns)
+        and not (rule.leaves_gaps or (isinstance(rule, PossibleValues) and rule.is_plain))
+    ]
+    if rules:
         yield f"The imputed values obeyed these rules: {'; '.join(rules)}."
     if plan.uses is None:
         named = _joined(names) if len(names) <= _MOST_NAMES else f"all {len(names):,} columns"

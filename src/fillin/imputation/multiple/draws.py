@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from fillin.core.errors import check_count, listed, warn
-from fillin.core.memory import check_room
+from fillin.core.memory import check_room, check_width
 from fillin.core.runtime import Run, start
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.schema import TableOptions, to_table
+from fillin.imputation.multiple.arguments import drawing_method
 from fillin.imputation.multiple.cluster_keys import warn_of_cluster_key
 from fillin.imputation.multiple.imputations import Imputations
 from fillin.imputation.multiple.mixing import unmixed
@@ -23,6 +24,7 @@ from fillin.imputation.multiple.visits import (
 )
 from fillin.imputation.preparation import prepare
 from fillin.methods.base import Method
+from fillin.methods.chained.linear import PMM
 
 
 def impute_many(
@@ -103,11 +105,14 @@ def draw_frame(
 ) -> Imputations:
     """Draw the copies, for `impute_many` and the command line. `design` is for `Study.of`."""
     check_count("m must be", m)
-    frame = Frame.of(data).snapshot()  # The copies are built from it later, when they are read.
+    frame = Frame.of(data)
+    leading = PMM() if isinstance(method, Mapping) else drawing_method(method, settings)
+    check_width(leading, len(options.names("ignore", frame)), frame.n_rows, len(frame.names))
+    frame = frame.snapshot()  # The copies are built from it later, when they are read.
     study = Study.of(frame, options, **design)
     if study.formula:
-        declared = [it.category for it in study.formula.expressions if it.category != study.time]
-        named = [*options.names("categorical", frame), *(it for it in declared if it is not None)]
+        declared = {part.category for part in study.formula.expressions} - {None, study.time}
+        named = [*options.names("categorical", frame), *declared]
         options = replace(options, categorical=named)
     if has_named_visits(frame, study):
         options = replace(options, time=False)
@@ -121,11 +126,11 @@ def draw_frame(
     if study.group is None:
         warn_of_cluster_key(prepared, study)
     drawn, models = plan.draw(table, m, run)
-    stuck = [prepared.schema.modelled[at].name for at in np.flatnonzero(unmixed(drawn, table))]
-    draws = Imputations(prepared, plan, drawn, models, stuck, run.seed[0], range(m))
-    if stuck:
+    not_mixed = [prepared.schema.modelled[at].name for at in np.flatnonzero(unmixed(drawn, table))]
+    draws = Imputations(prepared, plan, drawn, models, not_mixed, run.seed[0], range(m))
+    if not_mixed:
         warn(
-            f"The chains have not mixed in {listed(map(repr, stuck), 8)}, so estimates may be "
+            f"The chains have not mixed in {listed(map(repr, not_mixed), 8)}, so estimates may be "
             "biased and intervals too short. Use ",
             plan.remedy(draws.sweeps),
             ".",

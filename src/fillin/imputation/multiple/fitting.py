@@ -62,10 +62,10 @@ class Analyser:
         import statsmodels.api as sm
 
         formula, table = self.formula, as_pandas(copy)
-        if holed := [name for name in formula.columns.values() if table[name].isna().any()]:
+        if incomplete := [name for name in formula.columns.values() if table[name].isna().any()]:
             raise FillinError(
-                f"The copies still have gaps in {listed(holed)}. Draw them with ",
-                Argument("fill_all", holed),
+                f"The copies still have gaps in {listed(incomplete)}. Draw them with ",
+                Argument("fill_all", incomplete),
                 ", or analyse the rows to which the column applies yourself.",
             )
         outcome = [_evaluated(part, table) for part in formula.outcome]

@@ -25,15 +25,15 @@ from fillin.imputation.multiple.diagnostics import (
     Trace,
 )
 from fillin.imputation.multiple.fitting import Analyser
+from fillin.imputation.multiple.mixing import Draw
 from fillin.imputation.multiple.pooling import pool
 from fillin.imputation.multiple.sampling import DrawPlan
 from fillin.imputation.multiple.sensitivity import Shift, TippingPoint, find_tipping_point, shifted
 from fillin.imputation.pipeline import Filler
 from fillin.imputation.preparation import Prepared
-from fillin.methods.chained.method import Draw
 from fillin.rules.ruleset import Mended
 
-_MENDING = 1  # The key of a random stream.
+_RULES = 1  # The key of a random stream.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -97,7 +97,7 @@ class Imputations(Reportable, Sequence[Any]):
 
     def changes(self, index: int) -> Changes:
         """Return the filled rows and their values in one copy, by column name."""
-        values, wanted = self._mended(index)
+        values, wanted = self._under_rules(index)
         filler = Filler(self.schema, self.plan.methods[0], None)
         return filler.changes(self.frame, replace(self.table, wanted=wanted), values)
 
@@ -217,7 +217,7 @@ class Imputations(Reportable, Sequence[Any]):
     def distributions(self) -> list[Distribution]:
         """For each filled column, its observed values and its fills."""
         wanted = self.table.wanted.T
-        stacked = np.array([self._mended(at).values.T[wanted] for at in range(len(self))])
+        stacked = np.array([self._under_rules(at).values.T[wanted] for at in range(len(self))])
         fills = np.split(stacked, wanted.sum(axis=1).cumsum()[:-1], axis=1)
         return [
             Distribution(
@@ -290,11 +290,11 @@ class Imputations(Reportable, Sequence[Any]):
             checks.append(Overimputation(column.name, truth, mean, low, high, level, column.kind))
         return Overimputations(checks, level, self.method)
 
-    def _mended(self, index: int) -> Mended:
+    def _under_rules(self, index: int) -> Mended:
         drawn = self.prepared.for_method
         values = drawn.values.T.copy()
         values[drawn.gaps.T] = self.draws[index].fills
-        return self.prepared.obey(values.T, Run((self.seed,)).rng(_MENDING, self.numbers[index]))
+        return self.prepared.obey(values.T, Run((self.seed,)).rng(_RULES, self.numbers[index]))
 
     def _as_written(self, fills: Floats, column: Column) -> Floats:
         """Bound and round numbers as they are in the copies."""

@@ -192,23 +192,23 @@ def read_analyses(results: Any, variances: Any, df: float | None) -> Analyses:
     if len(analyses) < 2:
         raise FillinError("Pooling needs the analyses of two imputations or more, in a list.")
     if variances is not None:
-        estimates, spreads = [_named(each) for each in analyses], _each(variances)
+        estimates, given = [_named(each) for each in analyses], _each(variances)
     elif all(hasattr(fit, "params") and hasattr(fit, "cov_params") for fit in analyses):
-        estimates, spreads = map(list, zip(*map(_parameters, analyses), strict=True))
+        estimates, given = map(list, zip(*map(_parameters, analyses), strict=True))
         df = df or min(_residual_freedom(fit) for fit in analyses)
     else:
         raise FillinError(
             "Expected fitted statsmodels results, or estimates followed by their variances."
         )
-    if len(spreads) != len(estimates):
-        raise FillinError(f"There are {len(estimates)} estimates but {len(spreads)} variances.")
+    if len(given) != len(estimates):
+        raise FillinError(f"There are {len(estimates)} estimates but {len(given)} variances.")
     terms = estimates[0][0]
     values = np.array([_in_order(*each, terms) for each in estimates])
     lined_up = [
-        _in_order(*_named(spread, names), terms)
-        for spread, (names, _) in zip(spreads, estimates, strict=True)
+        _in_order(*_named(variance, names), terms)
+        for variance, (names, _) in zip(given, estimates, strict=True)
     ]
-    dimensions = {spread.ndim for spread in lined_up}
+    dimensions = {variance.ndim for variance in lined_up}
     if values.ndim != 2 or len(dimensions) > 1:
         raise FillinError("Each analysis must give one estimate and one variance for each term.")
     covariances = np.array(lined_up) if dimensions == {2} else None

@@ -15,17 +15,17 @@ from fillin.core.messages import Message, Setting
 from fillin.core.runtime import Run
 from fillin.data.tables.table import Table
 from fillin.imputation.multiple.arguments import AUTO, drawing_methods, predictor_matrix
-from fillin.imputation.multiple.auto.analysis_terms import AnalysisTerms
-from fillin.imputation.multiple.auto.choice import Preferences
-from fillin.imputation.multiple.auto.conditionals import Noise
-from fillin.imputation.multiple.auto.features import DerivedTerm
-from fillin.imputation.multiple.auto.sampler import AutoDraws, draw_chains, model_names
-from fillin.imputation.multiple.auto.strata import strata_of
+from fillin.imputation.multiple.chains.analysis_terms import AnalysisTerms
+from fillin.imputation.multiple.chains.choice import AutoDraws, Specification
+from fillin.imputation.multiple.chains.sampler import draw_chains, model_names
+from fillin.imputation.multiple.chains.strata import strata_of
+from fillin.imputation.multiple.mixing import Draw, by_column
 from fillin.imputation.multiple.study import Study
 from fillin.imputation.preparation import Prepared
 from fillin.methods.base import Method
 from fillin.methods.chained.linear import PMM, Norm
-from fillin.methods.chained.method import ChainedMethod, Draw, Sampler, by_column
+from fillin.methods.chained.method import ChainedMethod
+from fillin.methods.chained.terms import Passive
 from fillin.methods.gaussian.emb import EMB, Bootstraps
 from fillin.methods.registry import settings_of
 from fillin.methods.resampling import bootstrap_rows
@@ -33,7 +33,7 @@ from fillin.methods.table_model import Model
 from fillin.methods.wide import MOST_COLUMNS
 
 # Below this many cells, threads lose more time waiting for each other than they gain.
-_WORTH_THREADS, _WORTH_THREADS_IN_STUDY = 4000, 12_000
+_WORTH_THREADS = 12_000
 # Overimputation hides one part in `_FOLDS` at a time, until each column has had enough cells.
 _FOLDS, _ENOUGH_CELLS = 10, 200
 _REDRAW_SWEEPS = 3
@@ -45,7 +45,7 @@ class DrawPlan:
 
     Attributes:
         methods: one for the whole table, or a chained one for each of its columns.
-        uses: (p, p), as in `Chain`, if the user chose predictors.
+        uses: (p, p), as in `Specification`, if the user chose predictors.
     """
 
     prepared: Prepared
@@ -67,7 +67,7 @@ class DrawPlan:
         schema = prepared.schema
         methods = drawing_methods(schema, method, predictors, settings)
         for each in methods if study.arguments else ():
-            if not isinstance(each, AutoDraws) and not _noise_of(each):
+            if not (isinstance(each, AutoDraws | PMM | Norm) and getattr(each, "bayesian", True)):
                 fault = f"As set, {each.name} takes no notice of "
                 raise FillinError(fault, study.arguments[0], ". Use ", AUTO, ".")
         uses = None if predictors is None else predictor_matrix(schema, predictors)
@@ -79,17 +79,15 @@ class DrawPlan:
         """Make `count` independent draws, on threads or on the cluster, and name their models."""
         if not table.wanted.any():
             return [Draw(np.zeros(np.count_nonzero(table.gaps)))] * count, self._named({})
-        in_study = isinstance(self.methods[0], AutoDraws) or self.study.arguments
-        if table.values.size < (_WORTH_THREADS_IN_STUDY if in_study else _WORTH_THREADS):
+        if table.values.size < _WORTH_THREADS:
             run = replace(run, threads=1)
-        names = [column.name for column in self.prepared.schema.modelled]
-        if in_study:
-            draws, models = self._draw_for_study(table, count, names, run)
+        names, method = [column.name for column in self.prepared.schema.modelled], self.methods[0]
+        if isinstance(method, AutoDraws | ChainedMethod):
+            draws, models = self._draw_by_chains(table, count, names, run)
         else:
-            draw = self._sampler(table, run)
+            draw = _sampler(method, table, run)
             draws = spread(lambda at, run: draw(run.child(at)), range(count), run, "Imputations")
-            methods = zip(names, self._by_column(table), table.levels, strict=True)
-            models = {name: _model_name(method, levels > 0) for name, method, levels in methods}
+            models = dict.fromkeys(names, _in_words(method))
         drawn = [names[at] for at in np.flatnonzero(table.wanted.any(axis=0))]
         return draws, self._named({name: models[name] for name in drawn})
 
@@ -97,12 +95,9 @@ class DrawPlan:
     def fixed(self) -> list[int]:
         """The columns that cannot be drawn, since they describe the study or follow others."""
         study, positions, analysis = self.study, self.prepared.schema.positions, self.analysis
-        named = [
-            positions[it]
-            for it in (study.group, study.time, study.weights, study.by)
-            if it in positions
-        ]
-        named += [derived.column for derived in self._derived]
+        design = (study.group, study.time, study.weights, study.by)
+        named = [positions[name] for name in design if name in positions]
+        named += [follower.column for follower in self._passive]
         return [*named, *(analysis.sources if analysis and analysis.column is None else ())]
 
     def remedy(self, sweeps: int) -> Message:
@@ -116,61 +111,50 @@ class DrawPlan:
         """Add the columns that rules fill."""
         prepared = self.prepared
         derived = {
-            it.name: f"computing it from {listed(it.sources)}" for it in prepared.rules.derived
+            rule.name: f"computing it from {listed(rule.sources)}"
+            for rule in prepared.rules.derived
         }
         filled = np.flatnonzero(prepared.table.wanted.any(axis=0))
         names = (prepared.schema.modelled[at].name for at in filled)
         return {name: (models | derived).get(name, "deduction from other cells") for name in names}
 
     @cached_property
-    def _derived(self) -> tuple[DerivedTerm, ...]:
-        """The columns that follow others, each after its sources."""
-        positions, found = self.prepared.schema.positions, self.prepared.rules.derived
-        usable = {it.name: it for it in found if {it.name, *it.sources} <= positions.keys()}
-        order: list[Hashable] = []
+    def _passive(self) -> tuple[Passive, ...]:
+        """The columns that are computed from others, each after its sources."""
+        positions, derived = self.prepared.schema.positions, self.prepared.rules.derived
+        waiting = {
+            rule.name: rule for rule in derived if {rule.name, *rule.sources} <= {*positions}
+        }
+        passive = []
         while ready := [
-            name
-            for name, it in usable.items()
-            if name not in order and all(one in order for one in it.sources if one in usable)
+            name for name in waiting if waiting.keys().isdisjoint(waiting[name].sources)
         ]:
-            order += ready
-        return tuple(
-            DerivedTerm(
-                positions[name],
-                tuple(map(positions.__getitem__, sources)),
-                partial(_by_name, compute, sources),
-            )
-            for name, sources, compute in map(usable.__getitem__, order)
-        )
+            for name, sources, compute in map(waiting.pop, ready):
+                columns = tuple(positions[source] for source in sources)
+                passive.append(
+                    Passive(positions[name], columns, partial(_by_name, compute, sources))
+                )
+        return tuple(passive)
 
     @cached_property
     def _uses(self) -> Bools:
         """Bar the predictors that would tell a column exactly, and so hold its fills in place."""
         schema = self.prepared.schema
         uses = ~np.eye(len(schema.modelled), dtype=bool) if self.uses is None else self.uses.copy()
-        for derived in self._derived:
-            uses[list(derived.sources), derived.column] = False
         for names in self.prepared.rules.rivals:
             rivals = [schema.positions[name] for name in names if name in schema.positions]
             uses[np.ix_(rivals, rivals)] = False
         return uses
 
-    def _by_column(self, table: Table) -> list[Any]:
-        return [*self.methods] * (table.n_columns // len(self.methods))
-
-    def _draw_for_study(
+    def _draw_by_chains(
         self, table: Table, count: int, names: list[Hashable], run: Run
     ) -> tuple[list[Draw], dict[Hashable, str]]:
-        schema, methods = self.prepared.schema, self._by_column(table)
-        asked = Preferences(
-            [_noise_of(method) for method in methods],
-            [getattr(method, "donors", PMM.donors) for method in methods],
-            self._uses,
-            self.analysis,
-            schema.positions.get(self.study.time),
-        )
+        methods: list[Any] = [*self.methods] * (table.n_columns // len(self.methods))
+        time = self.prepared.schema.positions.get(self.study.time)
+        as_in_mice = not (isinstance(methods[0], AutoDraws) or self.study.arguments)
+        asked = Specification(methods, self._uses, self.analysis, time, as_in_mice)
         rows = self.prepared.rows._replace(table=table)
-        strata = strata_of(rows, self.study, self._derived, asked, run.child())
+        strata = strata_of(rows, self.study, self._passive, asked, run.child())
         sweeps = max(method.sweeps or 0 for method in methods) or None
         return draw_chains(table, strata, sweeps, count, run), model_names(strata, names)
 
@@ -190,30 +174,31 @@ class DrawPlan:
             # From its joint start, single cells need few sweeps, however many an analysis does.
             plan = replace(self, methods=(replace(self.methods[0], sweeps=_REDRAW_SWEEPS),))
         for fold in range(rounds):
-            holed = table.hiding(folds == fold)
-            fills = by_column(plan.draw(holed, count, run.child(fold))[0], holed)
+            amputed = table.hiding(folds == fold)
+            fills = by_column(plan.draw(amputed, count, run.child(fold))[0], amputed)
             for column in columns:
-                hidden = holed.wanted[:, column]
+                hidden = amputed.wanted[:, column]
                 truths[column].append(table.values[hidden, column])
-                redraws[column].append(fills[column][:, hidden[holed.gaps[:, column]]])
+                redraws[column].append(fills[column][:, hidden[amputed.gaps[:, column]]])
         return {
             column: (np.hstack(truths[column]), np.hstack(redraws[column])) for column in columns
         }
 
-    def _sampler(self, table: Table, run: Run) -> Callable[[Run], Draw]:
-        """Do the work that draws can share, and return what makes one."""
-        chained = [method for method in self.methods if isinstance(method, ChainedMethod)]
-        if chained:
-            sweeps = max(method.sweeps for method in chained)
-            return Sampler(table, self._by_column(table), sweeps, self._uses).draw
-        (method,) = self.methods
-        if not isinstance(method, EMB):
-            return partial(_fit_and_draw, partial(_fit_to_resample, method, table), table)
-        if table.n_columns > MOST_COLUMNS:
-            return lambda run: Draw.of(method.fill(table, run).values, table)
+
+def _sampler(method: Method, table: Table, run: Run) -> Callable[[Run], Draw]:
+    """Do the work that a method's draws can share, and return what makes one."""
+    if isinstance(method, EMB) and table.n_columns > MOST_COLUMNS:
+        return lambda run: Draw.of(method.fill(table, run).values, table)
+    fit: Callable[[Run], Model] = partial(_fit_to_resample, method, table)
+    if isinstance(method, EMB):
         bootstraps = Bootstraps(method, table)
         fit = partial(bootstraps.fit, start=bootstraps.fit_whole(run))
-        return partial(_fit_and_draw, fit, table)
+    return lambda run: Draw.of(fit(run.child(0)).fill(table, run.child(1)), table)
+
+
+def _fit_to_resample(method: Method, table: Table, run: Run) -> Model:
+    """Donors taken from the table itself would vary too little between imputations."""
+    return method.fit(table.rows(bootstrap_rows(table, run.rng())), run.child(0))
 
 
 def _by_name(
@@ -222,33 +207,8 @@ def _by_name(
     return compute(dict(zip(names, values, strict=True)))
 
 
-def _noise_of(method: Method) -> Noise | None:
-    """Return how a method draws numbers, if a model of the study can draw them alike."""
-    if isinstance(method, PMM) and method.matching == PMM.matching:
-        return "donors"
-    return "normal" if isinstance(method, Norm) and method.draws_coefficients else None
-
-
-def _model_name(method: Method, categorical: bool) -> str:
-    if categorical and isinstance(method, PMM | Norm):
-        return "logistic regression"
-    if isinstance(method, PMM):
-        return f"type {method.matching} predictive mean matching with {method.donors} donors"
-    if isinstance(method, Norm):
-        return "Bayesian " * method.draws_coefficients + "linear regression"
-    defaults = settings_of(method).items()
-    shown = [
-        f"{name}={value}"
-        for name, value in defaults
-        if value is not None and name not in ("sweeps", "average")
-    ]
-    return f"the method {method.name}" + f" ({', '.join(shown)})" * bool(shown)
-
-
-def _fit_to_resample(method: Method, table: Table, run: Run) -> Model:
-    """Donors taken from the table itself would vary too little between imputations."""
-    return method.fit(table.rows(bootstrap_rows(table, run.rng())), run.child(0))
-
-
-def _fit_and_draw(fit: Callable[[Run], Model], table: Table, run: Run) -> Draw:
-    return Draw.of(fit(run.child(0)).fill(table, run.child(1)), table)
+def _in_words(method: Method) -> str:
+    shown = [f"{name}={value}" for name, value in settings_of(method).items() if value is not None]
+    return (
+        f"the method {method.name} ({', '.join(shown)})" if shown else f"the method {method.name}"
+    )

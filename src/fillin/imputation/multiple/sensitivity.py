@@ -13,11 +13,11 @@ from fillin.core.errors import FillinError, listed
 from fillin.core.messages import Argument
 from fillin.core.reportable import Reportable
 from fillin.core.runtime import Run
-from fillin.imputation.multiple.auto.analysis_terms import modelled
 from fillin.imputation.multiple.fitting import as_pandas
+from fillin.imputation.multiple.mixing import Draw
 from fillin.imputation.multiple.pooling import find_terms
+from fillin.imputation.multiple.study import position_of
 from fillin.imputation.preparation import Prepared
-from fillin.methods.chained.method import Draw
 
 _REACHES = (0.5, 1, 2, 4, 8)  # How far to look, in standard deviations or in log odds.
 _POINTS = 9
@@ -35,13 +35,16 @@ class Shift:
     def each(cls, shifts: Any, where: Any, prepared: Prepared) -> list[Self]:
         """Check the arguments of `Imputations.shift`."""
         numbers = shifts.values() if isinstance(shifts, Mapping) else [None]
-        if not all(isinstance(it, Real) and np.isfinite(float(it)) for it in numbers):
+        if not all(isinstance(delta, Real) and np.isfinite(float(delta)) for delta in numbers):
             raise FillinError("A shift maps a column to a number, as in {'score': -0.5}.")
-        schema, derived = prepared.schema, {it.name: it.sources for it in prepared.rules.derived}
+        schema, derived = (
+            prepared.schema,
+            {rule.name: rule.sources for rule in prepared.rules.derived},
+        )
         for name in shifts:
             if name in derived:
                 raise FillinError(f"{name!r} follows from {listed(derived[name])}. Shift those.")
-            column = schema.modelled[modelled(schema, name)]
+            column = schema.modelled[position_of(schema, name)]
             if column.kind != "number" and len(column.categories) != 2:
                 raise FillinError(
                     f"Only numbers and columns with two values can be shifted, not {name!r}."
@@ -60,8 +63,8 @@ class Shift:
         table, column = prepared.for_method, prepared.schema.positions[self.column]
         # Only a condition reads the copies, which take long to build.
         copies = copies if isinstance(self.where, str) else [None] * len(copies)
-        rows = (_rows(self.where, it, table.n_rows) & table.wanted[:, column] for it in copies)
-        if not (chosen := np.array([it[table.gaps[:, column]] for it in rows])).any():
+        rows = (_rows(self.where, copy, table.n_rows) & table.wanted[:, column] for copy in copies)
+        if not (chosen := np.array([own[table.gaps[:, column]] for own in rows])).any():
             raise FillinError(f"There is no fill of {self.column!r}{self.rows} to shift.")
         return chosen
 
@@ -146,7 +149,7 @@ def find_tipping_point(
     tipping = None
     if tipped := [delta for delta in grid.tolist() if margin(delta) < 0]:
         beyond = min(tipped, key=abs)
-        short = max([0.0, *(it for it in grid.tolist() if 0 < it / beyond < 1)], key=abs)
+        short = max([0.0, *(delta for delta in grid.tolist() if 0 < delta / beyond < 1)], key=abs)
         tipping = float(brentq(margin, short, beyond, xtol=unit / 1000))
     rows = [result(delta) for delta in grid.tolist()]
     columns = {name: np.array([row[name] for row in rows]) for name in rows[0].index[1:]}
@@ -169,7 +172,7 @@ def _checked(deltas: Any) -> Floats:
     if (
         not np.iterable(deltas)
         or not len(deltas := list(deltas))
-        or not all(isinstance(it, Real) for it in deltas)
+        or not all(isinstance(delta, Real) for delta in deltas)
     ):
         raise FillinError(Argument("shifts"), " takes a list of numbers.")
     return np.unique(np.array(deltas, np.float64))

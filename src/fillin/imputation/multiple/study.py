@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from fillin.core.arrays import Floats, Ints
-from fillin.core.errors import FillinError
+from fillin.core.errors import FillinError, unknown
 from fillin.core.messages import Argument
 from fillin.core.wording import counted
 from fillin.data.frames.frame import Frame
-from fillin.data.tables.schema import TableOptions, named_columns
+from fillin.data.tables.schema import Schema, TableOptions, named_columns
 from fillin.imputation.multiple.formula import Formula
 
 _ROLES = ("group", "time", "weights", "by")
@@ -66,12 +66,24 @@ class Study:
         if self.by is None:
             return {None: np.arange(frame.n_rows)}
         cells = frame.cells(self.by).as_categories()
-        rows = {it: np.flatnonzero(cells.numbers == at) for at, it in enumerate(cells.categories)}
+        rows = {
+            value: np.flatnonzero(cells.numbers == at) for at, value in enumerate(cells.categories)
+        }
         return {value: own for value, own in rows.items() if len(own)}
 
     def row_weights(self, frame: Frame) -> Floats | None:
         """Return each row's weight."""
         return None if self.weights is None else frame.cells(self.weights).numbers
+
+
+def position_of(schema: Schema, name: Hashable) -> int:
+    """Find a column among the modelled ones."""
+    kinds = {column.name: column.kind for column in schema.columns}
+    if name not in kinds:
+        raise unknown("column", name, kinds)
+    if name not in schema.positions:
+        raise FillinError(f"Column {name!r} ({kinds[name]}) is neither filled nor a predictor.")
+    return schema.positions[name]
 
 
 def _numbered(frame: Frame, name: Hashable) -> Ints:

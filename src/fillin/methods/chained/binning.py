@@ -4,10 +4,9 @@ from typing import Annotated
 
 import numpy as np
 
-from fillin.core.arrays import Array, Bools, Floats, Ints
+from fillin.core.arrays import Array, Floats, Ints
 from fillin.core.records import Record
 from fillin.data.tables.table import Table
-from fillin.methods.chained.driver import Chain
 from fillin.numerics.kernels import lean_kernel
 from fillin.numerics.simd import padded
 from fillin.numerics.trees.forest import TreeGrower
@@ -39,59 +38,62 @@ class Binning(Record):
         return bins
 
 
-class BinnedChain:
-    """The bins of a chain's completed table, kept up to date."""
+class BinnedTable:
+    """The bins of a table's (p, n) `completed` values, which change in place."""
 
-    def __init__(self, chain: Chain, edges: tuple[Floats, ...], uses: Bools) -> None:
-        self.chain, self.edges, self.uses, table = chain, edges, uses, chain.table
+    def __init__(self, table: Table, completed: Floats) -> None:
+        self.table, self.completed, self.edges = table, completed, _find_edges(table)
         unordered = np.flatnonzero(_is_unordered(table))
         self._unordered = unordered[table.levels[unordered].argsort(kind="stable")]
         # All their categories are numbered in one run, so that one look-up bins them.
         self._firsts = np.append(0, table.levels[self._unordered].cumsum())
-        self._codes = chain.completed[self._unordered].astype(np.intp) + self._firsts[:-1, None]
+        self._codes = completed[self._unordered].astype(np.intp) + self._firsts[:-1, None]
         self._places = {column: place for place, column in enumerate(self._unordered.tolist())}
         self._orders: dict[int, tuple[Array, Binning]] = {}
         self.bins = np.zeros((table.n_rows, padded(table.n_columns)), np.uint8)
-        self.bins[:, : table.n_columns] = Binning(self.edges, {}).apply(chain.completed.T)
+        self.bins[:, : table.n_columns] = Binning(self.edges, {}).apply(completed.T)
 
-    def refresh(self, column: int) -> None:
-        """Bin a column's new fills."""
-        rows, fills = self.chain.gap_rows[column], self.chain.fills(column)
-        if (place := self._places.get(column)) is None:
-            self.bins[:, column][rows] = self.edges[column].searchsorted(fills)
-        else:
-            self._codes[place][rows] = self._firsts[place] + fills
+    def refresh(self, columns: list[int], rows: Ints) -> None:
+        """Bin the new fills of some columns."""
+        for column in columns:
+            fills = self.completed[column].take(rows)
+            if (place := self._places.get(column)) is None:
+                self.bins[:, column][rows] = self.edges[column].searchsorted(fills)
+            else:
+                self._codes[place][rows] = self._firsts[place] + fills
 
     def learner(
-        self, column: int, asked: Ints, rerank: bool = True
+        self, column: int, predictors: Ints, training: Ints, asked: Ints, rerank: bool = True
     ) -> tuple[TreeGrower, Binning, Ints]:
-        """Prepare to learn a column from the others.
+        """Prepare to learn a column from some others in the `training` rows, for the `asked` rows.
 
         Returns the learner, the binning that it sees, and the category behind each of its slots.
         A numeric target is standardised by `table.moments`. Without `rerank`, the others'
         categories keep this order whenever the column is learnt again.
         """
-        chain, table = self.chain, self.chain.table
-        training, values = chain.seen_rows[column], chain.completed[column]
+        table, values = self.table, self.completed[column]
         if table.levels[column]:
             categories, target = _slots(table, column, values.astype(np.intp))
         else:
             mean, deviation = table.moments
             categories, target = np.zeros(0, np.intp), (values - mean[column]) / deviation[column]
-        ranks, binning = self._orders.get(column) or self._order(column, target, len(categories))
+        ranks, binning = self._orders.get(column) or self._order(
+            predictors, training, target, len(categories)
+        )
         if not rerank:
             self._orders[column] = ranks, binning
         self.bins[:, self._unordered] = ranks.take(self._codes).T
-        usable = np.flatnonzero(self.uses[column])
         n_slots = len(categories) + (table.levels[column] > MOST_CATEGORIES)
-        learner = TreeGrower(self.bins, target, n_slots, training, asked, usable)
+        learner = TreeGrower(self.bins, target, n_slots, training, asked, predictors)
         return learner, binning, categories
 
-    def _order(self, column: int, target: Array, n_categories: int) -> tuple[Array, Binning]:
+    def _order(
+        self, predictors: Ints, training: Ints, target: Array, n_categories: int
+    ) -> tuple[Array, Binning]:
         """Rank the other columns' categories for a target: in one run, and as a binning."""
-        training, firsts = self.chain.seen_rows[column], self._firsts
+        firsts, known = self._firsts, target[training]
         ranks, levels = np.zeros(firsts[-1], np.uint8), np.diff(firsts)
-        used, known = np.flatnonzero(self.uses[column, self._unordered]), target[training]
+        used = [self._places[column] for column in predictors.tolist() if column in self._places]
         # Columns with equally many categories are ranked together, to save calls on wide tables.
         for count in set(levels[used].tolist()):
             first, end = levels.searchsorted((count, count + 1))
@@ -101,7 +103,7 @@ class BinnedChain:
         return ranks, Binning(self.edges, own)
 
 
-def find_edges(table: Table) -> tuple[Floats, ...]:
+def _find_edges(table: Table) -> tuple[Floats, ...]:
     """Cut each column between its distinct values, or at quantiles where they are too many."""
     edges = []
     for ascending, count, unordered in zip(

@@ -1,18 +1,16 @@
 """Draw each gap from the rows that share its leaf in a tree (Burgette and Reiter, 2010)."""
 
-from dataclasses import replace
-from functools import partial
 from typing import Annotated
 
 import numpy as np
 
-from fillin.core.arrays import Bools, Floats, Ints
+from fillin.core.arrays import Floats, Ints
 from fillin.core.runtime import Run
-from fillin.data.tables.indicators import Indicators
-from fillin.methods.chained.binning import BinnedChain, Binning, find_edges
-from fillin.methods.chained.driver import Chain, ColumnModel, ConstantColumn, Step
-from fillin.methods.chained.method import ChainedMethod, Opener
-from fillin.methods.chained.predictors import affordable, evidence, strongest
+from fillin.methods.chained.binning import Binning
+from fillin.methods.chained.driver import KEEP, Chain, ColumnModel, Conditional
+from fillin.methods.chained.method import ChainedMethod
+from fillin.methods.chained.regression import Equation
+from fillin.methods.chained.terms import BoxCox
 from fillin.numerics.trees.forest import Trees, TreeSettings
 
 
@@ -29,25 +27,10 @@ class CART(ChainedMethod):
     min_leaf: int = 5
     min_gain: float = 1e-4
 
-    def prepare(self, chain: Chain) -> Opener:
-        table, rules = chain.table, []
-        # As in rpart, a node is split only if it could fill three leaves.
-        rule = TreeSettings(
-            1, table.n_columns, self.min_leaf, least_split=3 * self.min_leaf, sample=1.0
-        )
-        for column, count in enumerate(table.counts):
-            variation = count  # Trees see numbers in standard units.
-            if table.levels[column] and count:
-                variation -= (table.category_counts(column) ** 2).sum() / count
-            rules.append(replace(rule, least_gain=float(self.min_gain * variation)))
-        uses, room = chain.uses, affordable(table.n_columns)
-        if uses.sum(axis=1).max() > room:
-            indicators = Indicators.fit(table)
-            scores = np.maximum.reduceat(
-                evidence(table, indicators), indicators.starts[:-1], axis=1
-            )
-            uses = strongest(uses, scores, room)
-        return partial(_LeafStep, rules, find_edges(table), uses)
+    def conditional(
+        self, chain: Chain, column: int, equation: Equation, scale: BoxCox | None = None
+    ) -> Conditional:
+        return Leaves(chain, column, equation, self)
 
 
 class LeafColumn(ColumnModel):
@@ -67,33 +50,33 @@ class LeafColumn(ColumnModel):
         return {"nodes": len(self.tree.splits)}
 
 
-class _LeafStep(Step):
-    def __init__(
-        self,
-        rules: list[TreeSettings],
-        edges: tuple[Floats, ...],
-        uses: Bools,
-        chain: Chain,
-        rng: np.random.Generator,
-    ) -> None:
-        super().__init__(chain)
-        self._rules, self._rng, self._binned = rules, rng, BinnedChain(chain, edges, uses)
+class Leaves(Conditional):
+    """The value of a row in the same leaf, in a tree on the columns that an equation reads."""
 
-    def fill(self, column: int, sweep: int, run: Run) -> Floats:
-        learner = self._binned.learner(column, self.chain.gap_rows[column])[0]
-        donors = learner.draw_donors(self._rules[column], self._rng.bit_generator.random_raw(1))
-        return self.chain.completed[column].take(donors)
+    def __init__(self, chain: Chain, column: int, equation: Equation, method: CART) -> None:
+        super().__init__(column)
+        table, leaf, self._rows = chain.table, method.min_leaf, equation.rows
+        self._predictors = np.flatnonzero(chain.design.depends[:, equation.features].any(axis=1))
+        variation = float(len(self._rows))  # Trees see numbers in standard units.
+        if table.levels[column]:
+            variation -= (table.category_counts(column) ** 2).sum() / len(self._rows)
+        # As in rpart, a node is split only if it could fill three leaves.
+        gain = float(method.min_gain * variation)
+        self._settings = TreeSettings(
+            1, table.n_columns, leaf, least_split=3 * leaf, sample=1.0, least_gain=gain
+        )
+        self.name = f"a decision tree with at least {leaf} rows in a leaf"
 
-    def refresh(self, column: int) -> None:
-        self._binned.refresh(column)
+    def draw(self, chain: Chain, rows: Ints) -> Floats:
+        learner, _, _ = chain.bins.learner(self.column, self._predictors, self._rows, rows)
+        donors = learner.draw_donors(self._settings, chain.rng.bit_generator.random_raw(1))
+        return chain.completed[self.column].take(donors)
 
-    def model(self, column: int, run: Run) -> ColumnModel:
-        rows = self.chain.seen_rows[column]
-        if not len(rows):
-            return ConstantColumn(0.0)
-        learner, binning, _ = self._binned.learner(column, rows[:0])
-        tree = learner.grow(self._rules[column], run, keep=True).trees
+    def keep(self, chain: Chain) -> ColumnModel:
+        column, rows = self.column, self._rows
+        learner, binning, _ = chain.bins.learner(column, self._predictors, rows, rows[:0])
+        tree = learner.grow(self._settings, chain.run.child(KEEP, column), keep=True).trees
         assert tree is not None
-        leaves = tree.leaves(self._binned.bins[rows])
+        leaves = tree.leaves(chain.bins.bins[rows])
         order = np.argsort(leaves, kind="stable")
-        return LeafColumn(binning, tree, leaves[order], self.chain.completed[column][rows[order]])
+        return LeafColumn(binning, tree, leaves[order], chain.completed[column][rows[order]])

@@ -11,8 +11,9 @@ import numpy as np
 from fillin.core.arrays import Floats, Ints
 from fillin.core.records import Record
 from fillin.core.runtime import Run
-from fillin.methods.chained.design import DesignMatrix, Terms, whiten
-from fillin.methods.chained.driver import ColumnModel
+from fillin.methods.chained.design import Terms, whiten
+from fillin.methods.chained.driver import Chain, ColumnModel, Conditional
+from fillin.methods.chained.regression import Equation
 from fillin.methods.resampling import pick, pick_by_share
 from fillin.numerics.logit import fit_logit
 
@@ -41,65 +42,6 @@ class Classes(Record):
         return categories
 
 
-class CategoricalTarget:
-    """A column's observed cells, as a regression's target.
-
-    Attributes:
-        counts: (k,), the size of each class.
-        ranks: as in `fit_logit`. If `ordered`, they are the cells' values, standardised.
-    """
-
-    def __init__(self, observed: Floats, ordered: bool) -> None:
-        self._values, counts = np.unique(observed, return_counts=True)
-        codes, self._class_of, rare = self._values, np.arange(len(counts)), observed[:0]
-        if len(codes) > _MOST_CLASSES:
-            commonest = np.argsort(-counts, kind="stable")
-            self._class_of = np.minimum(commonest.argsort(), _MOST_CLASSES - 1)
-            codes = codes[commonest[:_MOST_CLASSES]]
-            rare = observed[self.classify(observed) == _MOST_CLASSES - 1]
-        self.classes, self.counts = Classes(codes, rare), np.bincount(self._class_of, counts)
-        self.ranks = np.empty(0)
-        if ordered and len(codes) > 2 and not len(rare):
-            unit = np.ptp(codes)
-            self.ranks = (codes - observed.mean()) / unit / (observed / unit).std()
-
-    def classify(self, values: Floats) -> Ints:
-        """Return the class of each value."""
-        return self._class_of.take(self._values.searchsorted(values))
-
-    def start(self, width: int) -> Floats:
-        """Return (k, width) coefficients under which no feature matters."""
-        return np.log(self.counts)[:, None] * (np.arange(width) == 0)
-
-    def fit(self, white: Floats, classes: Ints, rng: np.random.Generator, weights: Floats) -> None:
-        """Draw (k, q) `weights` anew, in place, from (q, n) whitened features."""
-        row_weights = rng.standard_exponential(len(classes))
-        # As weak as mice's pseudo-observations: just enough to keep separated classes finite.
-        penalty = 0.25 / len(weights)
-        fit_logit(white.astype(np.float32), classes, row_weights, self.ranks, penalty, weights)
-
-
-def order_holds(observed: Floats, features: Floats, level: float) -> bool:
-    """Tell whether the mean of each of (q, n) features runs straight along the codes `observed`.
-
-    A type may give an order to categories that have none, as `pandas.read_stata` does. `level` is
-    the chance of rejecting a true one.
-    """
-    from scipy.special import chdtrc
-
-    codes, classes, counts = np.unique(observed, return_inverse=True, return_counts=True)
-    features = features[np.ptp(features, axis=1) > 0]
-    if len(codes) < 3 or not len(features):
-        return True
-    centred = (features - features.mean(axis=1, keepdims=True)) / features.std(
-        axis=1, keepdims=True
-    )
-    between = np.array([np.bincount(classes, it) ** 2 @ (1 / counts) for it in centred])
-    along = (centred @ observed / observed.std()) ** 2 / len(observed)
-    misfit = (between - along) / (1 - between / len(observed) + 1e-9)
-    return bool(chdtrc(len(codes) - 2, misfit.max().clip(0)) * len(features) > level)
-
-
 class LogitColumn(ColumnModel):
     """A logistic regression on whitened features.
 
@@ -119,32 +61,80 @@ class LogitColumn(ColumnModel):
         return self.classes.draw(self.weights @ white, run.rng())
 
 
-class CategoryDraws:
-    """One chain's regression for one categorical column. Each fit starts from the last."""
+class Categories(Conditional):
+    """One logistic regression for all of a column's values. Each fit starts from the last.
 
-    def __init__(self, target: CategoricalTarget, design: DesignMatrix, column: int) -> None:
-        self._target, self._design, self._column = target, design, column
-        self._terms: Ints = design.predictors.terms[column]
-        self._weights = target.start(len(self._terms))
-        self._classes = target.classify(
-            design.chain.completed[column][design.chain.seen_rows[column]]
-        )
+    Ordered categories and numbers get the adjacent-categories model, others the multinomial one.
 
-    def fill(self, rng: np.random.Generator) -> Floats:
-        """Refit, and draw the column's gaps."""
-        factor, rows = self._refit(rng), self._design.chain.gap_rows[self._column]
-        white = whiten(self._design.features, self._terms, factor, rows)
-        return self._target.classes.draw(self._weights @ white, rng)
+    Attributes:
+        counts: (k,), the size of each class.
+    """
 
-    def model(self, rng: np.random.Generator) -> LogitColumn:
-        """Refit, and return what draws the column in new rows."""
-        factor, terms = self._refit(rng), self._design.predictors.describe(self._terms)
-        return LogitColumn(terms, factor, self._weights.copy(), self._target.classes)
+    def __init__(self, chain: Chain, column: int, equation: Equation, level: float = 0.01) -> None:
+        """`level` is the chance of rejecting a true order of the categories."""
+        super().__init__(column)
+        table, self._equation = chain.table, equation
+        known = equation.rows[~chain.gaps[column].take(equation.rows)]
+        observed = chain.completed[column].take(known)
+        self._values, counts = np.unique(observed, return_counts=True)
+        codes, self._class_of, rare = self._values, np.arange(len(counts)), observed[:0]
+        if len(codes) > _MOST_CLASSES:
+            commonest = np.argsort(-counts, kind="stable")
+            self._class_of = np.minimum(commonest.argsort(), _MOST_CLASSES - 1)
+            codes = codes[commonest[:_MOST_CLASSES]]
+            rare = observed[self._classify(observed) == _MOST_CLASSES - 1]
+        self.classes, self.counts = Classes(codes, rare), np.bincount(self._class_of, counts)
+        self._weights = np.log(self.counts)[:, None] * (equation.features == 0)
+        self._ranks, self.name = np.empty(0), "logistic regression"
+        if len(codes) > 2:
+            ordered = not table.levels[column] or (
+                table.ordered[column]
+                and _order_holds(observed, chain.design.gather(equation.features, known), level)
+            )
+            if ordered and not len(rare):
+                unit = np.ptp(codes)
+                self._ranks = (codes - observed.mean()) / unit / (observed / unit).std()
+            self.name = (
+                f"{'adjacent-categories' if len(self._ranks) else 'multinomial'} {self.name}"
+            )
 
-    def _refit(self, rng: np.random.Generator) -> Floats:
-        target, rows = self._target, self._design.chain.seen_rows[self._column]
-        factor = self._design.factor(self._column) * len(rows) ** -0.5
-        if len(self._weights) > 1:
-            white = whiten(self._design.features, self._terms, factor, rows)
-            target.fit(white, self._classes, rng, self._weights)
-        return factor
+    def fit(self, chain: Chain) -> None:
+        features, rows = self._equation.features, self._equation.rows
+        self._factor = chain.design.factor(features, rows, self._equation.rest) / len(rows) ** 0.5
+        self._weights = self._weights.copy()
+        white = whiten(chain.design.matrix, features, self._factor, rows).astype(np.float32)
+        classes = self._classify(chain.completed[self.column].take(rows))
+        row_weights = chain.rng.standard_exponential(len(rows))
+        # As weak as mice's pseudo-observations: just enough to keep separated classes finite.
+        penalty = 0.25 / len(self._weights)
+        fit_logit(white, classes, row_weights, self._ranks, penalty, self._weights)
+
+    def draw(self, chain: Chain, rows: Ints) -> Floats:
+        white = whiten(chain.design.matrix, self._equation.features, self._factor, rows)
+        return self.classes.draw(self._weights @ white, chain.rng)
+
+    def keep(self, chain: Chain) -> ColumnModel:
+        terms = chain.design.saved(self._equation.features)
+        return LogitColumn(terms, self._factor, self._weights, self.classes)
+
+    def _classify(self, values: Floats) -> Ints:
+        return self._class_of.take(self._values.searchsorted(values))
+
+
+def _order_holds(observed: Floats, features: Floats, level: float) -> bool:
+    """Tell whether the mean of each of (q, n) features runs straight along the codes `observed`.
+
+    A type may give an order to categories that have none, as `pandas.read_stata` does.
+    """
+    from scipy.special import chdtrc
+
+    codes, classes, counts = np.unique(observed, return_inverse=True, return_counts=True)
+    features = features[np.ptp(features, axis=1) > 0]
+    if not len(features):
+        return True
+    features = features - features.mean(axis=1, keepdims=True)
+    features /= features.std(axis=1, keepdims=True)
+    between = np.array([np.bincount(classes, feature) ** 2 @ (1 / counts) for feature in features])
+    along = (features @ observed / observed.std()) ** 2 / len(observed)
+    misfit = (between - along) / (1 - between / len(observed) + 1e-9)
+    return bool(chdtrc(len(codes) - 2, misfit.max().clip(0)) * len(features) > level)

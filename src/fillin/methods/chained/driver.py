@@ -1,31 +1,32 @@
 """The one loop behind every chained method (van Buuren and Groothuis-Oudshoorn, 2011).
 
-A method supplies a `Step`, which fills one column from the current state of the others:
+A method supplies a `Conditional` for each column, which fills it from the state of the others:
 
-    chain = Chain(table)
-    steps = [ForestStep(chain)] * table.n_columns
-    run_sweeps(chain, steps, fewest_gaps_first(table), 10, run)
-    model = SweepingModel(table.centres, order, keep_models(steps, run), sweeps=3)
+    chain = Chain(table, run)
+    visits = [Visit(Forest(column), chain.gap_rows[column]) for column in order]
+    for _ in range(10):
+        chain.sweep(visits)
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
-from typing import Annotated, TypeVar
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Self
 
 import numpy as np
 
-from fillin.core.arrays import Bools, Floats, Ints
+from fillin.core.arrays import Floats, Ints
 from fillin.core.records import Record
-from fillin.core.runtime import Run, blocks
+from fillin.core.runtime import Run
 from fillin.data.tables.table import Table
+from fillin.methods.chained.binning import BinnedTable
+from fillin.methods.chained.design import DesignMatrix
+from fillin.methods.chained.terms import Passive, with_followers
 from fillin.methods.resampling import pick
 from fillin.methods.table_model import Model
 
-Result = TypeVar("Result")
-
-_SWEEP, _KEEP = 1, 2  # Keys of the random streams.
-_TRANSPOSED_ROWS = 4000  # At a time, so that they stay in the cache.
-_SHARED_ROWS = 50_000  # A pass over fewer is done before another thread would wake.
+SWEEP, KEEP = 1, 2  # Keys of the random streams.
 
 
 class Chain:
@@ -33,70 +34,73 @@ class Chain:
 
     Attributes:
         completed: (p, n), a column to a row, with each gap at its latest fill.
+        gaps: (p, n).
         gap_rows, seen_rows: for each column, the rows without a value and with one, ascending.
-        uses: (p, p); `uses[j, k]` says that column k may predict column j.
-        run: the threads that `share` its passes over many rows.
+        design: the features that regressions use. Like `bins`, it follows the fills.
+        sweeps: how many it has made.
     """
 
-    def __init__(self, table: Table, uses: Bools | None = None, run: Run | None = None) -> None:
+    def __init__(
+        self,
+        table: Table,
+        run: Run,
+        clusters: Ints | None = None,
+        passive: Sequence[Passive] = (),
+    ) -> None:
         """Start with each gap at its column's mean or commonest category."""
-        self.table, self.run = table, run or Run()
-        self.completed = np.empty((table.n_columns, table.n_rows))
-        gaps = np.empty(self.completed.shape, bool)
+        self.table, self.passive, self.run, self.rng = table, passive, run, run.rng()
+        self.completed, self.gaps = table.values.T.copy(), table.gaps.T.copy()
+        self.gap_rows = [gaps.nonzero()[0] for gaps in self.gaps]
+        self.seen_rows = [(~gaps).nonzero()[0] for gaps in self.gaps]
+        for values, rows, centre in zip(self.completed, self.gap_rows, table.centres, strict=True):
+            values[rows] = centre
+        self.design, self.sweeps = DesignMatrix(self.completed, clusters, run), 0
 
-        def transpose(rows: slice) -> None:
-            for part in blocks(rows.stop - rows.start, _TRANSPOSED_ROWS):
-                at = slice(rows.start + part.start, rows.start + part.stop)
-                self.completed[:, at], gaps[:, at] = table.values[at].T, table.gaps[at].T
+    @cached_property
+    def bins(self) -> BinnedTable:
+        """The columns as trees see them."""
+        return BinnedTable(self.table, self.completed)
 
-        def start(column: int) -> tuple[Ints, Ints]:
-            rows = gaps[column].nonzero()[0]
-            self.completed[column][rows] = centres[column]
-            return rows, (~gaps[column]).nonzero()[0]
-
-        centres = table.centres
-        self.share(transpose, table.n_rows)
-        self.gap_rows, self.seen_rows = zip(*self.by_column(start), strict=True)
-        self.uses = ~np.eye(table.n_columns, dtype=bool) if uses is None else uses
-
-    def restarted(self, rng: np.random.Generator, run: Run | None = None) -> "Chain":
-        """Return another chain on this table, with each gap at a random value of its column."""
+    def restarted(self, run: Run, fills: Sequence[Floats] | None = None) -> Self:
+        """Return another chain, with each column's `fills` or else random ones of its values."""
         chain = copy(self)
-        chain.completed, chain.run = self.completed.copy(), run or self.run
-        for values, gaps, seen in zip(chain.completed, self.gap_rows, self.seen_rows, strict=True):
+        chain.completed, chain.design = self.completed.copy(), self.design.copy(run)
+        chain.run, chain.rng = run, run.rng()
+        vars(chain).pop("bins", None)
+        for column, (gaps, seen) in enumerate(zip(self.gap_rows, self.seen_rows, strict=True)):
             if len(gaps) and len(seen):
-                values[gaps] = values.take(pick(seen, len(gaps), rng))
+                values = chain.completed[column]
+                start = fills[column] if fills else values.take(pick(seen, len(gaps), chain.rng))
+                chain.update(column, gaps, start)
         return chain
 
-    def share(self, work: Callable[[slice], Result], count: int) -> list[Result]:
-        """Do `work` on `count` positions, in parts that do not depend on the threads."""
-        if pairs := count // (2 * _SHARED_ROWS + 1):
-            return self.run.map(work, blocks(count, -(-count // (2 * pairs))))
-        return [work(slice(0, count))]
+    def sweep(self, visits: Iterable["Visit"]) -> None:
+        """Fill each visit's gaps in turn."""
+        for visit in visits:
+            self.update(visit.model.column, visit.rows, visit.fills(self))
+        self.sweeps += 1
 
-    def by_column(self, work: Callable[[int], Result]) -> list[Result]:
-        """Do `work` for each column, on the threads if the table is tall."""
-        columns = range(self.table.n_columns)
-        if self.table.n_rows > 2 * _SHARED_ROWS:
-            return self.run.map(work, columns)
-        return [work(column) for column in columns]
+    def update(self, column: int, rows: Ints, fills: Floats) -> None:
+        """Write fills, and bring all that is computed from them up to date."""
+        self.completed[column][rows] = fills
+        changed = with_followers([column], self.passive)
+        for follower in self.passive:
+            if follower.column in changed:
+                values, gaps = (
+                    self.completed[follower.column],
+                    rows[self.gaps[follower.column, rows]],
+                )
+                computed = follower.compute(*(self.completed[at, gaps] for at in follower.sources))
+                values[gaps] = np.where(np.isfinite(computed), computed, values[gaps])
+        self.design.refresh(self.completed, changed, rows)
+        if "bins" in vars(self):
+            self.bins.refresh(changed, rows)
 
-    def draw(
-        self,
-        work: Callable[[Ints, np.random.Generator], Floats],
-        column: int,
-        rng: np.random.Generator,
-    ) -> Floats:
-        """Join what `work` draws for parts of a column's gap rows, each with its own generator."""
-        rows = self.gap_rows[column]
-        if len(rows) <= 2 * _SHARED_ROWS:
-            return work(rows, rng)
-        run = Run((int(rng.integers(2**63)),))
-        return np.concatenate(self.share(lambda at: work(rows[at], run.rng(at.start)), len(rows)))
-
-    def fills(self, column: int) -> Floats:
-        """Return the latest fills of a column's gaps."""
-        return self.completed[column].take(self.gap_rows[column])
+    def fills(self) -> list[Floats]:
+        """Return the latest fills of each column."""
+        return [
+            values.take(rows) for values, rows in zip(self.completed, self.gap_rows, strict=True)
+        ]
 
 
 class ColumnModel(Record):
@@ -116,73 +120,67 @@ class ConstantColumn(ColumnModel):
         return np.full(len(rows), self.value)
 
 
-class Step:
-    """A way to fill one column of a chain. It may keep its own encoding of the table."""
+class Conditional:
+    """A model of one column given the others, as each of mice's methods is.
 
-    def __init__(self, chain: Chain) -> None:
-        self.chain = chain
-
-    def fill(self, column: int, sweep: int, run: Run) -> Floats:
-        """Learn from the rows that have the column; return values for its `gap_rows`.
-
-        Sweeps count from 0. `run` is this visit's own, and has the threads.
-        """
-        raise NotImplementedError
-
-    def refresh(self, column: int) -> None:
-        """Take note that the fills of a column have changed."""
-
-    def model(self, column: int, run: Run) -> ColumnModel:
-        """Learn, from the chain as it stands, what fills this column in new rows."""
-        raise NotImplementedError
-
-
-def left_to_right(table: Table) -> Ints:
-    """Order the columns that have both gaps and values, as mice does."""
-    return np.flatnonzero((table.counts > 0) & (table.counts < table.n_rows))
-
-
-def fewest_gaps_first(table: Table) -> Ints:
-    """Order the columns that have both gaps and values, as missForest does."""
-    columns = left_to_right(table)
-    return columns[np.argsort(-table.counts[columns], kind="stable")]
-
-
-def run_sweeps(
-    chain: Chain,
-    steps: Sequence[Step],
-    order: Iterable[int | np.integer],
-    sweeps: int,
-    run: Run,
-    stop: Callable[[int], bool | None] | None = None,
-) -> None:
-    """Visit the columns in `order`, `sweeps` times over, updating `chain.completed`.
-
-    Args:
-        chain: the state to advance.
-        steps: one for each of the table's columns; the same step may serve many.
-        order: the columns to fill.
-        sweeps: the most sweeps to make.
-        run: the seed and the threads.
-        stop: called after each sweep with its number; a true answer ends the loop.
+    Attributes:
+        name: what a methods section would call it.
     """
-    columns, distinct = [int(column) for column in order], list(dict.fromkeys(steps))
-    for sweep in run.track(range(sweeps), "Sweeps"):
-        for column in columns:
-            fills = steps[column].fill(column, sweep, run.child(_SWEEP, sweep, column))
-            chain.completed[column][chain.gap_rows[column]] = fills
-            for step in distinct:
-                step.refresh(column)
-        if stop and stop(sweep):
-            break
+
+    name: str
+
+    def __init__(self, column: int) -> None:
+        self.column = column
+
+    def fit(self, chain: Chain) -> None:
+        """Draw the parameters, given the chain as it stands."""
+
+    def draw(self, chain: Chain, rows: Ints) -> Floats:
+        """Draw the column in `rows`, under the latest parameters."""
+        raise NotImplementedError
+
+    def keep(self, chain: Chain) -> ColumnModel:
+        """Return what fills the column in new rows, under the latest parameters."""
+        raise NotImplementedError
+
+    def copy(self) -> Self:
+        """Return a model that goes on from here, for another chain."""
+        return copy(self)
 
 
-def keep_models(steps: Sequence[Step], run: Run) -> tuple[ColumnModel, ...]:
-    """Learn a model of every column, since new rows may have gaps in any."""
-    helpers = steps[0].chain.table.helpers  # These never have gaps.
-    columns = run.track(range(len(steps) - helpers), "Models for new rows")
-    models = [steps[column].model(column, run.child(_KEEP, column)) for column in columns]
-    return (*models, *[ConstantColumn(0.0)] * helpers)
+class OnlyValue(Conditional):
+    """For a column that has one value, or none."""
+
+    name = "its only value"
+
+    def draw(self, chain: Chain, rows: Ints) -> Floats:
+        return np.full(len(rows), chain.table.centres[self.column])
+
+    def keep(self, chain: Chain) -> ColumnModel:
+        return ConstantColumn(float(chain.table.centres[self.column]))
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One step of a sweep: some gaps of a column, and the model that fills them."""
+
+    model: Conditional
+    rows: Ints
+
+    def fills(self, chain: Chain) -> Floats:
+        """Refit the model, and draw a value for each of the rows."""
+        self.model.fit(chain)
+        return self.model.draw(chain, self.rows)
+
+
+def keep_models(chain: Chain, models: Sequence[Conditional]) -> tuple[ColumnModel, ...]:
+    """Fit a model of every column once more, since new rows may have gaps in any."""
+    helpers = chain.table.helpers  # These never have gaps.
+    kept = []
+    for model in chain.run.track(models[: len(models) - helpers], "Models for new rows"):
+        model.fit(chain)
+        kept.append(model.keep(chain))
+    return (*kept, *[ConstantColumn(0.0)] * helpers)
 
 
 class SweepingModel(Model):
@@ -209,7 +207,7 @@ class SweepingModel(Model):
         for sweep in range(self.sweeps):
             for column in self.order.tolist():
                 if len(rows := gap_rows[column]):
-                    visit = run.child(_SWEEP, sweep, column)
+                    visit = run.child(SWEEP, sweep, column)
                     fills = self.columns[column].fill(completed.take(rows, axis=0), visit)
                     completed[rows, column] = fills
         return completed

@@ -1,36 +1,44 @@
 """mice's regression methods. They differ in how they draw numbers; categories are drawn alike."""
 
-from functools import partial
-from math import sqrt
-from typing import Annotated, ClassVar, Literal, NamedTuple
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 
-from fillin.core.arrays import Floats, Ints
+from fillin.core.arrays import Bools, Floats, Ints
 from fillin.core.runtime import Run
-from fillin.methods.chained.categories import CategoricalTarget, CategoryDraws, order_holds
-from fillin.methods.chained.design import DesignMatrix, Predictors, Terms, coefficients, predict
-from fillin.methods.chained.driver import Chain, ColumnModel, ConstantColumn, Step
+from fillin.data.tables.columns import within
+from fillin.methods.chained.categories import Categories
+from fillin.methods.chained.design import Terms
+from fillin.methods.chained.driver import Chain, ColumnModel, Conditional
 from fillin.methods.chained.matching import match, ranked
-from fillin.methods.chained.method import ChainedMethod, Opener
-from fillin.numerics.mixed import LEAST_FREEDOM
+from fillin.methods.chained.method import ChainedMethod
+from fillin.methods.chained.regression import Equation, Linear, RegressionConditional
+from fillin.methods.chained.terms import BoxCox, Plain, Term
+from fillin.methods.resampling import pick
 
 
 class Norm(ChainedMethod):
     """Draws from a Bayesian linear regression on the other columns."""
 
     name = "norm"
-    draws_coefficients: ClassVar[bool] = True
+    bayesian: ClassVar[bool] = True
 
-    def prepare(self, chain: Chain) -> Opener:
-        return partial(_NoiseStep, self.draws_coefficients, _Targets(chain))
+    def conditional(
+        self, chain: Chain, column: int, equation: Equation, scale: BoxCox | None = None
+    ) -> Conditional:
+        if chain.table.levels[column]:
+            return Categories(chain, column, equation)
+        return NormalNoise(
+            chain, column, regress(chain, column, equation, scale, self.bayesian), scale
+        )
 
 
 class NormNoB(Norm):
     """A linear regression's prediction plus noise, taking its coefficients as known."""
 
     name = "norm-nob"
-    draws_coefficients = False
+    bayesian = False
 
 
 class PMM(ChainedMethod):
@@ -47,8 +55,18 @@ class PMM(ChainedMethod):
     donors: int = 5
     matching: Literal[0, 1, 2] = 1
 
-    def prepare(self, chain: Chain) -> Opener:
-        return partial(_MatchingStep, self, _Targets(chain))
+    @property
+    def bayesian(self) -> bool:
+        """Whether it draws the coefficients."""
+        return self.matching > 0
+
+    def conditional(
+        self, chain: Chain, column: int, equation: Equation, scale: BoxCox | None = None
+    ) -> Conditional:
+        if chain.table.levels[column]:
+            return Categories(chain, column, equation)
+        regression = regress(chain, column, replace(equation, time=None), scale, self.bayesian)
+        return Matching(column, regression, self)
 
 
 class NoiseColumn(ColumnModel):
@@ -73,144 +91,108 @@ class MatchingColumn(ColumnModel):
 
     def fill(self, rows: Floats, run: Run) -> Floats:
         scores = self.terms.read(rows) @ self.weights
-        return self.values.take(match(self.ranked, scores, self.donors, run.rng()))
+        return self.values.take(match(self.ranked, scores, self.donors, run.rng(), run))
 
 
-class _Targets:
-    """What all chains on a table share."""
-
-    def __init__(self, chain: Chain) -> None:
-        table, self.predictors = chain.table, Predictors(chain)
-        self.observed = chain.by_column(lambda at: chain.completed[at].take(chain.seen_rows[at]))
-        self.categories = {}
-        for column in np.flatnonzero(table.levels * table.counts).tolist():
-            observed, ordered = self.observed[column], bool(table.ordered[column])
-            if ordered:
-                terms = self.predictors.describe(self.predictors.terms[column])
-                features = terms.read(chain.completed.T[chain.seen_rows[column]]).T
-                ordered = order_holds(observed, features, level=0.01)
-            self.categories[column] = CategoricalTarget(observed, ordered)
+def regress(
+    chain: Chain, column: int, equation: Equation, scale: BoxCox | None, bayesian: bool = True
+) -> Linear:
+    """Return the linear regression of a column of numbers, on another `scale` if it has one."""
+    (outcome,) = chain.design.add([Term((scale or Plain(column),))], chain.completed)
+    return Linear(equation, int(outcome), bayesian)
 
 
-class _DrawnFit(NamedTuple):
-    """A fit in standard units: its factor, and a draw of the coefficients and the noise level."""
+class NormalNoise(RegressionConditional):
+    """A linear prediction plus normal noise.
 
-    factor: Floats
-    drawn: Floats
-    deviation: float
+    Attributes:
+        scale: what the model is linear in, if not the column itself.
+        limits: a draw beyond these gives way to the value of one of the `donors` nearest rows.
+        whole: whether draws are rounded.
+    """
+
+    regression: Linear
+    donors, whole = PMM.donors, False
+
+    def __init__(self, chain: Chain, column: int, regression: Linear, scale: BoxCox | None) -> None:
+        super().__init__(column, regression)
+        design, outcome = chain.design, regression.outcome
+        self.centre, self.unit = design.centre[outcome], design.scale[outcome]
+        self.scale, self.limits = scale, chain.table.bounds[:, column].tolist()
+        self.on_scale = f" on {scale}" if scale else ""
+        if scale:  # Undoing a logarithm turns a rare draw into an absurd one.
+            highest = self.values_of(design.matrix[:, outcome].max() + 3)
+            self.limits[1] = min(self.limits[1], float(highest))
 
     @property
-    def best(self) -> Floats:
-        return coefficients(self.factor, self.factor[-1, :-1])
+    def name(self) -> str:  # type: ignore[override]
+        return f"{'Bayesian ' if self.regression.bayesian else ''}linear regression{self.on_scale}"
+
+    def draw(self, chain: Chain, rows: Ints) -> Floats:
+        scores = self.regression.scores(chain, rows)
+        noise = self.regression.deviations(rows) * self.noise(chain, rows, scores)
+        fills = self.values_of(scores + noise)
+        if self.limits != [-np.inf, np.inf] and (outside := ~self.allows(fills)).any():
+            donors = self.nearest(chain, scores[outside], self.donors)
+            fills[outside] = chain.completed[self.column].take(donors)
+        return self.settled(fills)
+
+    def noise(self, chain: Chain, rows: Ints, scores: Floats) -> Floats:
+        """Draw standardised residuals for rows with these predictions."""
+        return self.regression.noise(chain, rows)
+
+    def nearest(self, chain: Chain, scores: Floats, count: int) -> Ints:
+        """Return for each score one of the `count` rows with the nearest predictions.
+
+        They come from a bootstrap sample, which carries the uncertainty of their distribution.
+        """
+        rows = pick(self.regression.rows, len(self.regression.rows), chain.rng)
+        donors = ranked(self.regression.scores(chain, rows), chain.run)
+        return rows.take(match(donors, scores, count, chain.rng, chain.run))
+
+    def values_of(self, outcomes: Floats) -> Floats:
+        """Turn the regression's standardised outcomes into values of the column."""
+        values = self.centre + self.unit * outcomes
+        return self.scale.inverse(values) if self.scale else values
+
+    def allows(self, values: Floats) -> Bools:
+        """Tell which values lie within the limits, once they are rounded."""
+        slack = 0.499 if self.whole else 0
+        return (values >= self.limits[0] - slack) & (values <= self.limits[1] + slack)
+
+    def settled(self, values: Floats) -> Floats:
+        """Return allowed values as the column can hold them."""
+        rounded = values.round() if self.whole else values
+        if self.scale:
+            rounded = np.where(rounded > self.scale.origin, rounded, np.ceil(values))
+        return within(rounded, self.limits)
+
+    def keep(self, chain: Chain) -> ColumnModel:
+        weights = self.unit * self.regression.coefficients
+        weights[0] += self.centre
+        terms = chain.design.saved(self.regression.equation.features)
+        return NoiseColumn(terms, weights, float(self.unit * self.regression.deviation))
 
 
-class _LinearStep(Step):
-    def __init__(self, targets: _Targets, chain: Chain, rng: np.random.Generator) -> None:
-        super().__init__(chain)
-        self.observed, self.predictors, self.rng = targets.observed, targets.predictors, rng
-        self.design = DesignMatrix(targets.predictors, chain)
-        self._categories = {
-            column: CategoryDraws(target, self.design, column)
-            for column, target in targets.categories.items()
-        }
+class Matching(RegressionConditional):
+    """The value of a row with nearly the same prediction."""
 
-    def fill(self, column: int, sweep: int, run: Run) -> Floats:
-        if column in self._categories:
-            return self._categories[column].fill(self.rng)
-        return self.fill_numbers(column)
-
-    def refresh(self, column: int) -> None:
-        self.design.refresh(column)
-
-    def model(self, column: int, run: Run) -> ColumnModel:
-        if not len(self.observed[column]):
-            return ConstantColumn(0.0)
-        if column in self._categories:
-            return self._categories[column].model(self.rng)
-        return self.model_numbers(
-            column, self.predictors.describe(self.predictors.terms[column][:-1])
-        )
-
-    def fill_numbers(self, column: int) -> Floats:
-        raise NotImplementedError
-
-    def model_numbers(self, column: int, terms: Terms) -> ColumnModel:
-        raise NotImplementedError
-
-    def predict(self, column: int, weights: Floats, rows: Ints) -> Floats:
-        return predict(self.design.features, self.predictors.terms[column], weights, rows)
-
-    def regress(self, column: int, draw: bool) -> _DrawnFit:
-        factor = self.design.factor(column)
-        coordinates, residual = factor[-1, :-1], float(factor[-1, -1])
-        estimated = int(np.count_nonzero(factor.diagonal()[:-1]))
-        freedom = max(len(self.observed[column]) - estimated, 1)
-        if not draw:
-            return _DrawnFit(factor, coefficients(factor, coordinates), residual / sqrt(freedom))
-        tail = max(freedom, LEAST_FREEDOM)
-        deviation = residual / sqrt(freedom * self.rng.chisquare(tail) / tail)
-        coordinates = coordinates + deviation * self.rng.standard_normal(len(coordinates))
-        return _DrawnFit(factor, coefficients(factor, coordinates), deviation)
-
-
-class _NoiseStep(_LinearStep):
-    def __init__(
-        self, draws_coefficients: bool, targets: _Targets, chain: Chain, rng: np.random.Generator
-    ) -> None:
-        super().__init__(targets, chain, rng)
-        self._draws_coefficients = draws_coefficients
-        self._bounded = np.isfinite(chain.table.bounds[0]) | np.isfinite(chain.table.bounds[1])
-
-    def fill_numbers(self, column: int) -> Floats:
-        weights, deviation = self._in_own_units(column)
-
-        def draw(rows: Ints, rng: np.random.Generator) -> Floats:
-            return self.predict(column, weights, rows) + deviation * rng.standard_normal(len(rows))
-
-        fills = self.chain.draw(draw, column, self.rng)
-        return fills.clip(*self.chain.table.bounds[:, column]) if self._bounded[column] else fills
-
-    def model_numbers(self, column: int, terms: Terms) -> ColumnModel:
-        return NoiseColumn(terms, *self._in_own_units(column))
-
-    def _in_own_units(self, column: int) -> tuple[Floats, float]:
-        fit = self.regress(column, self._draws_coefficients)
-        means, scales = self.chain.table.moments
-        weights = fit.drawn * scales[column]
-        weights[0] += means[column]
-        return weights, float(fit.deviation * scales[column])
-
-
-class _MatchingStep(_LinearStep):
-    def __init__(
-        self, method: PMM, targets: _Targets, chain: Chain, rng: np.random.Generator
-    ) -> None:
-        super().__init__(targets, chain, rng)
+    def __init__(self, column: int, regression: Linear, method: PMM) -> None:
+        super().__init__(column, regression)
         self._method = method
+        self.name = f"type {method.matching} predictive mean matching with {method.donors} donors"
 
-    def fill_numbers(self, column: int) -> Floats:
-        weights, donors = self._rank_donors(column)
-        resample = self.rng.random()
+    def draw(self, chain: Chain, rows: Ints) -> Floats:
+        scores = self.regression.scores(chain, rows)
+        found = match(self._donors(chain), scores, self._method.donors, chain.rng, chain.run)
+        return chain.completed[self.column].take(self.regression.rows.take(found))
 
-        def draw(rows: Ints, rng: np.random.Generator) -> Floats:
-            scores = self.predict(column, weights, rows)
-            return self.observed[column].take(
-                match(donors, scores, self._method.donors, rng, resample)
-            )
+    def keep(self, chain: Chain) -> ColumnModel:
+        regression = self.regression
+        terms = chain.design.saved(regression.equation.features)
+        values, donors = chain.completed[self.column].take(regression.rows), self._donors(chain)
+        return MatchingColumn(terms, regression.coefficients, donors, values, self._method.donors)
 
-        return self.chain.draw(draw, column, self.rng)
-
-    def model_numbers(self, column: int, terms: Terms) -> ColumnModel:
-        weights, donors = self._rank_donors(column)
-        return MatchingColumn(terms, weights, donors, self.observed[column], self._method.donors)
-
-    def _rank_donors(self, column: int) -> tuple[Floats, Floats]:
-        """Return the coefficients for recipients, and the donors' ranked predictions."""
-        fit = self.regress(column, draw=self._method.matching > 0)
-        weights = fit.drawn if self._method.matching == 2 else fit.best
-        rows = self.chain.seen_rows[column]
-        scores = np.empty(len(rows))
-        self.chain.share(
-            lambda at: np.copyto(scores[at], self.predict(column, weights, rows[at])), len(rows)
-        )
-        return fit.drawn, ranked(scores, self.chain.run)
+    def _donors(self, chain: Chain) -> Floats:
+        at = None if self._method.matching == 2 else self.regression.mode
+        return ranked(self.regression.scores(chain, self.regression.rows, at), chain.run)

@@ -4,6 +4,7 @@ import numpy as np
 
 from fillin.core.arrays import Array, Floats, Ints
 from fillin.core.runtime import Run
+from fillin.methods.chained.design import share
 from fillin.numerics.kernels import inner_kernel, lean_kernel, random_below
 
 # Up to this many donors stay in the cache, in whatever order the recipients come.
@@ -11,13 +12,13 @@ _CACHED_DONORS = 30_000
 _SHARED_SORT = 200_000
 
 
-def ranked(scores: Floats, run: Run | None = None) -> Floats:
+def ranked(scores: Floats, run: Run) -> Floats:
     """Sort scores in place, with each one's position hidden in its lowest bits.
 
     Sorting plain numbers is three times as fast as `argsort`, and breaks ties alike everywhere.
     """
     _hide_positions(scores.view(np.int64), _position_mask(scores))
-    if run and run.threads > 1 and len(scores) > _SHARED_SORT:
+    if run.threads > 1 and len(scores) > _SHARED_SORT:
         scores.partition(half := len(scores) // 2)
         run.map(np.ndarray.sort, (scores[:half], scores[half:]))
     else:
@@ -25,37 +26,24 @@ def ranked(scores: Floats, run: Run | None = None) -> Floats:
     return scores
 
 
-def match(
-    donors: Floats,
-    scores: Floats,
-    closest: int,
-    rng: np.random.Generator,
-    resample: float | None = None,
-) -> Ints:
-    """Return the position of a random one of the `closest` of the `ranked` donors to each score.
-
-    Calls with the same uniform number as `resample` draw from the same resample of tied donors.
-    """
+def match(donors: Floats, scores: Floats, closest: int, rng: np.random.Generator, run: Run) -> Ints:
+    """Return the position of a random one of the `closest` of the `ranked` donors to each score."""
     closest, chances = min(closest, len(donors)), rng.random(len(scores) + 1)
-    if resample is not None:
-        chances[-1] = resample
-    found, order = np.zeros(len(scores), np.int64), None
-    if len(donors) > _CACHED_DONORS:
-        scores = ranked(scores.copy())
-        order = scores.view(np.int64) & _position_mask(scores)
-    state = np.empty(1, np.uint64)
-    _match(
-        donors,
+    found, bits, mask = (
+        np.zeros(len(scores), np.int64),
         donors.view(np.int64),
         _position_mask(donors),
-        scores,
-        closest,
-        chances,
-        state,
-        found,
     )
-    if order is not None:
-        found[order] = found.copy()
+    if sorts := len(donors) > _CACHED_DONORS:
+        scores = ranked(scores.copy(), run)
+
+    def match_part(at: slice) -> None:
+        state = np.empty(1, np.uint64)
+        _match(donors, bits, mask, scores[at], closest, chances[at], chances[-1], state, found[at])
+
+    share(match_part, len(scores), run)
+    if sorts:
+        found[scores.view(np.int64) & _position_mask(scores)] = found.copy()
     return found
 
 
@@ -77,12 +65,13 @@ def _match(
     scores: Floats,
     closest: int,
     chances: Floats,
+    resample: float,
     state: Array,
     found: Ints,
 ) -> None:
     _search(donors, scores, found)
     _choose(donors, scores, closest, chances, found)
-    _break_ties(bits, mask, closest, chances, state, found)
+    _break_ties(bits, mask, closest, chances, resample, state, found)
 
 
 @inner_kernel
@@ -116,7 +105,7 @@ def _choose(donors: Floats, scores: Floats, closest: int, chances: Floats, found
 
 @inner_kernel
 def _break_ties(
-    bits: Ints, mask: int, closest: int, chances: Floats, state: Array, found: Ints
+    bits: Ints, mask: int, closest: int, chances: Floats, resample: float, state: Array, found: Ints
 ) -> None:
     """Turn `found` from ranks into positions, making donors with equal scores equally likely."""
     for i in range(len(found)):
@@ -131,6 +120,6 @@ def _break_ties(
             # All recipients draw from one resample of the tie, which carries its uncertainty.
             size, rank = last - first + 1, chances[i] * closest
             slot = first + np.int64((rank - np.int64(rank)) * size)
-            state[0] = np.uint64(chances[-1] * 2.0**53) + np.uint64(slot)
+            state[0] = np.uint64(resample * 2.0**53) + np.uint64(slot)
             chosen = first + random_below(state, size)
         found[i] = bits[chosen] & mask

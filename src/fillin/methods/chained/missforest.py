@@ -11,15 +11,16 @@ from fillin.core.arrays import Floats, Ints
 from fillin.core.runtime import Run
 from fillin.data.tables.table import Table
 from fillin.methods.base import Method, relative_error
-from fillin.methods.chained.binning import BinnedChain, Binning, find_edges
+from fillin.methods.chained.binning import Binning
 from fillin.methods.chained.driver import (
+    KEEP,
+    SWEEP,
     Chain,
     ColumnModel,
-    Step,
+    Conditional,
     SweepingModel,
-    fewest_gaps_first,
+    Visit,
     keep_models,
-    run_sweeps,
 )
 from fillin.methods.table_model import Fill
 from fillin.methods.wide import MOST_COLUMNS, fill_in_groups
@@ -66,19 +67,43 @@ class MissForest(Method):
     def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
         if table.n_columns > MOST_COLUMNS and self.schedule == "growing":
             return fill_in_groups(table, partial(self.fill, keep_model=keep_model), run)
-        chain = Chain(table, run=run)
+        chain = Chain(table, run)
         original = self.schedule == "original"
         usual = 10 if original else len(_GROWING_SHARES) + (table.n_rows > _SLOW_ROWS)
         sweeps = self.sweeps or usual
         trees = self.trees or (_MORE_TREES if original or table.n_rows < _FEW_ROWS else _TREES)
-        step = _ForestStep(chain, self, [trees] * sweeps if original else _growing(trees, sweeps))
-        steps, order = [step] * table.n_columns, fewest_gaps_first(table)
-        run_sweeps(chain, steps, order, sweeps, run, _Unsettled(step) if original else None)
+        sizes = [trees] * sweeps if original else _growing(trees, sweeps)
+        forests = [_Forest(table, column, self, sizes) for column in range(table.n_columns)]
+        order = np.argsort(-table.counts, kind="stable")
+        visits = [
+            Visit(forests[column], chain.gap_rows[column])
+            for column in order
+            if 0 < table.counts[column] < table.n_rows
+        ]
+        errors, changes = np.full(table.n_columns, np.nan), np.full(2, np.inf)
+        for sweep in run.track(range(sweeps), "Sweeps"):
+            before = chain.fills()
+            chain.sweep(visits)
+            if original:
+                # It stops once neither kind of column changes less, and takes that sweep back.
+                earlier, changes = changes, _changes(table, before, chain.fills())
+                if not (changes < earlier).any() and sweep + 1 < sweeps:
+                    chain = chain.restarted(run, before)
+                    break
+            errors = np.array([forest.error for forest in forests])
         model = None
         if keep_model:
-            every_column = np.argsort(-table.counts, kind="stable")
-            model = SweepingModel(table.centres, every_column, keep_models(steps, run), sweeps=4)
-        return Fill(chain.completed.T, model, step.errors)
+            model = SweepingModel(table.centres, order, keep_models(chain, forests), sweeps=4)
+        return Fill(chain.completed.T, model, errors)
+
+
+def _changes(table: Table, before: list[Floats], after: list[Floats]) -> Floats:
+    """Return how far the numbers have moved, in standard deviations, and how many categories."""
+    units = table.moments[1]
+    moves = [(new - old) / unit for old, new, unit in zip(before, after, units, strict=True)]
+    sizes = np.array([(np.square(move).sum(), np.count_nonzero(move)) for move in moves])
+    kinds = np.column_stack([table.levels == 0, table.levels > 0])
+    return np.where(kinds.any(axis=0), (sizes * kinds).sum(axis=0), np.nan)
 
 
 def _growing(trees: int, sweeps: int) -> list[int]:
@@ -110,117 +135,81 @@ class ForestColumn(ColumnModel, fields_saved_as={"categories": "labels"}):
         return self.centre + self.scale * means[:, 0].astype(np.float64)
 
 
-class _ForestStep(Step):
-    def __init__(self, chain: Chain, settings: MissForest, forest_sizes: list[int]) -> None:
-        super().__init__(chain)
-        self.settings, self.forest_sizes = settings, forest_sizes
-        self.growing = settings.schedule == "growing"
-        self.binned = BinnedChain(chain, find_edges(chain.table), chain.uses)
-        self.errors = np.full(chain.table.n_columns, np.nan)
-        self.slopes = np.ones(chain.table.n_columns)
-        # Wide leaves would outvote rare categories, so a column of mostly one gets little widening.
-        table = chain.table
-        unusual = 1 - (table.values == table.centres).sum(axis=0) / table.counts.clip(1)
-        self._widening = _MOST_WIDENING * np.where(table.levels, np.minimum(2 * unusual, 1) ** 2, 1)
-        self._tallies: dict[int, tuple[Floats, Floats]] = {}
+class _Forest(Conditional):
+    """One column's forests, which are grown anew at each sweep.
 
-    def refresh(self, column: int) -> None:
-        self.binned.refresh(column)
+    Attributes:
+        error: out of bag, relative to that of the mean or the commonest category.
+    """
 
-    def fill(self, column: int, sweep: int, run: Run) -> Floats:
-        rows, trees = self.chain.gap_rows[column], self.forest_sizes[sweep]
-        learner, binning, categories = self.binned.learner(column, rows, rerank=not self.growing)
-        means = learner.grow(self._rule(column, trees), run, out_of_bag=True).means
-        if self.growing:
-            means = self._with_earlier(column, means, trees)
-        judged = self.chain.seen_rows[column]
-        judged = judged[~np.isnan(means[:, 0])[judged]]
-        truth, guesses = self.chain.completed[column][judged], means.take(judged, axis=0)
-        if self.growing and not len(categories):
-            self.slopes[column] = self._slope(column, truth, guesses[:, 0])
-        forest = self._column_model(column, binning, None, categories)
-        self.errors[column] = relative_error(
-            truth, forest.decide(guesses), forest.centre, is_categorical=len(categories) > 0
+    def __init__(self, table: Table, column: int, settings: MissForest, sizes: list[int]) -> None:
+        super().__init__(column)
+        self._table, self._settings, self._sizes = table, settings, sizes
+        self._growing = settings.schedule == "growing"
+        self._predictors = np.delete(np.arange(table.n_columns), column)
+        self._centre, self._scale = float(table.centres[column]), float(table.moments[1][column])
+        self.error, self._slope, self._widening = np.nan, 1.0, float(_MOST_WIDENING)
+        if table.levels[column]:
+            # Wide leaves would outvote rare categories, so a column of mostly one widens little.
+            unusual = 1 - table.category_counts(column).max() / max(table.counts[column], 1)
+            self._widening *= min(2 * unusual, 1) ** 2
+        self._tally: tuple[Floats, Floats] | None = None
+
+    def draw(self, chain: Chain, rows: Ints) -> Floats:
+        column, trees, seen = self.column, self._sizes[chain.sweeps], chain.seen_rows[self.column]
+        learner, binning, categories = chain.bins.learner(
+            column, self._predictors, seen, rows, rerank=not self._growing
+        )
+        run = chain.run.child(SWEEP, chain.sweeps, column)
+        means = learner.grow(self._rule(trees), run, out_of_bag=True).means
+        if self._growing:
+            means = self._with_earlier(means, trees)
+        judged = seen[~np.isnan(means[:, 0])[seen]]
+        truth, guesses = chain.completed[column][judged], means.take(judged, axis=0)
+        if self._growing and not len(categories):
+            # Regress the truth on out-of-bag guesses: forests play down signal and chase noise.
+            standard, guess = (truth - self._centre) / self._scale, guesses[:, 0].astype(np.float64)
+            self._slope = float(min(max((guess @ standard + 1) / (guess @ guess + 1), 0), 1.25))
+        forest = ForestColumn(binning, None, categories, self._centre, self._scale * self._slope)
+        self.error = relative_error(
+            truth, forest.decide(guesses), self._centre, len(categories) > 0
         )
         return forest.decide(means.take(rows, axis=0))
 
-    def model(self, column: int, run: Run) -> ForestColumn:
-        learner, binning, categories = self.binned.learner(column, np.zeros(0, np.intp))
-        table = self.chain.table
-        trees = self.settings.trees or (_TREES if self.growing else _MORE_TREES)
+    def keep(self, chain: Chain) -> ForestColumn:
+        column, seen = self.column, chain.seen_rows[self.column]
+        learner, binning, categories = chain.bins.learner(column, self._predictors, seen, seen[:0])
+        trees = self._settings.trees or (_TREES if self._growing else _MORE_TREES)
         # Leaves widen on large tables, which keeps the model to a size that can be saved.
-        least_leaf = trees * table.values.size // (2 * _LEAVES_KEPT)
-        rule = self._rule(column, trees, least_leaf)
-        kept = learner.grow(rule, run, keep=True).trees if table.counts[column] else None
-        return self._column_model(column, binning, kept, categories)
+        rule = self._rule(trees, least_leaf=trees * self._table.values.size // (2 * _LEAVES_KEPT))
+        run = chain.run.child(KEEP, column)
+        kept = learner.grow(rule, run, keep=True).trees if len(seen) else None
+        return ForestColumn(binning, kept, categories, self._centre, self._scale * self._slope)
 
-    def _rule(self, column: int, trees: int, least_leaf: int = 1) -> TreeSettings:
-        table = self.chain.table
-        tries, is_number = isqrt(table.n_columns), not table.levels[column]
-        if self.growing:
+    def _rule(self, trees: int, least_leaf: int = 1) -> TreeSettings:
+        table, count = self._table, self._table.counts[self.column]
+        tries, is_number = isqrt(table.n_columns), not table.levels[self.column]
+        if self._growing:
             tries += tries % 2  # Columns are searched in pairs.
             # Where there is little but noise to learn, wide leaves are quicker and guess better.
-            error = _PRESUMED_ERROR if np.isnan(self.errors[column]) else self.errors[column]
-            leaf = 1 + is_number + int(self._widening[column] * min(error, 1) ** 6)
+            error = _PRESUMED_ERROR if np.isnan(self.error) else self.error
+            leaf = 1 + is_number + int(self._widening * min(error, 1) ** 6)
         else:
             leaf = 5 if is_number else 1
-        leaf = self.settings.leaf or max(leaf, least_leaf)
-        rule = TreeSettings(trees, self.settings.tries or tries, leaf)
-        if not self.growing or table.counts[column] <= _MANY_ROWS:
+        leaf = self._settings.leaf or max(leaf, least_leaf)
+        rule = TreeSettings(trees, self._settings.tries or tries, leaf)
+        if not self._growing or count <= _MANY_ROWS:
             return rule
         # A bootstrap holds 63% of the rows. A share that falls keeps the time linear in them.
-        return replace(rule, sample=0.632 * (_MANY_ROWS / table.counts[column]) ** 0.5)
+        return replace(rule, sample=0.632 * (_MANY_ROWS / count) ** 0.5)
 
-    def _column_model(
-        self, column: int, binning: Binning, trees: Trees | None, categories: Ints
-    ) -> ForestColumn:
-        table = self.chain.table
-        centre, scale = float(table.centres[column]), float(table.moments[1][column])
-        return ForestColumn(binning, trees, categories, centre, scale * self.slopes[column])
-
-    def _with_earlier(self, column: int, means: Floats, trees: int) -> Floats:
+    def _with_earlier(self, means: Floats, trees: int) -> Floats:
         """Average a forest's means with those of the earlier sweeps, whose weight fades."""
         unseen = np.isnan(means[:, :1])
         sums, votes = np.where(unseen, 0, means * trees), ~unseen * np.float32(trees)
-        if earlier := self._tallies.get(column):
-            carried = float(np.interp(np.fmax(self.errors[column], 0), (0, 1), _CARRIED))
-            sums += carried * earlier[0]
-            votes += carried * earlier[1]
-        self._tallies[column] = sums, votes
+        if self._tally:
+            carried = float(np.interp(np.fmax(self.error, 0), (0, 1), _CARRIED))
+            sums += carried * self._tally[0]
+            votes += carried * self._tally[1]
+        self._tally = sums, votes
         return sums / np.where(votes > 0, votes, np.nan)
-
-    def _slope(self, column: int, truth: Floats, guess: Floats) -> float:
-        """Regress the truth on out-of-bag guesses: forests play down signal and chase noise."""
-        centre, scale = (moment[column] for moment in self.chain.table.moments)
-        truth, guess = (truth - centre) / scale, guess.astype(np.float64)
-        return float(min(max((guess @ truth + 1) / (guess @ guess + 1), 0), 1.25))
-
-
-class _Unsettled:
-    """The original's stopping rule: go on while numbers or categories change less than last time.
-
-    Numbers are compared in standard deviations, so that units do not matter.
-    """
-
-    def __init__(self, step: _ForestStep) -> None:
-        self.step = step
-        self.previous, self.previous_errors = step.chain.completed.copy(), step.errors.copy()
-        self.changes = np.array([np.inf, np.inf])
-
-    def __call__(self, sweep: int) -> bool:
-        chain = self.step.chain
-        moves = (chain.completed - self.previous) / chain.table.moments[1][:, None]
-        categories = chain.table.levels > 0
-        changes = np.array(
-            [np.square(moves[~categories]).sum(), np.count_nonzero(moves[categories])]
-        )
-        present = np.array([not categories.all(), categories.any()])
-        if (changes < self.changes)[present].any():
-            self.previous, self.previous_errors = chain.completed.copy(), self.step.errors.copy()
-            self.changes = changes
-            return False
-        if sweep + 1 < len(self.step.forest_sizes):
-            chain.completed[:], self.step.errors = self.previous, self.previous_errors
-            for column in range(chain.table.n_columns):
-                self.step.refresh(column)
-        return True

@@ -1,46 +1,47 @@
-"""Choose predictors where a table has too many, much as mice's `quickpred` does."""
+"""The main effects of a table's columns, and how many of them a regression can bear."""
+
+from math import ceil
 
 import numpy as np
 
-from fillin.core.arrays import Bools, Floats, Ints
+from fillin.core.arrays import Ints
 from fillin.data.tables.indicators import Indicators
 from fillin.data.tables.table import Table
+from fillin.methods.chained.driver import Chain
+from fillin.methods.chained.terms import Plain, Term
+from fillin.numerics.screening import strongest_predictors
 
-_FEW_COLUMNS = 50
-
-
-def affordable(width: int) -> int:
-    """Return how many of `width` predictors a fit may use: up to 300 all, and then ever fewer."""
-    return max(40, 90_000 // width)
+ROWS_A_FEATURE, _MOST_FEATURES = 3, 80
 
 
-def estimable(table: Table) -> Ints:
-    """Return (p,): how many predictors each column's rows can bear.
+def main_effects(chain: Chain) -> dict[int, Term]:
+    """Return a term for each column that varies: its number, or its categories' indicators."""
+    table, indicators = chain.table, Indicators.fit(chain.table, drop_first=True)
+    varying = np.flatnonzero(np.ptp(chain.completed, axis=1) > 0)
+    # Complete columns lead, so that it is an incomplete one that is dropped as aliased.
+    terms = {}
+    for column in varying[np.argsort(-table.counts[varying], kind="stable")].tolist():
+        codes = indicators.code[indicators.of(column)].tolist() if table.levels[column] else ()
+        terms[column] = Term((Plain(column, tuple(codes)),))
+    return terms
 
-    Each needs two rows with the target, and one in which the predictor is not itself a fill. In
-    a wide table or a group of one, whose columns say much the same, fewer predictors do better.
+
+def room_for_features(table: Table, n_rows: int) -> int:
+    """Return how many predictors a regression on `n_rows` rows can bear.
+
+    Each needs a few rows, and one in which it is not itself a fill. In a wide table or a group
+    of one, whose columns say much the same, fewer predictors do better.
     """
-    shared_rows = table.counts * table.counts.mean() / table.n_rows
-    rows_each = 5 if table.helpers or table.n_columns > max(table.n_rows, _FEW_COLUMNS) else 2
-    return np.minimum((table.counts - 1).clip(0) // rows_each, np.ceil(shared_rows).astype(np.intp))
+    is_wide = table.helpers or table.n_columns > max(table.n_rows, _MOST_FEATURES)
+    observed_share = table.counts.sum() / table.values.size
+    return min(
+        n_rows // (5 if is_wide else ROWS_A_FEATURE), ceil(n_rows * observed_share), _MOST_FEATURES
+    )
 
 
-def evidence(table: Table, indicators: Indicators) -> Floats:
-    """Return (p, q): how surely each feature goes with each column, where both are seen."""
-    features = indicators.expand(table.values)
-    seen = ~np.isnan(features)
-    counts = np.maximum(seen.sum(axis=0), 1)
-    features = np.where(seen, features - np.nansum(features, axis=0) / counts, 0.0)
-    features /= np.sqrt((features**2).sum(axis=0) / counts + 1e-300)
-    present = seen.astype(np.float32)
-    scores = (features.T @ features) ** 2 / np.maximum(present.T @ present, 1)
-    # Rounded, so that a change of units cannot reorder equal scores.
-    return np.maximum.reduceat(scores, indicators.starts[:-1]).astype(np.float32)
-
-
-def strongest(candidates: Bools, scores: Floats, room: Ints | int) -> Bools:
-    """Keep in each row of `candidates` the `room` of highest score."""
-    order = np.argsort(np.where(candidates, -scores, np.inf), axis=1, kind="stable")
-    kept = np.empty_like(candidates)
-    np.put_along_axis(kept, order, np.arange(order.shape[1]) < np.reshape(room, (-1, 1)), axis=1)
-    return candidates & kept
+def screened(chain: Chain, offered: Ints, targets: Ints, rows: Ints, room: int) -> Ints:
+    """Keep the `room` of the `offered` features that go most with the `targets` in `rows`."""
+    if len(offered) <= room:
+        return offered
+    features, explained = (chain.design.gather(part, rows).T for part in (offered, targets))
+    return offered[strongest_predictors(features, explained, room)]

@@ -6,10 +6,8 @@ import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.data.tables.table import Table
-from fillin.imputation.multiple.auto.features import DerivedTerm
-
-# A column for each visit needs this many known cells in each, for every column.
-_ROWS_A_COLUMN = 3
+from fillin.methods.chained.predictors import ROWS_A_FEATURE
+from fillin.methods.chained.terms import Passive
 
 
 @dataclass(frozen=True)
@@ -21,13 +19,13 @@ class Arrangement:
         cells: for each of the user's columns and rows, its flat position in (p, n) values.
         clusters: (n,), ascending from 0. Within each, `time` ascends.
         by_cluster: (p,), the columns that have one value in each cluster.
-        visits: their number, if each has columns of its own.
+        visits: their number, if each has columns of its own (the wide layout), or else 0.
     """
 
     table: Table
     origin: Ints
     cells: Ints
-    derived: tuple[DerivedTerm, ...]
+    passive: tuple[Passive, ...]
     weights: Floats | None
     by_cluster: Bools
     clusters: Ints | None = None
@@ -40,24 +38,24 @@ def by_cluster(
     clusters: Ints | None,
     time: Floats | None,
     weights: Floats | None,
-    derived: tuple[DerivedTerm, ...],
+    passive: tuple[Passive, ...],
 ) -> Arrangement:
     """Sort the rows, and copy a cluster-level column's value to the rest of its cluster."""
     n, columns = table.n_rows, np.arange(table.n_columns)
     alone = clusters is not None and len(np.unique(clusters)) == n
     if alone or (clusters is None and time is None):
         cells = columns[:, None] * n + np.arange(n)
-        return Arrangement(table, columns, cells, derived, weights, np.zeros(len(columns), bool))
+        return Arrangement(table, columns, cells, passive, weights, np.zeros(len(columns), bool))
     clusters = np.unique(np.zeros(n) if clusters is None else clusters, return_inverse=True)[1]
     order = np.lexsort((np.zeros(n) if time is None else time, clusters))
     table, clusters = table.rows(order), clusters[order]
-    low, high = (it.reduceat(table.values, firsts(clusters)) for it in (np.fmin, np.fmax))
+    low, high = (end.reduceat(table.values, firsts(clusters)) for end in (np.fmin, np.fmax))
     constant = np.count_nonzero(low < high, axis=0) == 0
     return Arrangement(
         replace(table, values=np.where(constant, low[clusters], table.values)),
         columns,
         columns[:, None] * n + order.argsort(),
-        derived,
+        passive,
         None if weights is None else weights[order],
         constant,
         clusters,
@@ -79,10 +77,10 @@ def by_visit(long: Arrangement, time_column: int) -> Arrangement | None:
     repeated = ~long.by_cluster & (np.arange(table.n_columns) != time_column)
     widths = np.where(repeated, len(times), 1)
     if (
-        _ROWS_A_COLUMN * widths.sum() > len(first)
+        ROWS_A_FEATURE * widths.sum() > len(first)
         or ((np.diff(subjects) == 0) & (np.diff(visit) == 0)).any()
         or (weights is not None and (weights != weights[first][subjects]).any())
-        or any(time_column in derived.sources for derived in long.derived)
+        or any(time_column in follower.sources for follower in long.passive)
     ):
         return None
     starts, origin = widths.cumsum() - widths, np.arange(table.n_columns).repeat(widths)
@@ -97,21 +95,21 @@ def by_visit(long: Arrangement, time_column: int) -> Arrangement | None:
     wide = table.rows(first).columns(origin)
     wide = replace(wide, values=values.T.copy(), wanted=(wanted & np.isnan(values)).T.copy())
     features = np.maximum(wide.levels - 1, 1).sum()
-    if (wide.counts[wanted.any(axis=1) & repeated[origin]] < _ROWS_A_COLUMN * features).any():
+    if (wide.counts[wanted.any(axis=1) & repeated[origin]] < ROWS_A_FEATURE * features).any():
         return None
-    derived = tuple(
-        DerivedTerm(
-            int(starts[it.column] + at),
-            tuple(int(starts[source] + at * repeated[source]) for source in it.sources),
-            it.compute,
+    passive = tuple(
+        Passive(
+            int(starts[follower.column] + at),
+            tuple(int(starts[source] + at * repeated[source]) for source in follower.sources),
+            follower.compute,
         )
-        for it in long.derived
-        for at in range(widths[it.column])
+        for follower in long.passive
+        for at in range(widths[follower.column])
     )
     weights = None if weights is None else weights[first]
     flat = np.zeros(len(origin), bool)
     return Arrangement(
-        wide, origin, cells.take(long.cells), derived, weights, flat, visits=len(times)
+        wide, origin, cells.take(long.cells), passive, weights, flat, visits=len(times)
     )
 
 

@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from fillin.core.arrays import Array, Floats, Ints
-from fillin.core.errors import FillinError, unknown
+from fillin.core.errors import FillinError
 from fillin.data.tables.schema import Schema
 from fillin.data.tables.table import Table
-from fillin.imputation.multiple.auto.features import Factor, Plain, Reader, Term
 from fillin.imputation.multiple.formula import Expression, Formula, as_survival, family_for
+from fillin.imputation.multiple.study import position_of
+from fillin.methods.chained.terms import Factor, Plain, Reader, Term
 
 _LOGARITHM = r"(np\.)?log(2|10)?\({}\)"
 
@@ -22,7 +23,7 @@ class Computed:
 
     def __init__(self, expression: Expression, schema: Schema, table: Table) -> None:
         self.expression, self._state = expression, dict[str, Any]()
-        self._columns = {name: modelled(schema, it) for name, it in expression.columns.items()}
+        self._columns = {key: position_of(schema, name) for key, name in expression.columns.items()}
         self.sources = frozenset(self._columns.values())
         self._categories = {
             at: np.array(schema.modelled[at].categories) for at in self.sources if table.levels[at]
@@ -71,7 +72,7 @@ class AnalysisTerms:
     Attributes:
         family: "gaussian", "binomial", "poisson" or "cox".
         outcome: what computes it; for a Cox model, the time and the event.
-        column: the outcome's column, if it is one or, with a `power` of 0, its logarithm.
+        column: the outcome's column, if it is one or, if it `is_logged`, the logarithm of one.
         terms: an offset is among them, since a model that frees its coefficient holds the user's.
         strata: what gives a Cox model its baseline hazards.
     """
@@ -79,7 +80,7 @@ class AnalysisTerms:
     family: str
     outcome: tuple[Computed, ...]
     column: int | None
-    power: float
+    is_logged: bool
     terms: tuple[Term, ...]
     strata: tuple[Computed, ...]
 
@@ -90,7 +91,7 @@ class AnalysisTerms:
         first, family, column = formula.outcome[0], formula.family, None
         logged = first.column(_LOGARITHM) if family in (None, "gaussian") else None
         if family != "cox" and (name := first.column() if logged is None else logged) is not None:
-            column = modelled(schema, name)
+            column = position_of(schema, name)
         sources = [at for part in outcome for at in part.sources]
         if column is None and table.gaps[:, sources].any():
             named = " and ".join(map(str, formula.outcome))
@@ -107,38 +108,43 @@ class AnalysisTerms:
             name = expression.column() if expression.category is None else expression.category
             if name is None:
                 return Computed(expression, schema, table)
-            at = modelled(schema, name)
+            at = position_of(schema, name)
             return Plain(at, tuple(range(table.levels[at])))
 
         terms = tuple(
             Term(tuple(map(factor, term)))
-            for term in (*formula.terms, *((it,) for it in formula.offsets))
-            if all(group not in it.columns.values() for it in term)
+            for term in (*formula.terms, *((offset,) for offset in formula.offsets))
+            if all(group not in part.columns.values() for part in term)
         )
-        own = [it for it in formula.strata if group not in it.columns.values()]
-        strata = tuple(Computed(it, schema, table) for it in own)
-        for holed in (it for it in strata if table.gaps[:, list(it.sources)].any()):
-            raise FillinError(f"Strata may have no gaps, but {holed.expression} has some.")
-        return cls(family, outcome, column, 1 if logged is None else 0, terms, strata)
+        strata = tuple(
+            Computed(part, schema, table)
+            for part in formula.strata
+            if group not in part.columns.values()
+        )
+        for stratum in strata:
+            if table.gaps[:, list(stratum.sources)].any():
+                raise FillinError(f"Strata may have no gaps, but {stratum.expression} has some.")
+        return cls(family, outcome, column, logged is not None, terms, strata)
 
     @property
     def sources(self) -> frozenset[int]:
         """The columns of the outcome."""
         return frozenset().union(*(part.sources for part in self.outcome))
 
+    def outcomes(self, values: Floats) -> list[Floats]:
+        """Compute the outcome as numbers from (p, n) values; for a Cox model, the time first."""
+        parts = [part.raw(values.__getitem__) for part in self.outcome]
+        if self.family == "cox":
+            return as_survival(tuple(part.expression for part in self.outcome), *parts)
+        return [
+            1.0 * (parts[0] == np.unique(parts[0])[-1] if self.family == "binomial" else parts[0])
+        ]
+
     def is_additive(self, time: int) -> bool:
         """Tell whether a regression on the plain columns at each time holds this model."""
-        others = ([it for it in term.factors if it.sources != {time}] for term in self.terms)
-        plain = all(len(it) < 2 and all(isinstance(one, Plain) for one in it) for it in others)
-        simple = self.column is not None and self.power == 1
+        others = ([part for part in term.factors if part.sources != {time}] for term in self.terms)
+        plain = all(
+            len(parts) < 2 and all(isinstance(part, Plain) for part in parts) for parts in others
+        )
+        simple = self.column is not None and not self.is_logged
         return plain and simple and self.family in ("gaussian", "binomial")
-
-
-def modelled(schema: Schema, name: Hashable) -> int:
-    """Find a column among the modelled ones."""
-    kinds = {column.name: column.kind for column in schema.columns}
-    if name not in kinds:
-        raise unknown("column", name, kinds)
-    if name not in schema.positions:
-        raise FillinError(f"Column {name!r} ({kinds[name]}) is neither filled nor a predictor.")
-    return schema.positions[name]

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
-from fillin.imputation.multiple.auto.arrangement import firsts
-from fillin.imputation.multiple.auto.conditionals import BoxCox
+from fillin.imputation.multiple.chains.arrangement import firsts
+from fillin.methods.chained.terms import BoxCox
 
 _FEW_VALUES = 10
 _HEAP = 0.15  # A value that this share of the rows hold is no point of a smooth distribution.
@@ -30,27 +30,25 @@ def is_normal(residuals: Floats, predicted: Floats) -> bool:
     z, n = (residuals - residuals.mean()) / residuals.std(), len(residuals)
     statistic = n * (np.mean(z**3) ** 2 / 6 + (np.mean(z**4) - 3) ** 2 / 24)
     if predicted.std() > 1e-9:
-        basis = np.linalg.qr(np.vander((predicted - predicted.mean()) / predicted.std(), 4, True))[
-            0
-        ]
+        standard = (predicted - predicted.mean()) / predicted.std()
+        basis, _ = np.linalg.qr(np.vander(standard, 4, increasing=True))
         statistic += np.square(z @ basis[:, 2:]).sum() + np.square(z**2 @ basis[:, 1:3]).sum() / 2
     return bool(statistic < _NOT_NORMAL)
 
 
-def best_scale(values: Floats, design: Floats) -> BoxCox:
+def best_scale(column: int, values: Floats, design: Floats) -> BoxCox | None:
     """Choose a transformation for a regression on (p, r) features, if one is clearly due."""
     low = values.min()
     origins = [0.0] if low > 0 else [low - share * values.std() for share in _ORIGINS]
-    scales = [BoxCox(), *(BoxCox(power, origin) for origin in origins for power in _POWERS)]
-    # Divided by the geometric mean of their slopes, all scales' residuals are comparable.
-    slopes = [
-        (it.power or 1) * np.exp((it.power - 1) * np.log(values - it.origin).mean())
-        for it in scales[1:]
-    ]
-    scaled = np.array([it(values) for it in scales]) / np.array([1, *slopes])[:, None]
-    squares = np.square(_residuals(scaled / np.ptp(values), design)).sum(axis=1) + 1e-300
-    gains = len(values) / 2 * np.log(squares[0] / squares)
-    return scales[gains.argmax() if gains.max() > _CLEAR_GAIN else 0]
+    scales = [BoxCox(column, power, origin) for origin in origins for power in _POWERS]
+    scaled = [values]
+    for scale in scales:
+        # Divided by the geometric mean of their slopes, all scales' residuals are comparable.
+        slope = np.exp((scale.power - 1) * np.log(values - scale.origin).mean())
+        scaled.append(scale.forward(values) / (slope * (scale.power or 1)))
+    squares = np.square(_residuals(np.array(scaled) / np.ptp(values), design)).sum(axis=1) + 1e-300
+    gains = len(values) / 2 * np.log(squares[0] / squares[1:])
+    return scales[gains.argmax()] if gains.max() > _CLEAR_GAIN else None
 
 
 def varying_slopes(design: Floats, target: Floats, clusters: Ints, allowed: Bools) -> Ints:
@@ -60,20 +58,12 @@ def varying_slopes(design: Floats, target: Floats, clusters: Ints, allowed: Bool
     within = both - (np.add.reduceat(both, starts, axis=1) / sizes).repeat(sizes, axis=1)
     scores = within[:-1][allowed] * _residuals(within[-1:], within[:-1])
     powers = scores, scores**2, np.square(scores**2)
-    first, second, fourth = (np.add.reduceat(it, starts, axis=1) for it in powers)
+    first, second, fourth = (np.add.reduceat(power, starts, axis=1) for power in powers)
     # Centring ties a cluster's rows together, which gives their products a positive mean.
     excess = first**2 - second * (1 + 1 / np.maximum(sizes - 1, 1))
-    clarity = excess.sum(axis=1) / np.sqrt(2 * (second**2 - fourth).sum(axis=1).clip(0) + 1e-12)
-    best = np.argsort(-clarity)[:_MOST_SLOPES]
-    return np.flatnonzero(allowed)[best[clarity[best] > _CLEAR_SLOPE]]
-
-
-def strongest(features: Floats, target: Floats, room: int) -> Ints:
-    """Return the positions of the `room` of (p, r) features that go most with (k, r) targets."""
-    features, target = (it - it.mean(axis=1, keepdims=True) for it in (features, target))
-    sizes = np.outer(*(np.linalg.norm(it, axis=1) + 1e-9 for it in (features, target)))
-    scores = (abs(features @ target.T) / sizes).max(axis=1).round(7)
-    return np.sort(np.argsort(-scores, kind="stable")[: max(room, 0)])
+    z_scores = excess.sum(axis=1) / np.sqrt(2 * (second**2 - fourth).sum(axis=1).clip(0) + 1e-12)
+    best = np.argsort(-z_scores)[:_MOST_SLOPES]
+    return np.flatnonzero(allowed)[best[z_scores[best] > _CLEAR_SLOPE]]
 
 
 def tied_blocks(values: Floats, gaps: Bools) -> Iterator[list[int]]:

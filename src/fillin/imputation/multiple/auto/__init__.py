@@ -1,1 +1,0 @@
-"""The default way to draw: a model for each column that respects the design of the study."""
