@@ -66,7 +66,8 @@ def draw_mixed(
             coefficients. With no clusters, one round is an exact draw.
         count: the number of rows, or 0 if the residual variance is known to be 1.
         precision: (q, q), of the random effects, in units of the residuals. It is updated.
-        weights, effects: (2, p) and (2, g, q), for the last round's mode and draw.
+        weights, effects: (2, p) and (2, g, q), for the last round's mode, which is found
+            only if `count` is 0, and for its draw.
         roots: (g, q, q), for the Cholesky factor of each cluster's posterior precision.
     """
     (n_clusters, q, size), deviation = cross.shape, 1.0
@@ -89,7 +90,7 @@ def draw_mixed(
             freedom = freedom if freedom > 1 else 1
             tail = freedom if freedom > LEAST_FREEDOM else LEAST_FREEDOM
             deviation = factor[-1, -1] / np.sqrt(freedom * _chi_square(tail, rng) / tail)
-        for drawn in range(1 if left else 0, 2):
+        for drawn in range(1 if left or count else 0, 2):
             for i in range(size - 1):
                 weights[drawn, i] = factor[-1, i] + (
                     deviation * rng.standard_normal() if drawn else 0.0

@@ -31,9 +31,9 @@ def describe(
     trace, incomplete = draws[0].trace, np.count_nonzero(table.wanted.any(axis=1))
     how = "" if trace is None else " by fully conditional specification"
     sentences = [
-        f"Of {counted(table.n_rows, 'row')}, {incomplete:,} ({incomplete / table.n_rows:.0%}) had missing "
-        f"values. These were imputed {counted(len(draws), 'time')}{how}, assuming that they were "
-        f"missing at random (fillin {version('fillin')}, seed {seed})."
+        f"Of {counted(table.n_rows, 'row')}, {incomplete:,} ({incomplete / table.n_rows:.0%}) had "
+        f"missing values. These were imputed {counted(len(draws), 'time')}{how}, assuming that "
+        f"they were missing at random (fillin {version('fillin')}, seed {seed})."
     ]
     columns: dict[str, list[str]] = {}
     for name, model in models.items():

@@ -67,7 +67,7 @@ class DrawPlan:
         schema = prepared.schema
         methods = drawing_methods(schema, method, predictors, settings)
         for each in methods if study.arguments else ():
-            if not (isinstance(each, AutoDraws | PMM | Norm) and getattr(each, "bayesian", True)):
+            if not _follows_designs(each):
                 fault = f"As set, {each.name} takes no notice of "
                 raise FillinError(fault, study.arguments[0], ". Use ", AUTO, ".")
         uses = None if predictors is None else predictor_matrix(schema, predictors)
@@ -141,6 +141,8 @@ class DrawPlan:
         """Bar the predictors that would tell a column exactly, and so hold its fills in place."""
         schema = self.prepared.schema
         uses = ~np.eye(len(schema.modelled), dtype=bool) if self.uses is None else self.uses.copy()
+        for follower in self._passive:
+            uses[list(follower.sources), follower.column] = False
         for names in self.prepared.rules.rivals:
             rivals = [schema.positions[name] for name in names if name in schema.positions]
             uses[np.ix_(rivals, rivals)] = False
@@ -154,7 +156,9 @@ class DrawPlan:
         as_in_mice = not (isinstance(methods[0], AutoDraws) or self.study.arguments)
         asked = Specification(methods, self._uses, self.analysis, time, as_in_mice)
         rows = self.prepared.rows._replace(table=table)
-        strata = strata_of(rows, self.study, self._passive, asked, run.child())
+        # From a random start, columns that are computed from each other can run away.
+        passive = () if as_in_mice else self._passive
+        strata = strata_of(rows, self.study, passive, asked, run.child())
         sweeps = max(method.sweeps or 0 for method in methods) or None
         return draw_chains(table, strata, sweeps, count, run), model_names(strata, names)
 
@@ -183,6 +187,13 @@ class DrawPlan:
         return {
             column: (np.hstack(truths[column]), np.hstack(redraws[column])) for column in columns
         }
+
+
+def _follows_designs(method: Method) -> bool:
+    """Tell whether a method's models can have random effects, and be weighed by an analysis."""
+    if isinstance(method, PMM):
+        return method.matching == PMM.matching
+    return isinstance(method, AutoDraws) or (isinstance(method, Norm) and method.bayesian)
 
 
 def _sampler(method: Method, table: Table, run: Run) -> Callable[[Run], Draw]:

@@ -55,18 +55,15 @@ class PMM(ChainedMethod):
     donors: int = 5
     matching: Literal[0, 1, 2] = 1
 
-    @property
-    def bayesian(self) -> bool:
-        """Whether it draws the coefficients."""
-        return self.matching > 0
-
     def conditional(
         self, chain: Chain, column: int, equation: Equation, scale: BoxCox | None = None
     ) -> Conditional:
         if chain.table.levels[column]:
             return Categories(chain, column, equation)
-        regression = regress(chain, column, replace(equation, time=None), scale, self.bayesian)
-        return Matching(column, regression, self)
+        regression = regress(chain, column, replace(equation, time=None), scale, self.matching > 0)
+        # Best-fitting random effects are shrunk, so donors would not be comparable with recipients.
+        resamples = equation.random > 0 or equation.strata is not None
+        return Matching(column, regression, self.donors, None if resamples else self.matching)
 
 
 class NoiseColumn(ColumnModel):
@@ -102,6 +99,16 @@ def regress(
     return Linear(equation, int(outcome), bayesian)
 
 
+def nearest_rows(chain: Chain, regression: Linear, scores: Floats, count: int) -> Ints:
+    """Return for each score one of the `count` rows with the nearest predictions.
+
+    They come from a bootstrap sample, which carries the uncertainty of their distribution.
+    """
+    rows = pick(regression.rows, len(regression.rows), chain.rng)
+    donors = ranked(regression.scores(chain, rows), chain.run)
+    return rows.take(match(donors, scores, count, chain.rng, chain.run))
+
+
 class NormalNoise(RegressionConditional):
     """A linear prediction plus normal noise.
 
@@ -133,22 +140,13 @@ class NormalNoise(RegressionConditional):
         noise = self.regression.deviations(rows) * self.noise(chain, rows, scores)
         fills = self.values_of(scores + noise)
         if self.limits != [-np.inf, np.inf] and (outside := ~self.allows(fills)).any():
-            donors = self.nearest(chain, scores[outside], self.donors)
+            donors = nearest_rows(chain, self.regression, scores[outside], self.donors)
             fills[outside] = chain.completed[self.column].take(donors)
         return self.settled(fills)
 
     def noise(self, chain: Chain, rows: Ints, scores: Floats) -> Floats:
         """Draw standardised residuals for rows with these predictions."""
         return self.regression.noise(chain, rows)
-
-    def nearest(self, chain: Chain, scores: Floats, count: int) -> Ints:
-        """Return for each score one of the `count` rows with the nearest predictions.
-
-        They come from a bootstrap sample, which carries the uncertainty of their distribution.
-        """
-        rows = pick(self.regression.rows, len(self.regression.rows), chain.rng)
-        donors = ranked(self.regression.scores(chain, rows), chain.run)
-        return rows.take(match(donors, scores, count, chain.rng, chain.run))
 
     def values_of(self, outcomes: Floats) -> Floats:
         """Turn the regression's standardised outcomes into values of the column."""
@@ -175,24 +173,33 @@ class NormalNoise(RegressionConditional):
 
 
 class Matching(RegressionConditional):
-    """The value of a row with nearly the same prediction."""
+    """The value of a row with nearly the same prediction.
 
-    def __init__(self, column: int, regression: Linear, method: PMM) -> None:
+    `kind` is `PMM.matching`, or None for donors from a bootstrap sample, as in `nearest_rows`.
+    """
+
+    regression: Linear
+
+    def __init__(self, column: int, regression: Linear, donors: int, kind: int | None) -> None:
         super().__init__(column, regression)
-        self._method = method
-        self.name = f"type {method.matching} predictive mean matching with {method.donors} donors"
+        self._donors, self._kind, regression.finds_mode = donors, kind, kind == 1
+        name = f"predictive mean matching with {donors} donors"
+        self.name = name if kind is None else f"type {kind} {name}"
 
     def draw(self, chain: Chain, rows: Ints) -> Floats:
-        scores = self.regression.scores(chain, rows)
-        found = match(self._donors(chain), scores, self._method.donors, chain.rng, chain.run)
-        return chain.completed[self.column].take(self.regression.rows.take(found))
+        regression, values = self.regression, chain.completed[self.column]
+        scores = regression.scores(chain, rows)
+        if self._kind is None:
+            return values.take(nearest_rows(chain, regression, scores, self._donors))
+        found = match(self._ranked(chain), scores, self._donors, chain.rng, chain.run)
+        return values.take(regression.rows.take(found))
 
     def keep(self, chain: Chain) -> ColumnModel:
         regression = self.regression
         terms = chain.design.saved(regression.equation.features)
-        values, donors = chain.completed[self.column].take(regression.rows), self._donors(chain)
-        return MatchingColumn(terms, regression.coefficients, donors, values, self._method.donors)
+        values, donors = chain.completed[self.column].take(regression.rows), self._ranked(chain)
+        return MatchingColumn(terms, regression.coefficients, donors, values, self._donors)
 
-    def _donors(self, chain: Chain) -> Floats:
-        at = None if self._method.matching == 2 else self.regression.mode
+    def _ranked(self, chain: Chain) -> Floats:
+        at = self.regression.mode if self._kind == 1 else None
         return ranked(self.regression.scores(chain, self.regression.rows, at), chain.run)

@@ -59,7 +59,7 @@ class Regression:
     Attributes:
         rows: those to learn from; at first, the equation's.
         coefficients, effects: (p,) fixed and (g, random) random ones, as last drawn.
-        mode: the most likely of both, under the last draw of the variances.
+        mode: the most likely of both, in a model that looks for it.
         precision: (random, random), of the effects, in units of the residual `deviation`.
         information: (g,), the weight of each cluster's rows, in the same units.
     """
@@ -107,7 +107,8 @@ class Regression:
         self.deviation = draw_mixed(
             gram, cross, count, rounds, chain.rng, self.precision, coefficients, effects, roots
         )
-        self.mode = coefficients[0], effects[0]
+        if not count:  # Only then does `draw_mixed` find the mode.
+            self.mode = coefficients[0], effects[0]
         self.coefficients, self.effects = coefficients[1], effects[1]
         return roots
 
@@ -117,12 +118,14 @@ class Linear(Regression):
 
     Attributes:
         bayesian: if false, a least-squares fit takes its estimates as known.
+        finds_mode: whether a least-squares fit also sets `mode`.
         ratios: each stratum's residual deviation over the common one.
         correlation: of residuals one unit of time apart.
     """
 
     ratios = np.ones(0)
     correlation = 0.0
+    finds_mode = False
 
     def __init__(self, equation: Equation, outcome: int, bayesian: bool = True) -> None:
         super().__init__(equation)
@@ -181,14 +184,16 @@ class Linear(Regression):
         """Draw in closed form. The factor's last row holds the outcome's part of the fit."""
         factor = chain.design.factor(self._with_outcome, self.rows, self.equation.rest)
         freedom = max(len(self.rows) - int(np.count_nonzero(factor.diagonal()[:-1])), 1)
-        best, self.deviation = factor[-1, :-1].copy(), float(factor[-1, -1]) / sqrt(freedom)
-        self.coefficients, self.mode = best, (best, self.effects)
+        self.coefficients = factor[-1, :-1].copy()
+        self.deviation = float(factor[-1, -1]) / sqrt(freedom)
+        if self.finds_mode:
+            self.mode = self.coefficients.copy(), self.effects
+            solve_transposed(factor, self.mode[0])
         if self.bayesian:
             tail = max(freedom, LEAST_FREEDOM)
             self.deviation /= sqrt(chain.rng.chisquare(tail) / tail)
-            self.coefficients = best + self.deviation * chain.rng.standard_normal(len(best))
-            solve_transposed(factor, self.coefficients)
-        solve_transposed(factor, best)
+            self.coefficients += chain.rng.normal(0, self.deviation, len(self.coefficients))
+        solve_transposed(factor, self.coefficients)
 
     def _ratios(self, rows: Ints) -> Floats | float:
         if self.equation.strata is None or not len(self.ratios):

@@ -14,7 +14,6 @@ from fillin.imputation.multiple.chains.analysis_terms import AnalysisTerms
 from fillin.imputation.multiple.chains.arrangement import Arrangement, firsts
 from fillin.imputation.multiple.chains.compatible import StudyVisit
 from fillin.imputation.multiple.chains.conditionals import (
-    BootstrapMatching,
     Contrasts,
     Counts,
     LocalResiduals,
@@ -30,7 +29,7 @@ from fillin.imputation.multiple.chains.predictors import Predictors
 from fillin.methods.base import Method
 from fillin.methods.chained.categories import Categories
 from fillin.methods.chained.driver import Chain, Conditional, OnlyValue
-from fillin.methods.chained.linear import NormalNoise, regress
+from fillin.methods.chained.linear import Matching, NormalNoise, regress
 from fillin.methods.chained.method import ChainedMethod
 from fillin.methods.chained.regression import Equation, Linear, Regression
 from fillin.methods.chained.terms import BoxCox, Fixed, Term, with_followers
@@ -222,13 +221,13 @@ class Chooser:
         few = len(distinct) <= min(_MOST_SCORES, _MOST_SCORED_CELLS / len(rows))
         if len(distinct) == 2 or (few and is_discrete(counts) and not equation.random):
             return self._categories(column, equation)
-        kind = NormalNoise
         if is_discrete(counts):
-            kind, equation = BootstrapMatching, replace(equation, time=None)
-        elif column in self._covariates:
+            regression = regress(chain, column, replace(equation, time=None), scale)
+            return Matching(column, regression, donors, None)
+        if column in self._covariates:
             scale = best_scale(column, observed, chain.design.gather(equation.features, known))
-        regression = regress(chain, column, equation, scale)
-        if kind is NormalNoise and column not in self._covariates and equation.time is None:
+        kind, regression = NormalNoise, regress(chain, column, equation, scale)
+        if column not in self._covariates and equation.time is None:
             for _ in range(_BURN_IN if equation.random or equation.strata is not None else 1):
                 regression.fit(chain)
             scores = regression.scores(chain, rows)

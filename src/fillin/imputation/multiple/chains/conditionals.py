@@ -10,7 +10,7 @@ from fillin.core.arrays import Floats, Ints
 from fillin.imputation.multiple.chains.generalised import Logistic
 from fillin.methods.chained.categories import Categories
 from fillin.methods.chained.driver import Chain
-from fillin.methods.chained.linear import NormalNoise
+from fillin.methods.chained.linear import NormalNoise, nearest_rows
 from fillin.methods.chained.regression import Equation, RegressionConditional
 
 
@@ -23,19 +23,7 @@ class LocalResiduals(NormalNoise):
 
     def noise(self, chain: Chain, rows: Ints, scores: Floats) -> Floats:
         count = min(max(self.donors, int(1.5 * sqrt(len(self.regression.rows)))), 40)
-        return self.regression.residuals(chain, self.nearest(chain, scores, count))
-
-
-class BootstrapMatching(NormalNoise):
-    """Predictive mean matching, with the donors taken from a bootstrap sample."""
-
-    @property
-    def name(self) -> str:  # type: ignore[override]
-        return f"predictive mean matching with {self.donors} donors"
-
-    def draw(self, chain: Chain, rows: Ints) -> Floats:
-        donors = self.nearest(chain, self.regression.scores(chain, rows), self.donors)
-        return chain.completed[self.column].take(donors)
+        return self.regression.residuals(chain, nearest_rows(chain, self.regression, scores, count))
 
 
 class Counts(RegressionConditional):
