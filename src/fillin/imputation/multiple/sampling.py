@@ -156,7 +156,7 @@ class DrawPlan:
         as_in_mice = not (isinstance(methods[0], AutoDraws) or self.study.arguments)
         asked = Specification(methods, self._uses, self.analysis, time, as_in_mice)
         rows = self.prepared.rows._replace(table=table)
-        # From a random start, columns that are computed from each other can run away.
+        # As in mice, a computed column is drawn like any other. The rules then correct it.
         passive = () if as_in_mice else self._passive
         strata = strata_of(rows, self.study, passive, asked, run.child())
         sweeps = max(method.sweeps or 0 for method in methods) or None
