@@ -164,3 +164,23 @@ def test_weights_of_absent_kinds_are_refused_but_an_update_may_lack_them(ratings
         Recommender().fit(events, event_weights={"veiw": 3})
     model = Recommender().fit(events, event_weights={"cart": 3})
     assert model.update(events[:1].assign(user=99)).updated_users_ == [99]
+    with pytest.raises(FillinError, match="Did you mean 'view'"):
+        Recommender().fit(events, event_weights={"cart": 3, "veiw": 3})
+    with pytest.raises(FillinError, match="Did you mean 'view'"):
+        model.update(events[:1], event_weights={"cart": 3, "veiw": 3})
+    assert model.update(events[:1], event_weights={"cart": 3}).updated_users_ == [events.user[0]]
+
+
+@pytest.mark.parametrize("settings", [{"method": "bias"}, {"impute_with": "mean"}])
+def test_a_date_is_refused_by_a_method_that_ignores_times(settings, ratings):
+    model = Recommender(**settings).fit(ratings)
+    for call in (model.predict, model.estimate):
+        with pytest.raises(FillinError, match=r"Only auto.*Leave out at="):
+            call(1, 2, at="2020-01-01")
+
+
+@pytest.mark.parametrize("role", ["user", "item", "rating", "time", "weight", "event", "layout"])
+@pytest.mark.parametrize("form", [np.array, pd.Series, pl.Series, list])
+def test_values_in_place_of_a_name_are_refused(role, form, ratings):
+    with pytest.raises(FillinError, match=f"{role}= takes .* not an array"):
+        Recommender().fit(ratings, **{role: form([1, 2])})

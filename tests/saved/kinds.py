@@ -58,7 +58,8 @@ class Lists(Tables):
     def ask(self, model):
         users, items = ["u0", "u0", "u1", "u2"], ["good", "bad", "a", "c"]
         history = {"a": 2.0, "b": 3.0} if model.scale_ else ["a", "b"]
-        moment = 1_700_000_300 if model.has_times_ else None
+        dated = model.rates_in_time_ if model.scale_ else model.to_record().engine.next_item
+        moment = 1_700_000_300 if dated else None
         return {
             "estimates": plain(model.estimate(users, items)),
             "in time": model.predict(users, items, at=moment).tolist(),

@@ -107,9 +107,7 @@ class ListRequest:
             )
         if self.predict:
             users, items, at = _pairs(self.predict, reading, roles)
-            return titles.shown(
-                model.estimate(users, items, at if model.has_times_ and model.scale_ else None)
-            )
+            return titles.shown(model.estimate(users, items, at if model.rates_in_time_ else None))
         options |= {name: getattr(self, name) for name in ("threshold", "rank_by", "include_seen")}
         options["max_per"] = parse_numbers("--max-per", self.max_per)
         if self.rate:

@@ -149,11 +149,17 @@ class Recommender:
         """Whether the data said when each row happened, or in what order."""
         return self._fitted.engine.ratings.times is not None
 
+    @property
+    def rates_in_time_(self) -> bool:
+        """Whether predicted ratings can depend on a date, as those of `auto` alone do."""
+        is_auto = self.method.name == "auto" and not self.impute_with
+        return is_auto and self.has_times_ and self.scale_ is not None
+
     def predict(self, users: Any, items: Any, at: Any = None) -> Floats:
         """Return a rating for each pair, or the chance of an interaction for implicit feedback.
 
         One of `users` may stand against many `items`, or the reverse. An unknown id gets a baseline
-        and a warning. `at` gives timestamps, which sharpen predictions if the data had them.
+        and a warning. `at` gives timestamps, which sharpen `auto`'s predictions.
         """
         users, items = paired(self._fitted.users.find(users), self._fitted.items.find(items))
         users.warn_of_unknown("users", "They get a baseline.")
@@ -335,9 +341,12 @@ class Recommender:
         engine = self._ready(with_ranker=self.scale_ is None).engine
         if at is not None and not self.has_times_:
             raise FillinError("The data had no times. Leave out ", Argument("at"), ".")
+        if at is not None and engine.model and not self.rates_in_time_:
+            problem = "Only auto, with no imputer, predicts ratings for a date. Leave out "
+            raise FillinError(problem, Argument("at"), ".")
         if times is not None and len(times) and engine.model is None:
             if np.ptp(times):
                 raise FillinError("For data with no ratings, ", Argument("at"), " takes one date.")
-            engine = engine.at(float(times[0]))
+            engine = engine.at(self._fitted.moment(times[0]))
         with self._run() as run:
             return engine.predict(users.positions, items.positions, run, times)

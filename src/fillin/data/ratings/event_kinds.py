@@ -38,20 +38,15 @@ def kind_weights(cells: Cells, given: Mapping[Any, float] | None) -> Floats:
     ):
         raise FillinError(Argument("event_weights"), " takes a number for each kind of event.")
     cells, own = cells.as_categories(), {str(kind): weight for kind, weight in given.items()}
-    if own and cells.categories and not of_kinds_in(cells, own):
-        raise unknown("kind of event", next(iter(own)), list(map(str, cells.categories)))
+    present = list(map(str, cells.categories))
+    if present and (absent := [kind for kind in own if kind not in present]):
+        raise unknown("kind of event", absent[0], present)
     weights = {kind: own.get(str(kind), _usual(kind)) for kind in cells.categories}
     if strange := [kind for kind, weight in weights.items() if weight is None]:
         advice = Argument("event_weights", {**given, **dict.fromkeys(strange[:10], 1)})
         kinds = listed(map(repr, strange), most=5)
         warn(f"Events of kind {kinds} count as 1, like a view. Weigh them as in ", advice, ".")
     return np.nan_to_num(cells.by_category(np.array(list(weights.values()), float)), nan=1.0)
-
-
-def of_kinds_in(cells: Cells, weights: Mapping[Any, float]) -> dict[Any, float]:
-    """Keep the weights of the kinds that a column holds."""
-    present = set(map(str, cells.as_categories().categories))
-    return {kind: weight for kind, weight in weights.items() if str(kind) in present}
 
 
 def _usual(kind: Any) -> float | None:

@@ -10,7 +10,6 @@ import numpy as np
 from fillin.core.errors import FillinError, warn
 from fillin.data.frames.frame import Frame
 from fillin.data.ratings.entries import Entries
-from fillin.data.ratings.event_kinds import of_kinds_in
 from fillin.data.ratings.feedback import Input, read_input
 from fillin.data.ratings.roles import ColumnRoles
 from fillin.data.ratings.vocabulary import Found, Vocabulary, as_ids
@@ -39,13 +38,7 @@ def read_new_events(
     data = _plain(data, earlier, scale is None or growing)
     if growing and not _is_table(data):
         raise FillinError("An update takes rows of users and items, in any form that fit takes.")
-    names = Frame(data).names if hasattr(data, "columns") else []
-    shared = {role: name for role, name in earlier.items() if name is False or name in names}
-    roles = ColumnRoles.of({"rating": None if scale else False, **shared, **columns})
-    kinds = roles.by_name(Frame(data)).event if names and "event_weights" in earlier else False
-    if roles.event_weights is None and kinds is not False:
-        weights = of_kinds_in(Frame(data).cells(kinds), earlier["event_weights"])
-        roles = replace(roles, event_weights=weights)
+    roles = later_roles(data, earlier, columns, implicit=scale is None)
     own = _many(data, items, roles) if _is_table(data) else _one(data)
     entries = own.entries
     given = (entries.users >= 0) & (entries.items >= 0) & ~np.isnan(entries.values)
@@ -68,6 +61,24 @@ def read_new_events(
         entries.users, found.positions, values, (len(own.users), len(items)), entries.times
     )
     return replace(own, entries=aligned.where(found.positions >= 0), items=items)
+
+
+def later_roles(
+    data: Any, earlier: Mapping[str, Any], columns: Mapping[str, Any], implicit: bool
+) -> ColumnRoles:
+    """Return the `columns` given with later data, and the arguments of the fit that apply to it."""
+    names = Frame(data).names if hasattr(data, "columns") else []
+    shared = {role: name for role, name in earlier.items() if name is False or name in names}
+    roles = ColumnRoles.of({"rating": False if implicit else None, **shared, **columns})
+    kinds = roles.by_name(Frame(data)).event if names and "event_weights" in earlier else False
+    weights = earlier.get("event_weights") if roles.event_weights is None else roles.event_weights
+    if kinds is False or not isinstance(weights, Mapping):
+        return roles
+    # A kind that the fit knew is no slip, though these few events lack it.
+    present = map(str, Frame(data).cells(kinds).as_categories().categories)
+    absent = set(map(str, earlier["event_weights"])).difference(present)
+    kept = {kind: weight for kind, weight in weights.items() if str(kind) not in absent}
+    return replace(roles, event_weights=kept)
 
 
 def _plain(data: Any, columns: Mapping[str, Any], implicit: bool) -> Any:

@@ -5,6 +5,8 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from fillin.core.errors import FillinError, listed, unknown
 from fillin.core.messages import Argument, Message, Role
 from fillin.data.frames.frame import Frame
@@ -64,6 +66,13 @@ class ColumnRoles:
     event: Any = None
     event_weights: Mapping[Any, float] | None = None
     tally: Any = False
+
+    def __post_init__(self) -> None:
+        for role in (*_WORDS, "layout"):
+            given = getattr(self, role)
+            if np.iterable(given) and not isinstance(given, str | tuple):
+                wanted = '"long" or "wide"' if role == "layout" else "the name of a column"
+                raise FillinError(Argument(role), f" takes {wanted}, not an array of values.")
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> "ColumnRoles":
