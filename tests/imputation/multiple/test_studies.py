@@ -114,6 +114,14 @@ def test_clusters_keep_their_variance_and_their_own_columns(rng, method):
         assert within == pytest.approx(1.25, rel=0.12)
 
 
+def test_matching_in_clusters_keeps_the_slope(rng):
+    # Donors that are ranked by shrunken random effects would flatten it.
+    full = schools(rng, count=1000, size=5)
+    frame = hide(full.copy(), "y", full["x"], rng)
+    found = slopes(impute_many(frame, 10, "pmm", group="school"), "y", "x", "z")
+    assert found == pytest.approx(slopes([full], "y", "x", "z"), abs=0.05)
+
+
 def test_random_slopes_only_where_they_vary(rng):
     for slope in (0.0, 0.6):
         frame = hide(schools(rng, slope=slope), "y", np.full(1800, -0.5), rng)
