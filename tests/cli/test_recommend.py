@@ -1,6 +1,4 @@
 import io
-import re
-import shlex
 
 import numpy as np
 import pandas as pd
@@ -201,14 +199,12 @@ def test_a_file_of_newcomers_has_columns_of_its_own(ratings, recommend, tmp_path
     same(found, model.recommend_new({1: 5, 2: 1}))
 
 
-def test_the_advice_for_a_word_among_ratings_can_be_pasted(ratings, recommend):
+def test_a_word_among_ratings_is_named_and_passed_over(ratings, recommend):
     worded = ratings.rating.astype(str).mask(ratings.index == 0, "about 3.0")
     ratings.assign(rating=worded).to_csv("in.csv", index=False)
-    assert recommend("in.csv", "--method", "bias") == 1
-    advice = shlex.split(re.search(r"--text \w+", recommend.said)[0])
     expected = fillin.Recommender("bias").fit(ratings[1:]).recommend()
-    same(recommend("in.csv", "--method", "bias", *advice), expected)
-    assert "such as 'about 3.0': 1" in recommend.said
+    same(recommend("in.csv", "--method", "bias"), expected)
+    assert "'about 3.0'" in recommend.said
 
 
 def test_attributes_and_the_options_for_serving(ratings, recommend):

@@ -107,8 +107,9 @@ def test_spellings_of_a_limit(file, cell, low, high):
 
 
 def test_nd_is_below_a_limit_only_if_something_says_so(file):
-    with pytest.raises(FillinError, match=r"not_missing={'x': 'ND'} if it is below"):
-        fillin.read(file(column(*MEASURED, "ND")))
+    with pytest.warns(FillinWarning, match="detection limit, add not_missing='ND'"):
+        assert np.isnan(fillin.read(path := file(column(*MEASURED, "ND")))["x"][8])
+    assert fillin.read(path, not_missing="ND", fill_censored=True)["x"][8] < 1.25
     assert fillin.read(file(column(*MEASURED, "ND", "<1")), fill_censored=True)["x"][8] < 1.25
 
 
@@ -145,10 +146,38 @@ def test_a_flagged_value_is_that_value_and_stays(file, impute, flag):
     assert Path("out.csv").read_text() == text.replace(": c", "5.0")
 
 
-@pytest.mark.parametrize("cell", ["9.5 kg", "9.5 k", "9.5 sec", "about 9"])
-def test_another_unit_is_no_flag_and_never_advised_away(file, cell):
-    with pytest.raises(FillinError, match="Correct it, or add text='x'"):
-        fillin.read(file(column(*MEASURED, cell)))
+@pytest.mark.parametrize("cell", ["9.5 kg", "9.5 k", "about 9", "N", "(X)", "2,5,8", "old enough"])
+def test_a_cell_that_cannot_be_read_stays_and_informs_nothing(file, impute, cell):
+    text = column(cell, *MEASURED, "", cell)
+    with pytest.warns(FillinWarning, match="2 cells of 'x', from line 2"):
+        assert fillin.read(file(text))["x"].fillna(0).tolist() == [0, *MEASURED, 0, 0]
+    said = impute("table.csv -o out.csv")
+    assert "Filled 1 gap " in said
+    assert "Left" not in said
+    assert Path("out.csv").read_text() == text.replace('""', '"5.0"')
+    for option in ("unreadable", "x=unreadable"):
+        assert "Could not" not in impute(f"table.csv -o out.csv --missing {option}")
+        assert pd.read_csv("out.csv")["x"].tolist() == [5, *MEASURED, 5, 5]
+
+
+def test_it_stays_in_every_output(file, impute):
+    file(column("(X)", *MEASURED, ""))
+    impute("table.csv -o out.xlsx")
+    assert written("out.xlsx")["x"].tolist()[::9] == ["(X)", "5"]
+    impute("table.csv -o out.csv --method auto --mark --intervals doubt.csv")
+    assert pd.read_csv("out.csv")["x_filled"].tolist() == [0] * 9 + [1]
+    assert pd.read_csv("doubt.csv")["row"].tolist() == [10]
+    impute("table.csv -o out.csv -m 2 --method sample")
+    assert written("out.csv")["x"].tolist()[::10] == ["(X)"] * 3
+    impute("table.csv -o out.dta -m 2 --method sample")
+    copies = pd.read_stata("out.dta")
+    assert copies["x"][copies["x_as_written"] == "(X)"].isna().tolist() == [True] * 3
+
+
+def test_a_word_among_dates_does_not_settle_their_order(file):
+    days = [f"0{day}/02/2024" for day in range(1, 10)]
+    with pytest.raises(FillinError, match="both ways"):
+        fillin.read(file(column(*days, "last week")))
 
 
 ROWS = [f"{2000 + row},{row % 5}.5,{row % 7}" for row in range(12)]
@@ -241,9 +270,9 @@ def test_one_message_names_all_that_is_unclear(file):
     path = file("\n".join(["a,b,c,day", *rows]))
     with pytest.raises(FillinError) as stop:
         fillin.read(path)
-    for advice in ("missing=['refused', 'unsure', 'lost']", "missing=-200", "day_first=True"):
+    for advice in ("missing=-200", "day_first=True"):
         assert advice in str(stop.value)
-    frame = fillin.read(path, ["refused", "unsure", "lost", -200], day_first=True)
+    frame = fillin.read(path, ["unreadable", -200], day_first=True)
     assert frame.isna().sum().tolist() == [2, 1, 2, 0]
 
 

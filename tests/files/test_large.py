@@ -69,10 +69,8 @@ def test_a_large_file_is_batched_unasked(table, monkeypatch, capsys):
     assert pd.read_parquet("out.parquet")["year"].tolist() == [2023] * 500 + [2024] * 500
 
 
-def test_a_late_slip_is_named_and_nothing_is_written(file, tmp_path, capsys):
+def test_a_late_slip_is_named_and_stays(file, tmp_path, capsys):
     file("x,y\n" + "".join(f"{n}.5,{n % 7}\n" for n in range(3000)) + "oops,1\n5.5,\n", "in.csv")
-    assert (
-        run(["impute", "in.csv", "-o", "out.csv", "--method", "mean", "--sample-rows", "50"]) == 1
-    )
-    assert "line 3002 has 'oops'" in capsys.readouterr().err
-    assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
+    impute("in.csv -o out.csv --method sample --sample-rows 50")
+    assert "from line 3002: 'oops'" in " ".join(capsys.readouterr().err.split())
+    assert (tmp_path / "out.csv").read_text("utf-8").splitlines()[-2] == "oops,1"

@@ -257,8 +257,8 @@ def test_other_programs_marks_for_gaps(file, mark):
 
 @pytest.mark.parametrize("odd", ["n.d.", "2,5", "12%"])
 def test_a_frequent_mark_does_not_turn_measurements_into_labels(file, odd):
-    with pytest.raises(FillinError, match=f"holds numbers, but line 10 has '{odd}'"):
-        column(file, *MEASURED, odd, odd, odd)
+    with pytest.warns(fillin.FillinWarning, match=f"from line 10: '{odd}'"):
+        assert column(file, *MEASURED, odd, odd, odd) == [*MEASURED, None, None, None]
 
 
 @pytest.mark.parametrize("codes", [["A", "B", "C"], ["PC 17475", "CA 2144", "LINE"]])
@@ -268,8 +268,8 @@ def test_codes_beside_whole_numbers_make_labels(file, codes):
 
 
 def test_a_few_letters_among_many_counts_do_not_make_labels(file):
-    with pytest.raises(FillinError, match="holds numbers"):
-        column(file, *range(100, 900, 20), *"DSN" * 3)
+    with pytest.warns(fillin.FillinWarning, match="9 cells"):
+        assert column(file, *range(100, 900, 20), *"DSN" * 3)[39:] == [880] + [None] * 9
 
 
 def test_whole_numbers_can_have_a_letter_for_a_flag(file):
@@ -277,8 +277,8 @@ def test_whole_numbers_can_have_a_letter_for_a_flag(file):
 
 
 def test_a_multiplier_is_not_a_unit(file):
-    with pytest.raises(FillinError, match="has '950'"):
-        column(file, *(f"{value}k" for value in MEASURED), 950)
+    with pytest.warns(fillin.FillinWarning, match="'950'"):
+        assert column(file, *(f"{value}k" for value in MEASURED), 950) == [*MEASURED, None]
 
 
 def test_an_accountants_dash_is_zero(file):

@@ -239,8 +239,8 @@ def test_two_readings_stop_the_run(file):
 
 def test_a_word_among_numbers_is_named(file):
     cells = [*np.arange(20) / 4, "about 5"]
-    with pytest.raises(FillinError, match=r"line 22 has 'about 5'. Correct it, or add text='x'"):
-        column(file, *cells)
+    with pytest.warns(fillin.FillinWarning, match="line 22: 'about 5'"):
+        assert column(file, *cells)[-2:] == [4.75, None]
     assert column(file, *cells, missing="x=about 5")[-2:] == [4.75, None]
     assert column(file, *cells, text=["x"])[-1] == "about 5"
 

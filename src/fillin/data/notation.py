@@ -45,7 +45,7 @@ NUMBER = {
 # What may stand round a number: a currency, a percent sign or an accountant's minus.
 SIGNS = "$€£¥%()-+\u2212 \u00a0"
 # How a line of comment begins. "#N/A", "#id" and "% of total" may begin a row of the table.
-COMMENT = r"(#+([^\w,;|]|$)|##|//|%+$|% [A-Z])"
+COMMENT = r"(#+([^\w,;|]|$)|##|```|//|%+$|% [A-Z])"
 # What may follow a value: a footnote's sign, Eurostat's letters, or a laboratory's qualifier.
 FLAG = r"( ?[*†‡#]{1,3}| ?[(\[][A-Za-z]{1,2}[)\]]| [AEJPRU]| b?c?d?e?f?n?p?r?u?z?)"
 # Cells that stand for a value below a limit which they do not give. The second may be gaps too.

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, Protocol
 
@@ -12,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from fillin.core.arrays import Floats, Ints
-from fillin.core.errors import FillinError
+from fillin.core.errors import FillinError, warn
 from fillin.core.memory import sample_size, usable_memory
 from fillin.core.messages import Argument, DataLoss
 from fillin.files.catalogue import CSV, PARQUET
@@ -20,7 +21,7 @@ from fillin.files.document import Document, Edits
 from fillin.files.formats.delimited import Delimited, check_rows_are_whole, parse_table
 from fillin.files.formats.dialect import find_dialect, find_encoding, wrong_encoding
 from fillin.files.formats.splitting import TextGrid
-from fillin.files.layout.body import find_rows
+from fillin.files.layout.body import Body
 from fillin.files.layout.finding import TableBounds, find_layout
 from fillin.files.layout.region import Region
 from fillin.files.limits import memory_for_text
@@ -28,7 +29,7 @@ from fillin.files.reading import opened
 from fillin.files.settings import ReadSettings
 from fillin.files.streams import Target, place_of, unpacked
 from fillin.files.texts import raw_bytes
-from fillin.files.values.columns import parse_like
+from fillin.files.values.columns import on_unread, parse_like
 from fillin.files.writing import BATCH_CELLS
 
 # Fixed sizes, rather than the machine's memory, so that one seed gives one result anywhere.
@@ -169,11 +170,19 @@ class _LargeText:
         self._sample.origin, self.sample = self.sample.origin, self._sample
 
     def batches(self) -> Iterator[Document]:
+        unread: dict[str, dict[int, str]] = {}
         for grid, layout in self._pieces():
             region = Region(self._sample.region.positions, layout.rows, layout.header)
             check_rows_are_whole(grid, region)
             parsed = parse_like(region.columns(grid), self._sample.parsed, self._settings)
-            yield Delimited(grid, region, parsed, self._encoding, [])
+            batch = Delimited(grid, region, parsed, self._encoding, [])
+            for name, cells in batch.unread.items():
+                lines = grid.first_line + layout.rows[[*cells]]
+                unread.setdefault(name, {}).update(zip(lines, cells.values(), strict=True))
+            yield batch
+        # The sample's note counted only its own.
+        if sum(map(len, unread.values())) > sum(map(len, self._sample.unread.values())):
+            warn(*on_unread(unread, "line {}".format))
 
     def _draw(self, asked: int | None, keys_of: Callable[[Ints], Floats]) -> Delimited:
         """Sample in one pass: give each row a key, and keep the rows with the lowest under 1."""
@@ -203,9 +212,7 @@ class _LargeText:
         grid = _SampleGrid(bytes(raw_bytes(texts)), self._dialect)
         grid.lines = lines
         notes = list(dict.fromkeys(layouts[0].notes + losses + layouts[-1].notes))
-        layout = TableBounds(
-            layouts[0].names, layouts[0].header, np.arange(len(grid.widths)), notes
-        )
+        layout = replace(layouts[0], rows=np.arange(len(grid.widths)), notes=notes)
         return parse_table(grid, layout, self._encoding, self._settings)
 
     def _pieces(self) -> Iterator[tuple[TextGrid, TableBounds]]:
@@ -223,8 +230,10 @@ class _LargeText:
             if first is None:
                 yield grid, (first := find_layout(grid, self._settings, more))
             else:
-                rows, notes = find_rows(grid, 0, first.names, first.typed, self._settings, more)
-                yield grid, TableBounds(first.names, None, rows, notes, first.typed)
+                rows, notes = Body(grid, first.names, first.pattern).records(
+                    0, self._settings, more
+                )
+                yield grid, replace(first, header=None, rows=rows, notes=notes)
 
     def _texts(self) -> Iterator[tuple[bytes, bool]]:
         """Yield UTF-8 pieces, and whether more follow. The last is long enough for a footer."""

@@ -19,6 +19,7 @@ from fillin.files.grid import Texts
 from fillin.files.streams import Packing, Target, check_apart, packing, place_of
 from fillin.files.texts import plain_text
 from fillin.files.values.columns import distinct_names, to_pandas
+from fillin.files.values.gaps import UNREADABLE
 from fillin.files.values.numbers import Numbers
 from fillin.files.values.parsing import Parsed
 from fillin.files.writing import as_arrow, table_writer
@@ -35,6 +36,7 @@ class Edits:
         marked: the columns whose fills are to be recorded.
         bounds: limits that rounding a column's fills must not cross.
         exact: whether fills are written as they are, without rounding to their column's decimals.
+        unread: for each column, the rows that are gaps in the frame, but not in the file.
     """
 
     fills: Mapping[Any, tuple[Ints, Array]] = field(default_factory=dict)
@@ -43,6 +45,7 @@ class Edits:
     marked: Sequence[Hashable] = ()
     bounds: Mapping[Any, tuple[float, float]] = field(default_factory=dict)
     exact: bool = False
+    unread: Mapping[Any, Ints] = field(default_factory=dict)
 
     def marks(self, names: Sequence[str], n_rows: int) -> dict[str, Ints]:
         """Return the columns that record the fills: 1 where a cell was filled, else 0."""
@@ -139,8 +142,13 @@ class Document:
     def write(self, target: Target, edits: Edits) -> Edits:
         """Write the changed table, and return the edits that the file could take."""
         self.check_target(target, edits.dropped is not None)
+        edits = self.possible(edits)
         with self.writer(target, highlighted=edits.fills if edits.marked else {}) as write:
             return write(self, edits)
+
+    def possible(self, edits: Edits) -> Edits:
+        """Leave out the fills of cells that could not be read, which stay as written."""
+        return edits
 
     @contextmanager
     def writer(self, target: Target, **settings: Any) -> Iterator[Rewriter]:
@@ -185,7 +193,7 @@ class Document:
         return edits
 
     def as_written(self, frame: Any) -> Any:
-        """Put censored and flagged cells back, as text, in the frame or a stack of its copies."""
+        """Put the cells that stay as written back, as text, in the frame or a stack of copies."""
         return frame
 
     def table(self, edits: Edits) -> Any:
@@ -225,6 +233,7 @@ class StyledDocument(Document):
         )
         self.parsed = parsed
         self._qualified = {name: held for name in parsed if (held := parsed[name].qualified)}
+        self.unread = {name: cells for name in parsed if (cells := parsed[name].unread)}
         self.censored = tuple(name for name, held in self._qualified.items() if len(held.censored))
 
     def check_target(self, target: Target, drops_rows: bool = False) -> None:
@@ -234,8 +243,25 @@ class StyledDocument(Document):
             )
         super().check_target(target, drops_rows)
 
+    def possible(self, edits: Edits) -> Edits:
+        fills, unread = (
+            dict(edits.fills),
+            {name: np.array([*cells]) for name, cells in self.unread.items()},
+        )
+        for name in unread.keys() & fills.keys():
+            free = ~np.isin(fills[name][0], unread[name])
+            fills[name] = fills[name][0][free], fills[name][1][free]
+        return replace(
+            edits, fills={name: fill for name, fill in fills.items() if len(fill[0])}, unread=unread
+        )
+
     def check_repeatable(self) -> None:
         """Refuse to add rows where cells hold more than their values."""
+        for name in self.unread:
+            advice = Argument("missing", UNREADABLE)
+            raise FillinError(
+                f"Rows cannot be added beside the words in {name!r}. Add ", advice, "."
+            )
         for name in self._qualified:
             raise FillinError(
                 f"Rows cannot be added, since {name!r} holds flags or limits. Leave out ",
@@ -265,19 +291,23 @@ class StyledDocument(Document):
         return frame if edits.dropped is None else frame[~edits.dropped]
 
     def table(self, edits: Edits) -> Any:
-        frame = edits.applied_to(self.frame)
+        frame = self.possible(edits).applied_to(self.frame)
         written = self.as_written(frame)
-        texts = {f"{name}_as_written": written[name] for name in self._qualified}
+        texts = {f"{name}_as_written": written[name] for name in self._qualified | self.unread}
         return as_arrow(frame.assign(**texts))
 
     def as_written(self, frame: Any) -> Any:
-        for name, qualified in self._qualified.items():
-            if (staying := qualified.staying).any():
-                texts = plain_text(pa.array(frame[name], from_pandas=True)).to_numpy(False)
-                written = qualified.texts.filter(staying).to_pylist()
-                texts.reshape(-1, len(self.frame))[:, qualified.rows[staying]] = written
+        for name in self._qualified | self.unread:
+            texts = plain_text(pa.array(frame[name], from_pandas=True)).to_numpy(False)
+            copies, staying = texts.reshape(-1, len(self.frame)), dict(self.unread.get(name, {}))
+            if qualified := self._qualified.get(name):
+                written = qualified.texts.filter(qualified.staying).to_pylist()
+                copies[:, qualified.rows[qualified.staying]] = written
                 texts[frame[name].isna().to_numpy()] = None
-                frame = frame.assign(**{name: texts})
+                if not (written or staying):
+                    continue
+            copies[:, [*staying]] = [*staying.values()]
+            frame = frame.assign(**{name: texts})
         return frame
 
     def decimals(self) -> dict[str, int]:

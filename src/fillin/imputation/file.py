@@ -110,6 +110,7 @@ class Tally:
         self.rows += frame.n_rows
         self.dropped += 0 if edits.dropped is None else int(edits.dropped.sum())
         self.gaps.update({name: int(frame.cells(name).gaps.sum()) for name in frame.names})
+        self.gaps.subtract({name: len(rows) for name, rows in edits.unread.items()})
         self.fills.update({name: len(rows) for name, (rows, _) in edits.fills.items()})
 
     @property

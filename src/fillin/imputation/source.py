@@ -80,9 +80,11 @@ class Source:
             write = self.large and outputs.enter_context(batch_writer(self.large, target))
             write_intervals = outputs.enter_context(table_writer(intervals)) if intervals else None
             for part, outcome in self._parts(first, run):
-                edits = edits_for(outcome, mark, every_column=bool(write))
+                edits = part.possible(edits_for(outcome, mark, every_column=bool(write)))
                 if write_intervals and (edits.fills or not write):
                     cells = interval_frame(outcome, level)
+                    for name, rows in edits.unread.items():
+                        cells = cells[(cells["column"] != name) | ~cells["row"].isin(rows)]
                     write_intervals(cells.assign(row=cells["row"] + tally.rows + 1))
                 if write:
                     write(part, edits)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
 from fillin.data.notation import COMMENT, MARKS, is_number
-from fillin.files.layout.header import shape_of
+from fillin.files.layout.pattern import shape_of
 from fillin.files.values.numbers import is_one_value
 
 # Each further candidate wins on some Western files by chance: cp1250 on many name lists and all

@@ -1,192 +1,218 @@
-"""Pick the records among the rows below a header: not footers, headings, totals or padding."""
+"""Pick the records among the rows below a header: not notes, headings, totals or padding."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 import pyarrow.compute as pc
 
-from fillin.core.arrays import Bools, Ints
+from fillin.core.arrays import Ints
 from fillin.core.errors import FillinError
-from fillin.core.messages import Argument
+from fillin.core.messages import Argument, DataLoss, Message
 from fillin.core.wording import counted
+from fillin.data.notation import COMMENT
 from fillin.files.grid import CellGrid
-from fillin.files.layout.header import MOST_OUTER_ROWS, shape_of
-from fillin.files.layout.skipped import on_skipped
-from fillin.files.layout.totals import SUMMARY, find_totals
+from fillin.files.layout.pattern import VALUES, Pattern, filled, shape_of
+from fillin.files.layout.totals import find_totals
 from fillin.files.settings import ReadSettings
 
 # Headings and subtotals are for people to read, and no one reads a table this long.
 _MOST_ROWS_WITH_HEADINGS = 50_000
-_AVERAGE = re.compile(r"(?i)(average|avg|mean|median|mittelwert|moyenne|promedio):?")
-# Max is also a name and SD a state, so these belong to a footer only below a clearer row.
-_STATISTIC = re.compile(r"(?i)(min(imum)?|max(imum)?|sd|std|std?\.? ?dev\.?|count|n):?")
 _REMARK = re.compile(
-    r"(?i)(sources?|notes?|quelle|fuente|fonte|bron) ?(:|$)|[#*©`(\x1a]|.*\w \w+ \w+ \w.*\.$"
+    r"(?i)(sources?|notes?|quelle|fuente|fonte|bron)$|.*:( |$)|[#*©`(\x1a]|[-=_+]{4}|---\+"
+    r"|.*\w \w+ \w+ \w.*\.$"
 )
-_RULE = re.compile(r"[-=_+*]{3,}")
 
 
-def find_rows(
-    grid: CellGrid,
-    first: int,
-    names: list[str],
-    typed: Sequence[int],
-    settings: ReadSettings,
-    more: bool,
-) -> tuple[Ints, list[str]]:
-    """Pick the rows of data from `first` on. `typed` are the columns of numbers or dates."""
-    notes = []
-    end, width = len(grid.widths), len(names)
-    lead = _first_column(grid, first, names)
-    if not more and settings.skip_footer is not None:
-        end = max(first, end - settings.skip_footer)
-    elif not (more or settings.all_rows):
-        end = _footer_start(grid, first, width, typed, lead)
-        below = end + np.flatnonzero(grid.filled[end:])
-        notes = on_skipped(
-            grid, below, names, "row", Argument("skip_footer", 0), " below the table"
-        )
-    rows = first + np.flatnonzero((grid.widths[first:end] > 0) | (width == 1))
+class Body:
+    """The rows of a grid, or of a later piece of the file, seen beside the table's pattern."""
 
-    def skip(what: str, skipped: Ints) -> None:
-        nonlocal rows
-        if len(skipped):
-            rows = np.setdiff1d(rows, skipped, assume_unique=True)
-        notes.extend(on_skipped(grid, skipped, names, what, Argument("all_rows", True)))
+    def __init__(self, grid: CellGrid, names: list[str], pattern: Pattern) -> None:
+        self.grid, self.names, self.pattern = grid, names, pattern
+        # A sheet often has empty columns to the left of its table.
+        self.lead = min([pattern.used[0], *(at for at, name in enumerate(names) if name)])
 
-    if not settings.all_rows:
+    def records(self, first: int, settings: ReadSettings, more: bool) -> tuple[Ints, list[str]]:
+        """Pick the rows of data from `first` on, and say which were left out."""
+        grid, notes = self.grid, []
+        end = max(first, len(grid.widths) - (0 if more else settings.skip_footer or 0))
+        rows = first + np.flatnonzero((grid.widths[first:end] > 0) | (len(self.names) == 1))
+        self._held = rows[grid.filled[rows] > 0]
         at_end = not more and settings.skip_footer is None
-        skip("comment", _comments(grid, rows, width))
-        skip("repeated header", _repeats_of(names, grid, rows) if typed else rows[:0])
-        used = rows[grid.filled[rows] > 0]
-        if width > 1 and 2 < len(used) <= _MOST_ROWS_WITH_HEADINGS:
-            headings = _are_headings(grid, used, lead, width)
-            skip("heading", used[headings])
-            if typed:
-                skip("total", used[find_totals(grid, used, lead, typed, headings, at_end)])
-        skip("empty row", _padding(grid, rows, lead, width, at_end))
-    return rows, notes + _on_long_rows(grid, rows, width, typed)
 
+        def skip(what: str, skipped: Ints) -> None:
+            nonlocal rows
+            if len(skipped):
+                rows = np.setdiff1d(rows, skipped, assume_unique=True)
+            notes.extend(self.on_skipped(skipped, what, Argument("all_rows", True)))
 
-def _footer_start(grid: CellGrid, first: int, width: int, typed: Sequence[int], lead: int) -> int:
-    """Walk up from the end, over remarks and summaries, to the last row of data."""
-    end = len(grid.widths)
-    rows = first + np.flatnonzero(grid.filled[first:] > 0)
-    titles = Counter(grid.column(lead, rows[-200:]).to_pylist())
-    few_cells = min(2, width - 1)
-    # Where records are often empty or nearly so, only a line with no separators sets a row apart.
-    early = grid.filled[first:][grid.widths[first:] > 0][: min(1000, len(rows) // 2)]
-    is_sparse = np.count_nonzero(early <= few_cells) > 0.15 * len(early)
-    for above, row in reversed(list(pairwise(rows[-MOST_OUTER_ROWS:].tolist()))):
-        cells = grid.row(row)
-        start, text = next((at, cell) for at, cell in enumerate(cells) if cell)
-        values = {shape_of(cells[at]) for at in typed if at < len(cells)}
-        is_new = titles[text] <= 1
-        wordy = values <= {"text", "gap"} and shape_of(text) == "text" and is_new
-        thin = wordy and grid.filled[row] <= few_cells and (start <= lead or not is_sparse)
-        misshapen = wordy and len(cells) != width
-        between = grid.widths[above + 1 : row]
-        set_apart = (between == 0).any() if is_sparse else len(between) and start <= lead
-        is_remark = _REMARK.match(text) or (": " in text and (misshapen or grid.filled[row] == 1))
-        is_summary = SUMMARY.fullmatch(text) or _AVERAGE.fullmatch(text)
-        signs = (
-            typed and is_summary and is_new and above > rows[0],
-            is_remark and (thin or misshapen or (wordy and width == 1 and typed)),
-            thin and (set_apart or (len(cells) == 1 < width and typed and " " in text)),
-            "text" in values and (misshapen or (thin and not is_sparse)),
+        if not settings.all_rows:
+            if at_end and len(footer := self._footer()):
+                self._held = self._held[: -len(footer)]
+                rows = rows[rows <= self._held[-1]]
+                notes += self.on_skipped(
+                    footer, "row", Argument("skip_footer", 0), " below the table"
+                )
+            skip("repeated header", self._repeats_of_header())
+            skip("note", headings := self._headings())
+            if self.pattern.kinds and 2 < len(held := self._held) <= _MOST_ROWS_WITH_HEADINGS:
+                breaks, kinds = np.isin(held, headings), list(self.pattern.kinds)
+                skip("total", held[find_totals(grid, held, self.lead, kinds, breaks, at_end)])
+            skip("empty row", self._padding(rows, at_end))
+        return rows, notes + self._on_long_rows(rows)
+
+    def on_skipped(self, rows: Ints, what: str, override: Argument, where: str = "") -> list[str]:
+        """Return a note on the rows, unless they are blank. It warns of a possible record."""
+        if not len(rows := rows[self.grid.widths[rows] > 0]):
+            return []
+        skipped, advice = (
+            f"Skipped {counted(len(rows), what)}{where}",
+            (" (", override, " overrides)."),
         )
-        if any(signs):
-            end = above + 1
-        elif not (thin or _STATISTIC.fullmatch(text)):
-            break  # Otherwise the row is part of the footer if a clearer one stands above it.
-    return end
+        for row in rows[self.grid.filled[rows] > 0]:
+            if self._holds_data(cells := self.grid.row(row)):
+                place, first = self.grid.place(row), next(filter(None, cells))[:60]
+                return [DataLoss(f"{skipped}; {place}, {first!r}, holds values", *advice)]
+        return [Message(f"{skipped}, from {self.grid.place(rows[0])}", *advice)]
 
+    def _holds_data(self, cells: list[str]) -> bool:
+        pattern, words = self.pattern, set(self.pattern.words(cells))
+        if cells == self.names or len(words) > 2 or re.match(COMMENT, cells[0]):
+            return False
+        has_label = (
+            pattern.is_full(cells)
+            and filled(cells) > 1
+            and words.isdisjoint(cells[: self.lead + 1])
+        )
+        has_value = any(shape_of(cell) in VALUES for cell in cells[min(pattern.kinds, default=1) :])
+        return has_value or (
+            len(cells) == len(self.names) and has_label and shape_of(cells[self.lead]) != "gap"
+        )
 
-def _comments(grid: CellGrid, rows: Ints, width: int) -> Ints:
-    """Find the lines that begin with #, unless the records do too."""
-    whole = grid.widths[rows] == width
-    if whole.all():
-        return rows[:0]
-    odd, usual = rows[~whole & (grid.filled[rows] > 0)], rows[whole][:20]
-    if pc.all(pc.starts_with(grid.column(0, usual), "#")).as_py():
-        return rows[:0]
-    return odd[np.asarray(pc.starts_with(grid.column(0, odd), "#"))]
+    def _footer(self) -> Ints:
+        """Return the rows from the first note below the last sure record."""
+        rows, last = self._held, len(self._held) - 1
+        while last > 0 and not self.pattern.is_record(self.grid.row(rows[last])):
+            last -= 1
+        notes = (at for at in range(last + 1, len(rows)) if self._is_note(rows[at]))
+        return rows[next(notes, len(rows)) :]
 
+    def _headings(self) -> Ints:
+        """Find the notes among the records: comments, and rows with nothing but a title."""
+        grid, rows = self.grid, self._held
+        odd = rows[grid.widths[rows] != self.pattern.width]
+        # A longer row that begins with a name may be a record whose name holds the separator.
+        start = r"^[#\pL]" if 0 in self.pattern.kinds else "^#"
+        odd = odd[np.asarray(pc.match_substring_regex(grid.column(0, odd), start))]
+        lone = rows[grid.filled[rows] == 1]
+        if len(rows) > _MOST_ROWS_WITH_HEADINGS or 2 * len(lone) > len(rows):
+            lone = lone[:0]
+        # Sections begin at the top, hold several records each, and are not named as records are.
+        titles = [row for row in lone if self._is_new(grid.row(row)[: self.lead + 1][-1])]
+        places = rows.searchsorted(titles)
+        if len(titles) < 2 or places[0] or np.diff(places).min() < 3 or self._are_gaps_common:
+            titles = []
+        notes = [row for row in np.union1d(odd, lone) if row in titles or self._is_note(row)]
+        return np.array(notes, int)
 
-def _repeats_of(names: list[str], grid: CellGrid, rows: Ints) -> Ints:
-    """Find the header again further down, as in files that were joined end to end."""
-    if not any(names):
-        return rows[:0]
-    rows = rows[grid.filled[rows] >= sum(map(bool, names))]
-    for position, name in enumerate(names):
-        if name and len(rows):
-            rows = rows[np.asarray(pc.equal(grid.column(position, rows), name))]
-    return rows
+    def _is_note(self, row: int) -> bool:
+        """Tell a note or a heading from a record that has little but its name."""
+        cells, pattern = self.grid.row(row), self.pattern
+        start, text = next((at, cell) for at, cell in enumerate(cells) if cell)
+        words, is_cut = pattern.words(cells), len(cells) not in (pattern.width, len(self.names))
+        if is_cut and text.startswith("#") and not pattern.sample[-1][0].startswith("#"):
+            return True
+        if pattern.values(cells) > len(words) or text in pattern.marks | self._labels:
+            return False
+        is_remark = _REMARK.match(text) and shape_of(text) == "text"
+        if len(self.names) == 1:
+            return bool(is_remark and words)
+        if is_cut and (words or is_remark or (len(cells) == 1 and not self._are_gaps_common)):
+            return True
+        if filled(cells) > min(2, len(self.names) - 1) or not (words or start <= self.lead):
+            return False
+        if is_remark or (pattern.is_apart(self.grid, row) and not self.grid.widths[row - 1]):
+            return True
+        is_odd = text in words or pattern.is_apart(self.grid, row) or self._stands_out(text)
+        return is_odd and shape_of(text) == "text" and not self._are_gaps_common
 
+    @cached_property
+    def _labels(self) -> set[str]:
+        """The first cells of the rows that are as wide as the table, and hold more than a note."""
+        rows = self._held[:_MOST_ROWS_WITH_HEADINGS]
+        is_wide = self.grid.widths[rows] == self.pattern.width
+        rows = rows[is_wide & (self.grid.filled[rows] > min(2, len(self.pattern.used) - 1 or 1))]
+        return set(self.grid.column(self.lead, rows).to_pylist()) - {""}
 
-def _first_column(grid: CellGrid, first: int, names: list[str]) -> int:
-    """Return where the table begins, since a sheet often has empty columns to its left."""
-    rows = [names, *map(grid.row, first + np.flatnonzero(grid.filled[first:] > 0)[:5])]
-    return min((at for cells in rows for at, cell in enumerate(cells) if cell), default=0)
+    @cached_property
+    def _forms(self) -> set[str]:
+        return set(map(_form, self._labels))
 
+    @cached_property
+    def _are_gaps_common(self) -> bool:
+        """Whether records with nothing but a name arise by chance."""
+        counts, used = self.grid.filled[self._held], len(self.pattern.used)
+        share = 1 - np.mean(counts[counts > 1]) / used if used > 2 and counts.max() > 1 else 1
+        return bool(max(share, 0) ** (used - 1) > 0.02)
 
-def _are_headings(grid: CellGrid, rows: Ints, lead: int, width: int) -> Bools:
-    """Tell headings such as "North" from records that have nothing but their name."""
-    lone = grid.filled[rows] == 1
-    if not lone.any() or 2 * lone.sum() > len(rows):
-        return np.zeros(len(rows), bool)
-    titles, records = np.array(grid.column(lead, rows).to_pylist(), object), rows[~lone]
-    rules = lone & [bool(_RULE.fullmatch(title)) and shape_of(title) != "gap" for title in titles]
-    used = grid.filled[records].max()
-    share_of_gaps = 1 - grid.filled[records].mean() / used
-    if used < 3 or share_of_gaps ** (used - 1) > 0.02:  # Such rows arise by chance.
-        return rules
-    names = set(titles[~lone]) - {""}
-    forms = set(map(_form, names))
-    words = lone & [shape_of(title) == "text" and _form(title) not in forms for title in titles]
-    words[-1] = False
-    in_sections = words[0] and words.sum() > 1 and (np.diff(np.flatnonzero(words)) > 2).all()
-    if in_sections or (names and "text" not in map(shape_of, names)):
-        return rules | words
-    after_blank = np.diff(rows, prepend=rows[0]) > 1
-    signs = after_blank & (2 * after_blank.sum() < len(rows))
-    signs |= (grid.widths[rows] == 1) & (grid.widths[records] >= width).all()
-    for at in np.flatnonzero(words):
-        signs[at] |= _stands_out(titles[at], names)
-    return rules | (words & signs)
+    def _is_new(self, title: str) -> bool:
+        return shape_of(title) == "text" and _form(title) not in self._forms
+
+    def _stands_out(self, title: str) -> bool:
+        """Tell whether a title has capitals or several words, where no record's name has."""
+        traits = (str.isupper, lambda text: " " in text)
+        unlike = (has(title) and not any(map(has, self._labels)) for has in traits)
+        return len(self._labels) >= 5 and any(unlike)
+
+    def _repeats_of_header(self) -> Ints:
+        """Find the header again further down, as in files that were joined end to end."""
+        rows = self._held[self.grid.filled[self._held] >= filled(self.names)]
+        for position, name in enumerate(self.names):
+            if name and len(rows):
+                rows = rows[np.asarray(pc.equal(self.grid.column(position, rows), name))]
+        return rows if any(self.names) and self.pattern.kinds else rows[:0]
+
+    def _padding(self, rows: Ints, at_end: bool) -> Ints:
+        """Find the empty rows that are spacing, and not records with no value."""
+        grid = self.grid
+        empty = grid.filled[rows] == 0
+        if not empty.any() or empty.all():
+            return rows[empty & at_end]
+        if len(self.names) == 1:
+            return rows[np.flatnonzero(grid.widths[rows])[-1] + 1 :] if at_end else rows[:0]
+        if _are_keys(grid.column(self.lead, rows[~empty][:1000]).to_pylist()):
+            return rows[empty]
+        # Empty rows at the end are records only where gaps are so common that chance explains them.
+        last = np.flatnonzero(~empty)[-1] + 1
+        used = grid.filled[rows].max()
+        share_of_gaps = 1 - grid.filled[rows[:last]].mean() / used
+        chance = max(empty[:last].mean(), share_of_gaps**used) ** (len(rows) - last)
+        return rows[last:] if at_end and chance < 0.002 else rows[:0]
+
+    def _on_long_rows(self, rows: Ints) -> list[str]:
+        """Refuse a row with further cells, unless they are words after values that all fit."""
+        grid, width, remarks = self.grid, len(self.names), []
+        for row in rows[grid.widths[rows] > width]:
+            if not any(extra := (cells := grid.row(row))[width:]):
+                continue
+            fits = width - 1 in self.pattern.kinds and not self.pattern.words(cells[:width])
+            if not (fits and shape_of(extra[0]) == "text"):
+                raise FillinError(
+                    f"The table has {counted(width, 'column')}, but {grid.place(row)} has "
+                    f"{len(cells)} cells. Put quotes round any cell that holds the separator, "
+                    "or name another ",
+                    Argument("separator"),
+                    ".",
+                )
+            remarks.append((row, " ".join(extra)[:60]))
+        what = f"Passed over a remark after the last column in {counted(len(remarks), 'row')}"
+        return [f"{what}, from {grid.place(row)}: {text!r}." for row, text in remarks[:1]]
 
 
 def _form(title: str) -> str:
     """P07 is a name like P01."""
     return re.sub(r"\d+", "0", title)
-
-
-def _stands_out(title: str, names: set[str]) -> bool:
-    """Tell whether a title has a colon, capitals or several words, where no name has."""
-    traits = (lambda text: text.endswith(":"), str.isupper, lambda text: " " in text)
-    return len(names) >= 5 and any(has(title) and not any(map(has, names)) for has in traits)
-
-
-def _padding(grid: CellGrid, rows: Ints, lead: int, width: int, at_end: bool) -> Ints:
-    """Find the empty rows that are spacing, and not records with no value."""
-    empty = grid.filled[rows] == 0
-    if not empty.any() or empty.all():
-        return rows[empty & at_end]
-    if width > 1 and _are_keys(grid.column(lead, rows[~empty][:1000]).to_pylist()):
-        return rows[empty]
-    if not at_end:
-        return rows[:0]
-    if width == 1:
-        return rows[np.flatnonzero(grid.widths[rows])[-1] + 1 :]
-    # Empty rows at the end are records only where gaps are so common that chance explains them.
-    last = np.flatnonzero(~empty)[-1] + 1
-    used = grid.filled[rows].max()
-    share_of_gaps = 1 - grid.filled[rows[:last]].mean() / used
-    chance = max(empty[:last].mean(), share_of_gaps**used) ** (len(rows) - last)
-    return rows[last:] if chance < 0.002 else rows[:0]
 
 
 def _are_keys(keys: list[str]) -> bool:
@@ -196,28 +222,3 @@ def _are_keys(keys: list[str]) -> bool:
     if all(key.isdecimal() and len(key) < 30 for key in keys):
         return all(int(earlier) < int(later) for earlier, later in pairwise(keys))
     return all(shape_of(key) != "number" for key in keys)
-
-
-def _on_long_rows(grid: CellGrid, rows: Ints, width: int, typed: Sequence[int]) -> list[str]:
-    """Refuse a row with further cells, unless they are words after values that all fit."""
-    remarks = []
-    for row in rows[grid.widths[rows] > width]:
-        if not any(cells := (whole := grid.row(row))[width:]):
-            continue
-        fits = width - 1 in typed and all(shape_of(whole[at]) != "text" for at in typed)
-        if fits and shape_of(cells[0]) == "text":
-            remarks.append(f"{grid.place(row)}: {' '.join(cells)[:60]!r}")
-        else:
-            raise FillinError(
-                f"The table has {counted(width, 'column')}, but {grid.place(row)} has "
-                f"{width + len(cells)} cells. Put quotes round any cell that holds the separator, "
-                "or see ",
-                Argument("separator"),
-                ", ",
-                Argument("skip_rows"),
-                " and ",
-                Argument("skip_footer"),
-                ".",
-            )
-    what = f"Passed over a remark after the last column in {counted(len(remarks), 'row')}"
-    return [f"{what}, from {first}." for first in remarks[:1]]

@@ -1,225 +1,125 @@
-"""Tell titles, the header and data apart in a file's first rows."""
+"""Find the names of the columns, in the rows just above the first record."""
 
 import re
-from collections import Counter
-from functools import lru_cache
-from itertools import pairwise, takewhile
-from typing import Literal
 
 import numpy as np
 
-from fillin.data.notation import MARKS, SIGNS, SURE_MARKS, as_number, is_number, unqualified
+from fillin.core.arrays import Ints
+from fillin.data.notation import COMMENT, SURE_MARKS, as_number
 from fillin.files.grid import CellGrid
-
-Shape = Literal["gap", "number", "date", "text"]
-
-# Rows of titles or of footnotes.
-MOST_OUTER_ROWS = 40
-_SAMPLE_ROWS, _SAMPLE_COLUMNS = 120, 1000
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = re.compile(
-    rf"(?i)\d+([-/:]|\. ?)\d[-/:\d TZ.+APM]*|\d+[- ]{_MONTH}[- ]\d+|{_MONTH} \d+, \d+"
-)
+from fillin.files.layout.pattern import SAMPLE_ROWS, Pattern, filled
 
 
-@lru_cache(4096)
-def shape_of(text: str) -> Shape:
-    """Say roughly what one cell looks like."""
-    if text.removeprefix("-").replace(".", "", 1).isdigit() and text.isascii():
-        return "number"
-    text = unqualified(text.strip())[0]
-    if text in MARKS:
-        return "gap"
-    if is_number(text.strip(SIGNS)):
-        return "number"
-    return "date" if _DATE.fullmatch(text) else "text"
+def first_record(grid: CellGrid, rows: Ints, pattern: Pattern) -> int:
+    """Return the place in `rows` of the table's first sure record.
+
+    A fact such as "Height,94" looks like one, unless a new header soon follows it.
+    """
+    records = (at for at, row in enumerate(rows) if pattern.is_record(grid.row(row)))
+    first = next(records, 0)
+    for at in range(first + 1, min(first + SAMPLE_ROWS, len(rows) // 2 + 1)):
+        if (apart := pattern.is_apart(grid, rows[at])) or at <= first + 2:
+            cells = grid.row(rows[at])
+            is_header = len(set(pattern.words(cells))) > 2 * (not apart)
+            is_header = is_header and not pattern.values(cells) and _is_whole(cells, pattern)
+            if is_header and cells not in map(grid.row, rows[:at]):
+                return next((later for later in records if later > at), first)
+    return first
 
 
-class Head:
-    """The first rows that hold anything, and what their columns look like."""
-
-    def __init__(self, grid: CellGrid, top: int) -> None:
-        self.grid = grid
-        rows = top + np.flatnonzero(grid.filled[top:] > 0)[:_SAMPLE_ROWS]
-        rows = rows[: max(12, 20_000 // int(grid.widths[rows].max()))]
-        self.cells = {int(row): grid.row(row) for row in rows}
-        # The later rows are data, whatever stands above them; the very last may be a footer.
-        later = list(self.cells.values())[min(len(rows) // 2, MOST_OUTER_ROWS) :]
-        # Where there are few records, further rows of the header reach into them.
-        firsts = (map(shape_of, row[:100]) for row in later[:5])
-        values = [sum(shape in ("number", "date") for shape in row) for row in firsts]
-        if (
-            len(later) < 6
-            and not values[0]
-            and values[-1] > 1
-            and len(later[0]) > 4
-            and all(later[0])
-        ):
-            later = later[np.flatnonzero(values)[0] :]
-        self.width = _usual_width(later, list(self.cells.values()))
-        self.columns = [
-            [row[position] for row in later if position < len(row) and row[position]]
-            for position in range(self.width)
-        ]
-        self.used = sum(map(bool, self.columns))
-        self.typed: dict[int, Shape] = {}
-        for position, texts in enumerate(self.columns[:_SAMPLE_COLUMNS]):
-            shapes = Counter(shape for shape in map(shape_of, texts) if shape != "gap")
-            for shape, count in shapes.most_common(1):
-                if shape != "text" and count > 0.6 * shapes.total():
-                    self.typed[position] = shape
-
-    def start(self) -> int:
-        """Return the first row of the table, be it header or data."""
-        rows = list(self.cells)[:MOST_OUTER_ROWS]
-        # Empty rows end a title, unless they are as common as in a table that is mostly gaps.
-        is_sparse = np.count_nonzero(self.grid.filled[rows[0] : rows[-1]] == 0) > 5 + len(rows) / 4
-        for above, row in pairwise([] if is_sparse else rows):
-            if self.grid.filled[above] > 2 and self._is_full(above):
-                break
-            # In a narrow table, "Exported,2024-01-31" looks like data until a blank row ends it.
-            is_new = self.cells[row] != self.cells[rows[0]]
-            fits = self._is_words(row) if self.typed else len(self.cells[above]) != self.width
-            if row > above + 1 and is_new and self._is_full(row) and fits:
+def find_header(grid: CellGrid, rows: Ints, pattern: Pattern) -> int | None:
+    """Choose among `rows`, which end with the first record, the one that names most columns."""
+    candidates: dict[int, tuple[bool, int, int]] = {}
+    for row in reversed(rows):
+        cells = grid.row(row)
+        if row == rows[-1]:
+            above = map(grid.row, rows[:-1])
+            if not any(_is_whole(each, pattern) for each in above) and is_header(cells, pattern):
+                candidates[row] = (True, len(pattern.kinds), len(set(cells)))
+        elif re.match(COMMENT, cells[0]):
+            if not candidates and names_in(cells, pattern):  # Such as "# year month value".
                 return row
-        if (header := self._header_below_facts(rows)) is not None:
-            return header
-        full = next((row for row in rows if self._is_full(row)), None)
-        if full is not None and self.is_header(full):
-            return full
-        first = next((row for row in rows if row == full or self._is_data(row)), rows[0])
-        sparse_header = first - 1 in self.cells and self.grid.filled[first - 1] > 1
-        return first - 1 if sparse_header and self._is_words(first - 1) else first
-
-    def is_header(self, row: int) -> bool:
-        """Tell whether a row names the columns."""
-        cells = self._aligned(row)
-        if self._words_among_values(row):
-            return True
-        if self.typed:
-            return self._is_numeric_header(row)
-        if len(self.cells) == 1:
-            return True
-        repeated = sum(cell in texts for cell, texts in zip(cells, self.columns, strict=False))
-        return 2 * repeated <= len(cells) - 1
-
-    def is_commented_header(self, row: int) -> bool:
-        """Tell whether a row is "# year month value", above columns that are parted by spaces."""
-        if row < 0 or not self.typed:
-            return False
-        mark, *names = self.grid.row(row) or [""]
-        fits = mark in ("#", "%", "//") and len(set(names)) == len(names) == self.width
-        return fits and all(shape_of(name) == "text" for name in names)
-
-    def best_header(self, first: int) -> tuple[int, int]:
-        """Return the row of names and the first of data, past a row of units or of groups."""
-        end = first + 1
-        while end + 1 in self.cells and self._continues_header(end):
-            end += 1
-        return max(range(first, end), key=lambda row: len(set(self.cells[row]) - {""})), end
-
-    def names(self, header: int | None) -> list[str]:
-        """Return one name a column."""
-        if header is None:
-            return [""] * self.width
-        if self.is_commented_header(header):
-            return self.grid.row(header)[1:]
-        names = [name.strip() for name in self._aligned(header)]
-        own = len(self.cells[header])
-        widths = [len(cells) for row, cells in self.cells.items() if row > header]
-        if len(names) > own and (own, self.width) in pairwise(widths):
-            # R gives every row a name. Here some rows are too long, and are refused later.
-            return names[1:]
-        return names + [""] * (self.width - len(names))
-
-    def _header_below_facts(self, rows: list[int]) -> int | None:
-        """Find the header of a narrow table right below lines such as "Height,94"."""
-        above = list(takewhile(lambda row: not self._is_data(row), rows))
-        if self.width > 3 or not 1 < len(above) < len(rows):
-            return None
-        facts = any(0 < self._words_among_values(row) < len(self._shapes(row)) for row in above)
-        all_words = self._words_among_values(above[-1]) == len(self.typed) > 1
-        in_brackets = any(cell.startswith(("(", "[")) for cell in self.cells[above[-1]])
-        return above[-1] if facts and all_words and not in_brackets else None
-
-    def _aligned(self, row: int) -> list[str]:
-        """R leaves out the header's cell above its row names."""
-        cells = self.cells[row]
-        keys = self.columns[0]
-        row_names = 1 < len(cells) == self.width - 1 and self.columns[-1] and cells[-1]
-        return ["", *cells] if row_names and len(set(keys)) == len(keys) else cells
-
-    def _is_full(self, row: int) -> bool:
-        cells, filled = self.cells[row], self.grid.filled[row]
-        if cells[0].startswith("```"):
-            return False
-        if len(cells) != self.width and self._is_remark_cut_up(row):
-            return False
-        unnamed_first = filled == self.used - 1 and not self._aligned(row)[0]
-        return bool(filled >= self.used or unnamed_first or filled > max(2, self.used / 2))
-
-    def _is_remark_cut_up(self, row: int) -> bool:
-        """A title with separators in it is not as wide as the header that follows."""
-        following = [other for other in self.cells if other > row][:3]
-        return any(len(self.cells[r]) == self.width and self._is_words(r) for r in following)
-
-    def _shapes(self, row: int) -> list[tuple[Shape, Shape]]:
-        """Pair what each typed column holds with what this row has there."""
-        cells = self._aligned(row)
-        pairs = [
-            (usual, shape_of(cells[at])) for at, usual in self.typed.items() if at < len(cells)
-        ]
-        return [(usual, found) for usual, found in pairs if found != "gap"]
-
-    def _words_among_values(self, row: int) -> int:
-        return sum(usual != found for usual, found in self._shapes(row))
-
-    def _is_words(self, row: int) -> bool:
-        return 2 * self._words_among_values(row) > len(self._shapes(row))
-
-    def _is_data(self, row: int) -> bool:
-        fits = len(self.cells[row]) == self.width and not self._words_among_values(row)
-        return fits and bool(self._shapes(row))
-
-    def _continues_header(self, row: int) -> bool:
-        if row not in self.cells or self._words_among_values(row) < len(self._shapes(row)):
-            return False
-        cells = self.cells[row]
-        words = {cells[at] for at in self.typed if at < len(cells)} - SURE_MARKS - {""}
-        below = {cell for other, texts in self.cells.items() if other > row for cell in texts}
-        in_brackets = any(word[0] in "([" for word in words)
-        only_units = words == set(cells) - {""} and all(len(word) <= 4 for word in words)
-        return bool(words) and (len(words) > 1 or in_brackets or only_units) and not below & words
-
-    def _is_numeric_header(self, row: int) -> bool:
-        """Recognise years, item numbers and the like, which do not belong among the values."""
-        cells = self._aligned(row)
-        below = [texts for other, texts in self.cells.items() if other > row]
-        numbers = {at: as_number(cells[at]) for at in self.typed if at < len(cells)}
-        names = {at: number for at, number in numbers.items() if number is not None}
-        if len(names) < 2 or len(set(names.values())) < len(names):
-            return False
-        steps = set(np.diff(list(names.values())))
-        if steps == {1} and len(names) > (2 if min(names.values()) > 1000 else 3):
-            return True
-        foreign = 0
-        for at, name in names.items():
-            column = (as_number(texts[at]) for texts in below if at < len(texts))
-            values = [value for value in column if value is not None]
-            low, high = min(values, default=name), max(values, default=name)
-            far = len(values) > 2 and not 2 * low - high - 1 <= name <= 2 * high - low + 1
-            whole = min(steps) > 0 and cells[at].isdigit() and any(value % 1 for value in values)
-            foreign += far or whole
-        return foreign > 0.8 * len(names)
+            break
+        elif candidates and (pattern.values(cells) or _is_prose(cells, pattern)):
+            break
+        elif names := names_in(cells, pattern):
+            fits = len(names) == pattern.width
+            candidates[row] = (fits, len(set(pattern.words(names))), len(set(names) - {""}))
+        if candidates and pattern.is_apart(grid, row):
+            break
+    return max(sorted(candidates), key=candidates.__getitem__, default=None)
 
 
-def _usual_width(records: list[list[str]], rows: list[list[str]]) -> int:
-    """Return the number of columns, without any remarks that follow a record's last value."""
-    widths = Counter(map(len, records))
-    width = max(widths, key=lambda width: (widths[width] * width, widths[width]))
-    shapes = [list(map(shape_of, row)) for row in records if len(row) == width <= _SAMPLE_COLUMNS]
-    if not shapes or not all("number" in row and row[-1] == "text" for row in shapes):
-        return width
-    bare = max(max(at for at, shape in enumerate(row, 1) if shape != "text") for row in shapes)
-    has_names = any(len(row) == bare and set(map(shape_of, row)) == {"text"} for row in rows)
-    return bare if has_names else width
+def names_in(cells: list[str], pattern: Pattern) -> list[str] | None:
+    """Return a row's cells in line with the columns, or None if they cannot be their names."""
+    is_comment = re.match(COMMENT, cells[0])
+    if is_comment and not cells[0].strip("#%/") and len(cells) > pattern.width:
+        cells = cells[1:]
+    if len(cells) != pattern.width and (is_comment or _is_prose(cells, pattern)):
+        return None
+    names = aligned(cells, pattern)
+    is_wide = len(names) >= max(pattern.kinds or pattern.used) and filled(names) > bool(names[0])
+    is_wordy = len(pattern.words(names)) > pattern.values(names) or not pattern.kinds
+    return names if is_wordy and (is_wide or _is_whole(names, pattern)) else None
+
+
+def aligned(cells: list[str], pattern: Pattern) -> list[str]:
+    """R leaves out the header's cell above its row names, which all differ."""
+    is_short = len(cells) == pattern.used[-1] == pattern.width - 1 > 1 and cells[-1]
+    keys = {record[0] for record in pattern.sample}
+    return ["", *cells] if is_short and len(keys) == len(pattern.sample) else cells
+
+
+def is_header(cells: list[str], pattern: Pattern) -> bool:
+    """Tell whether the first row of a table is unlike its columns."""
+    cells = aligned(cells, pattern)
+    if pattern.kinds:
+        return bool(pattern.words(cells)) or _are_numbered(cells, pattern)
+    records = [record for record in pattern.sample if record != cells]
+    columns = zip(cells, zip(*records, strict=True), strict=False)
+    return 2 * sum(cell in column for cell, column in columns) < len(cells)
+
+
+def continues_header(cells: list[str], pattern: Pattern) -> bool:
+    """Tell whether a row below the names holds units, questions or formats, and no value."""
+    words = {cells[at] for at in pattern.kinds if at < len(cells)} - pattern.marks - SURE_MARKS
+    if pattern.values(cells) or not (words := words - {""}):
+        return False
+    if words == set(cells) - {""}:
+        return len(words) > 1 or all(len(word) <= 4 or word[0] in "([" for word in words)
+    is_known = any(record[0] == cells[0] != "" for record in pattern.sample[2:])
+    return len(set(pattern.words(cells))) > 1 and not is_known
+
+
+def _is_prose(cells: list[str], pattern: Pattern) -> bool:
+    """Tell whether a row is the end of a sentence, which separators have cut up."""
+    words = " ".join(cells).split()
+    is_cut = len(cells) != pattern.width or len(words) == len(cells)
+    return is_cut and words[-1].endswith((".", ":")) and sum(map(str.islower, words)) > 2
+
+
+def _is_whole(cells: list[str], pattern: Pattern) -> bool:
+    """Tell whether a row has a word for every column, but perhaps the first."""
+    is_wordy = len(pattern.words(cells)) >= len(pattern.kinds) - (not cells[0])
+    is_full = filled(cells) >= len(pattern.used) - (not cells[0])
+    return is_wordy and is_full and len(cells) == pattern.width and not re.match(COMMENT, cells[0])
+
+
+def _are_numbered(cells: list[str], pattern: Pattern) -> bool:
+    """Recognise years, item numbers and the like, which do not belong among the values."""
+    numbers = {at: as_number(cells[at]) for at in pattern.kinds if at < len(cells)}
+    names = {at: number for at, number in numbers.items() if number is not None}
+    if len(names) < 2 or len(set(names.values())) < len(names):
+        return False
+    steps = set(np.diff(list(names.values())))
+    if steps == {1} and len(names) > (2 if min(names.values()) > 1000 else 3):
+        return True
+    foreign = 0
+    for at, name in names.items():
+        column = (as_number(record[at]) for record in pattern.sample)
+        values = [value for value in column if value is not None]
+        low, high = min(values, default=name), max(values, default=name)
+        far = len(values) > 2 and not 2 * low - high - 1 <= name <= 2 * high - low + 1
+        whole = min(steps) > 0 and cells[at].isdigit() and any(value % 1 for value in values)
+        foreign += far or whole
+    return foreign > 0.8 * len(names)

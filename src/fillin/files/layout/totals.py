@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.data.notation import MARKS
 from fillin.files.grid import CellGrid, Texts
-from fillin.files.layout.header import shape_of
+from fillin.files.layout.pattern import shape_of
 from fillin.files.texts import raw_bytes
 from fillin.files.values.gaps import without_gaps
 from fillin.files.values.numbers import Numbers, find_decimal
@@ -20,7 +20,9 @@ _WORDS = (
     "|zusammen|razem|celkem|toplam|итого|всего|合計|合计|总计|総計"
 )
 _SUBTOTAL = "(sub|sous|grand)[- ]?total|zwischensumme|小計|小计"
-SUMMARY = re.compile(rf"(?i)({_WORDS}|{_SUBTOTAL}):?")
+_SUMMARY = re.compile(rf"(?i)({_WORDS}|average|avg|mean|median|mittelwert|moyenne|promedio):?")
+# Max is also a name and SD a state, so these are summaries only below a clearer one.
+_STATISTIC = re.compile(r"(?i)(min(imum)?|max(imum)?|sd|std|std?\.? ?dev\.?|count|n):?")
 _MOST_COLUMNS = 20
 _ROUNDING = 0.001
 
@@ -44,11 +46,16 @@ def find_totals(
         columns = list(_columns(grid, rows, figures))
         for row in doubtful.tolist():
             given = [values for values in columns if not np.isnan(values[row])]
-            alone = SUMMARY.fullmatch(names[row].as_py())
+            alone = _SUMMARY.fullmatch(names[row].as_py())
             outsized = (x[row] > 2 * np.fmax.reduce(x[~named], initial=0) > 0 for x in given)
             totals[row] = bool(alone and any(outsized)) or _adds_up(given, row, named | breaks)
     if at_end and not named[-1] and shape_of(firsts[-1].as_py()) in ("text", "gap"):
         totals[-1] = _is_sum_of_all(_columns(grid, rows[~totals], figures))
+    for row in range(len(rows) - 1, 1, -1) if at_end else ():
+        if _SUMMARY.fullmatch(name := names[row].as_py()) and name not in names[:row].to_pylist():
+            totals[row:] = True
+        elif not _STATISTIC.fullmatch(name):
+            break
     return totals
 
 

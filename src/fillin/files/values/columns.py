@@ -1,5 +1,6 @@
 """Read all the columns of a file, whatever its format, into one typed table."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,15 +14,17 @@ import pyarrow.compute as pc
 
 from fillin.core.arrays import Ints
 from fillin.core.errors import FillinError, listed, unknown
+from fillin.core.messages import Argument, DataLoss
+from fillin.core.wording import counted
+from fillin.data.notation import NOT_DETECTED
 from fillin.files.grid import Texts
 from fillin.files.settings import ReadSettings, assumed, split_names
 from fillin.files.values.categories import as_categories
 from fillin.files.values.dates import Dates
-from fillin.files.values.gaps import Codes, codes_by_column, without_gaps
+from fillin.files.values.gaps import UNREADABLE, Codes, codes_by_column, without_gaps
 from fillin.files.values.numbers import Numbers, find_decimal
-from fillin.files.values.parsing import Parsed, Parser, settle_dates
+from fillin.files.values.parsing import Parsed, Parser, settle_dates, unread_cells
 from fillin.files.values.qualified import on_qualified, split_qualifiers
-from fillin.files.values.strays import MOST_NAMED, Strays, on_strays
 from fillin.files.values.text import Text
 from fillin.files.values.typed import apply_codes, each_column, own_numbers, validity, without_codes
 
@@ -104,12 +107,15 @@ def parse_columns(
     measured = {name: column.measured for name, column in parsed.items()}
     with _postponed(doubts, "\0codes"):
         values, notes = apply_codes(measured, settings)
-    _stop_at(parsed, [doubts[name] for name in sorted(doubts)])
+    if doubts:  # One error names all that is unclear, so that one further run can settle it.
+        lines = [part for key in sorted(doubts)[:6] for part in ("\n", doubts[key].message)]
+        raise FillinError(*lines[1:])
     parsed = _with_values(parsed, values, settings)
     for name, decimals in (settings.decimals or {}).items():
         if name in parsed:
             parsed[name] = _with_decimals(parsed[name], decimals)
-    return parsed, _assumptions(parsed, settings, codes) + notes
+    unread = {name: column.unread for name, column in parsed.items() if column.unread}
+    return parsed, _assumptions(parsed, settings, codes) + on_unread(unread, source.place) + notes
 
 
 def parse_like(
@@ -127,14 +133,12 @@ def parse_like(
         if values.null_count > cells.null_count and isinstance(like.style, Numbers):
             cells, qualified, _ = split_qualifiers(cells, like.gaps, codes[name])
             values = like.style.parse(cells)
-        if values.null_count > cells.null_count:
-            strays = Strays.among(cells, values, like.style, source.place)
-            raise FillinError(on_strays({name: strays}))
+        unread = {} if UNREADABLE in codes[name].gaps else unread_cells(cells, values)
         try:
             values = values.cast(like.values.type)
         except pa.ArrowInvalid:  # The first fraction of a column of whole numbers.
             values = values.cast(pa.float64(), safe=False)
-        return replace(like, values=values, qualified=qualified)
+        return replace(like, values=values, qualified=qualified, unread=unread)
 
     parsed = source.each(read)
     values = {name: without_codes(column.measured, codes[name]) for name, column in parsed.items()}
@@ -188,16 +192,26 @@ def _postponed(doubts: dict[str, FillinError], key: str) -> Iterator[None]:
         doubts[key] = error
 
 
-def _stop_at(columns: Mapping[str, Parsed], doubts: list[FillinError]) -> None:
-    """Raise one error for all that is unclear, so that one further run can settle it."""
-    messages = [doubt.message for doubt in doubts]
-    if strays := {name: column.strays for name, column in columns.items() if column.strays}:
-        texts = [column.values for column in columns.values() if isinstance(column.style, Text)]
-        categories = {text for cells in texts for text in cells.unique().to_pylist()}
-        messages.insert(0, on_strays(strays, categories))
-    if messages:
-        parts = [part for message in messages[: 1 + MOST_NAMED] for part in ("\n", message)]
-        raise FillinError(*parts[1:])
+def on_unread(columns: Mapping[str, Mapping[int, str]], place: Callable[[int], str]) -> list[str]:
+    """Return one note on the cells of all columns that could not be read."""
+    cells = [cell for column in columns.values() for cell in column.items()]
+    if not cells:
+        return []
+    examples = listed((repr(text[:40]) for text in dict.fromkeys(text for _, text in cells)), 4)
+    parts: list[Any] = [
+        f"Could not read {counted(len(cells), 'cell')} of {listed(map(repr, columns), 3)}, from "
+        f"{place(min(cells)[0])}: {examples}. Such cells inform nothing. They are gaps in a frame, "
+        "and stay as written in a filled file; ",
+        Argument("missing", UNREADABLE),
+        " makes them gaps there too.",
+    ]
+    for text in {text for _, text in cells if re.match(NOT_DETECTED, text)}:
+        parts += [
+            f" If {text} is below a detection limit, add ",
+            Argument("not_missing", text),
+            ".",
+        ]
+    return [DataLoss(*parts)]
 
 
 def _with_values(
@@ -231,9 +245,7 @@ def _parser(source: TextColumns, settings: ReadSettings, implied: str | None) ->
                 for mark in ".,"
             )
             likelier = "," if commas and not points else "."
-    return Parser(
-        decimal or likelier, bool(decimal), settings.day_first, source.place, source.date_formats
-    )
+    return Parser(decimal or likelier, bool(decimal), settings.day_first, source.date_formats)
 
 
 def _with_decimals(column: Parsed, decimals: int) -> Parsed:

@@ -16,6 +16,8 @@ from fillin.core.errors import unknown
 from fillin.data.notation import as_number
 from fillin.files.grid import Texts
 
+# Among the codes for gaps, this stands for every cell that is not of its column's kind.
+UNREADABLE = "unreadable"
 _PLACE_NAME = re.compile(r"(?i)countr|nation|continent|region|market|iso|land\b|pays|pa[ií]s")
 
 

@@ -1,7 +1,7 @@
 """Turn columns of text into typed columns: which cells are gaps, and what the others are."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -24,11 +24,10 @@ from fillin.files.grid import Texts
 from fillin.files.settings import assumed
 from fillin.files.texts import raw_bytes
 from fillin.files.values.dates import Dates, date_styles, digit_styles
-from fillin.files.values.gaps import Codes, without_gaps
+from fillin.files.values.gaps import UNREADABLE, Codes, without_gaps
 from fillin.files.values.numbers import Numbers, cast_plainly
 from fillin.files.values.qualified import Qualified, split_qualifiers
 from fillin.files.values.sentinels import check_dates
-from fillin.files.values.strays import Strays
 from fillin.files.values.text import Booleans, Text
 
 Style: TypeAlias = Numbers | Dates | Booleans | Text
@@ -55,7 +54,7 @@ class Parsed:
         marks: those that it was seen to use, besides the empty cell.
         month_first: the month-first reading, if the dates allow both.
         qualified: its censored and flagged cells.
-        strays: its cells of another kind, at which the reading stops.
+        unread: by row, the cells that are neither values nor gaps. They too are null.
     """
 
     values: Any
@@ -65,7 +64,7 @@ class Parsed:
     month_first: "Parsed | None" = None
     notes: list[str] = field(default_factory=list)
     qualified: Qualified | None = None
-    strays: Strays | None = None
+    unread: Mapping[int, str] = field(default_factory=dict)
 
     @property
     def measured(self) -> Any:
@@ -80,20 +79,18 @@ class Parser:
     Attributes:
         decimal: the decimal mark to try first.
         sure: whether the user gave that mark, or the file's numbers leave no doubt of it.
-        place: says where the cell at a position is.
         date_formats: those that the file declares, by column.
     """
 
     decimal: str
     sure: bool
     day_first: bool | None
-    place: Callable[[int], str]
     date_formats: Mapping[str, str]
 
     def typed(self, name: str, texts: Texts, codes: Codes, strict: bool) -> Parsed | None:
         """Read a column as numbers, dates or booleans, or return None if it is text.
 
-        If `strict`, a column of numbers or dates with a stray word in it stays one, with `strays`.
+        If `strict`, a column of numbers or dates stays one although a few cells cannot be read.
         """
         gaps = codes.among(MARKS)
         cells, marks = without_gaps(texts, gaps)
@@ -119,18 +116,24 @@ class Parser:
         strict: bool,
     ) -> Parsed | None:
         examples = cells.take(example_rows(np.asarray(cells.is_valid())))
-        nearest = None
+        best = None
         for style in self._styles(name, examples):
-            if 2 * style.parse(examples[:20]).null_count > len(examples[:20]):
+            if 2 * style.parse(examples[:: 1 + len(examples) // 20]).null_count > min(
+                len(examples), 20
+            ):
                 continue
-            parsed = Parsed(style.parse(cells), style, gaps, marks)
-            if parsed.values.null_count == cells.null_count:
-                if isinstance(style, Dates) and not style.is_clock and strict and codes.checked:
-                    check_dates(name, parsed.values, cells)
-                return self._settled(name, parsed, cells)
-            if nearest is None or parsed.values.null_count < nearest.values.null_count:
-                nearest = parsed
-        return nearest and self._with_strays(name, nearest, cells, codes, strict)
+            values = style.parse(cells)
+            if best is None or values.null_count < best.values.null_count:
+                best = Parsed(values, style, gaps, marks)
+            if values.null_count == cells.null_count:
+                break
+        if best and best.values.null_count > cells.null_count:
+            best = _with_odd_cells(name, best, cells, codes, strict)
+        if best is None:
+            return None
+        if isinstance(best.style, Dates) and not best.style.is_clock and strict and codes.checked:
+            check_dates(name, best.values, cells)
+        return self._settled(name, best, cells)
 
     def _styles(self, name: str, examples: Texts) -> Iterable[Style]:
         if name in self.date_formats:
@@ -152,13 +155,13 @@ class Parser:
             yield Numbers.like(examples, decimal)
 
     def _settled(self, name: str, parsed: Parsed, cells: Texts) -> Parsed | None:
-        """Finish a column whose cells all parsed, or return None if its numbers are labels."""
+        """Finish a column, or return None if its numbers are labels."""
         style = parsed.style
         is_open = self.day_first is None and name not in self.date_formats
         if isinstance(style, Dates) and style.day_first and is_open:
             swapped = Dates(style.examples, f"%m{style.format[2]}%d{style.format[5:]}")
             values = swapped.parse(cells)
-            if values.null_count == cells.null_count and style.format[2] != ".":
+            if values.null_count == parsed.values.null_count and style.format[2] != ".":
                 parsed.month_first = replace(parsed, values=values, style=swapped)
         if not isinstance(style, Numbers):
             return parsed
@@ -177,11 +180,12 @@ class Parser:
 
     def _decimal_doubts(self, name: str, style: Numbers) -> list[str]:
         """Return a note if 1.234 could be a fraction or thousands. Beside a bare 950, stop."""
-        marked = style.examples.filter(pc.match_substring_regex(style.examples, "[.,]"))
+        examples = style.examples
+        marked = examples.filter(pc.match_substring_regex(examples, "[.,]"))
         other = replace(style, decimal=",.".replace(style.decimal, ""))
-        if not len(marked) or other.parse(style.examples).null_count:
+        if not len(marked) or other.parse(examples).null_count:
             return []
-        if len(marked) == len(style.examples):  # Either reading gives the same fills.
+        if len(marked) == len(examples):  # Either reading gives the same fills.
             return [
                 assumed(f"Took {marked[0]} in {name!r} for a fraction", "decimal", other.decimal)
             ]
@@ -193,40 +197,50 @@ class Parser:
             " to say which is the decimal mark.",
         )
 
-    def _with_strays(
-        self, name: str, parsed: Parsed, cells: Texts, codes: Codes, strict: bool
-    ) -> Parsed | None:
-        """Take the cells that did not parse for gaps, for errors, or (None) for a sign of text."""
-        stray = pc.and_(cells.is_valid(), parsed.values.is_null())
-        strays = cells.filter(stray)
-        distinct = set(strays.unique()[:100].to_pylist())
-        numeric = isinstance(parsed.style, Numbers)
-        whole = numeric and _all_whole(parsed.values)
-        # Beside 1, 2 and 3, "None" and "4+" are categories; a lone "about 2" is a slip.
-        slip = len(strays) == 1 and len(cells) >= 20 and strays[0].as_py().lower() not in WORDS
-        if isinstance(parsed.style, Booleans) or (
-            whole and _has_few_values(parsed.values) and not slip
-        ):
-            return None
-        if all(text.lower() in WORDS for text in distinct) and not distinct & codes.values:
-            parsed = replace(parsed, gaps=parsed.gaps | distinct, marks=parsed.marks | distinct)
-            return self._settled(name, parsed, pc.if_else(stray, None, cells))
-        if isinstance(parsed.style, Dates) and parsed.style.is_clock:
-            return None  # 25:10 is no time of day, so these are lengths of time or scores.
-        if not strict or distinct <= codes.values or ID_NAME.search(name):
-            return None
-        named = [text for text in distinct if whole or text[0].isalpha()]
-        are_identifiers = 2 * sum(map(bool, map(_IDENTIFIER.fullmatch, named))) > len(distinct)
-        if are_identifiers or (whole and _holds_codes(cells, parsed.values)):
+
+def _with_odd_cells(
+    name: str, parsed: Parsed, cells: Texts, codes: Codes, strict: bool
+) -> Parsed | None:
+    """Take the cells that did not parse for gaps, for slips, or (None) for a sign of text."""
+    odd = unread_cells(cells, parsed.values)
+    distinct, style = set(odd.values()), parsed.style
+    if not isinstance(style, Numbers | Dates) or distinct <= codes.values:
+        return None
+    whole = isinstance(style, Numbers) and _all_whole(parsed.values)
+    n_values = pc.count_distinct(parsed.values).as_py()
+    words = {text for text in distinct - codes.values if text.lower() in WORDS}
+    # Beside 1, 2 and 3, "None" and "4+" are categories; a lone "about 2" is a slip.
+    if whole and n_values <= FEW_NUMBERS and (words or len(odd) > 1 or len(cells) < 20):
+        return None
+    if others := distinct - words:
+        named = [text for text in others if whole or text[0].isalpha()]
+        are_identifiers = 2 * sum(map(bool, map(_IDENTIFIER.fullmatch, named))) > len(others)
+        # 25:10 is no time of day, so these are lengths of time or scores.
+        is_clock = isinstance(style, Dates) and style.is_clock
+        if are_identifiers or is_clock or not strict or ID_NAME.search(name):
             return None
         # Words are slips or marks if they are few among the cells, or among the distinct values.
-        rare = len(strays) <= max(1, (len(cells) - cells.null_count) // 10)
-        n_values = pc.count_distinct(parsed.values).as_py()
+        rare = len(odd) <= max(1, (len(cells) - cells.null_count) // 10)
         n_words = sum(map(bool, map(_LETTER.search, distinct)))
         are_marks = n_words <= min(FEW_NUMBERS, n_values // 10 if whole else n_values)
         if not (rare or (are_marks and n_values > (2 if whole else 1) * FEW_NUMBERS)):
             return None
-        return replace(parsed, strays=Strays.among(cells, parsed.values, parsed.style, self.place))
+    unread = {row: text for row, text in odd.items() if text not in words}
+    return replace(
+        parsed,
+        style=replace(
+            style, examples=style.examples.filter(style.parse(style.examples).is_valid())
+        ),
+        gaps=parsed.gaps | words,
+        marks=parsed.marks | words,
+        unread={} if UNREADABLE in codes.gaps else unread,
+    )
+
+
+def unread_cells(cells: Texts, values: Any) -> dict[int, str]:
+    """Return, by row, the cells that are no gaps and gave no value."""
+    rows = np.flatnonzero(pc.and_(cells.is_valid(), values.is_null()))
+    return dict(zip(rows.tolist(), cells.take(rows).to_pylist(), strict=True))
 
 
 def example_rows(present: Bools) -> Ints:
@@ -272,7 +286,7 @@ def _are_categories(parsed: Parsed, qualified: Qualified) -> bool:
     values = parsed.values
     if not _all_whole(values):
         return False
-    if parsed.strays and any(text[0].isdigit() for text in parsed.strays.texts):
+    if any(text[0].isdigit() for text in parsed.unread.values()):
         return True  # Other endings, as in 12 B, show that those of 12 A are no flags.
     everywhere = len(qualified.rows) == len(values) - values.null_count
     return _has_few_values(values) and (everywhere or len(qualified.censored) > 0)

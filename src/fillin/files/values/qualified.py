@@ -1,4 +1,4 @@
-"""Censored numbers, such as <0.5, and flagged ones, such as 8.5 u."""
+"""Cells that stay as written: censored, as <0.5; flagged, as 8.5 u; and unreadable, as (X)."""
 
 import re
 from collections.abc import Mapping, Sequence

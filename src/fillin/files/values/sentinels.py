@@ -15,7 +15,6 @@ from fillin.core.messages import Argument, Message
 from fillin.core.wording import counted
 from fillin.data.notation import ID_NAME
 from fillin.files.grid import Texts
-from fillin.files.values.strays import one_or_all
 
 _NINES = re.compile(r"-?(9+[5-9](\.9+)?|7{2,}|8{2,}|3276[78]|65535)|-?9|-[78]")
 _ROUND_AND_NEGATIVE = re.compile(r"-[1-9]0+|-1")
@@ -81,18 +80,23 @@ def check_sentinels(
 
 def _suspected(finding: str, codes: Mapping[str, list[Any]], only_there: bool) -> FillinError:
     """Build the error for the codes of some columns."""
-    advice: Any = Argument("missing", {name: one_or_all(own) for name, own in codes.items()})
+    advice: Any = Argument("missing", {name: _one_or_all(own) for name, own in codes.items()})
     if only_there:
         name = next(iter(codes))
         every = dict.fromkeys(code for own in codes.values() for code in own)
-        first = Argument("missing", {name: one_or_all(codes[name])})
+        first = Argument("missing", {name: _one_or_all(codes[name])})
         advice = Message(
-            Argument("missing", one_or_all([*every])), " (for one column, ", first, ")"
+            Argument("missing", _one_or_all([*every])), " (for one column, ", first, ")"
         )
     return FillinError(
         f"{finding}, far from all other values. If that marks a gap, add ",
         *(advice, "; if it is a value, add ", Argument("missing", "none"), "."),
     )
+
+
+def _one_or_all(items: list[Any]) -> Any:
+    """Return a list, or its only item, as a user would write it in an argument."""
+    return items if len(items) > 1 else items[0]
 
 
 def check_dates(name: str, dates: Any, cells: Texts) -> None:
