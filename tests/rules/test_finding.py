@@ -50,6 +50,8 @@ def test_counts_their_total_and_their_shares_hold_together(rng):
         ("(a + b + c) / 3", 2),
         ("0.3 * a + 0.55 * b + 0.15 * c", 1),
         ("a * n", 1),
+        ("a / 3", 3),
+        ("a * b / 7", 2),
         ("100 * a / b", 1),
     ],
 )

@@ -186,7 +186,9 @@ class _Candidate:
                 continue
             middle = float(np.median(sums))
             value = float(np.exp(middle)) if self.logged else middle
-            rounded = (significant(value, digits) for digits in (1, 2, 3, 4, 5, 6, 8, 12))
+            is_fraction = self.logged and value < 1
+            ways = product((1, 2, 3, 4, 5, 6, 8, 12), (1, -1) if is_fraction else (1,))
+            rounded = (significant(value**sign, digits) ** sign for digits, sign in ways)
             for constant in dict.fromkeys([float(self.logged), *rounded]):
                 level = np.log(constant) if self.logged else constant
                 if abs(level - middle) <= 2 * _scatter(sums) + noise:

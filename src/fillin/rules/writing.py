@@ -26,7 +26,7 @@ def sum_of(parts: Parts, constant: float) -> Expression:
     if len(parts) > 1 and len(sizes) == 1 and sizes != {1}:
         inner = sum_of([(term, float(np.sign(weight))) for term, weight in parts], 0)
         parts = [(inner, sizes.pop())]
-    terms = [_scaled(term, abs(weight)) for term, weight in parts]
+    terms = [product_of([(term, 1.0)], abs(weight)) for term, weight in parts]
     signs = [1 if weight > 0 else -1 for _, weight in parts]
     if constant:
         place = len(terms) if signs[0] > 0 or constant < 0 else 0
@@ -35,15 +35,11 @@ def sum_of(parts: Parts, constant: float) -> Expression:
     return terms[0] if signs == [1] else Sum(tuple(terms), tuple(signs))
 
 
-def _scaled(term: Expression, factor: float) -> Expression:
-    if factor == significant(factor, 6):
-        return product_of([(term, 1.0)], factor)
-    return product_of([(term, 1.0), (Constant(significant(1 / factor, 6)), -1.0)], 1.0)
-
-
 def product_of(parts: Parts, constant: float) -> Expression:
     """Write factors with their powers, and a constant."""
     flat: Parts = [] if constant == 1 else [(Constant(constant), 1.0)]
+    if constant != significant(constant, 12):  # It is the inverse of a round number.
+        parts, flat = [*parts, (Constant(significant(1 / constant, 12)), -1.0)], []
     for term, power in parts:
         inner = parts_of(term) if isinstance(term, Product) else {term: 1.0}
         flat += [(factor, power * own) for factor, own in inner.items()]
