@@ -437,3 +437,10 @@ def test_a_part_that_its_totals_rounding_hides_is_guessed_rather_than_solved(rng
     filled = fillin.impute(holed, rules=["gross = load + crate"])
     # Solving would give errors that are uniform over a whole unit, 0.25 on average.
     assert (filled.crate - truth.crate)[holed.crate.isna()].abs().mean() < 0.08
+
+
+def test_no_part_of_a_whole_is_drawn_below_0(rng):
+    parts = pd.DataFrame(100 * rng.dirichlet([4, 1, 0.7], N), columns=[*"abc"])
+    for copy in fillin.impute_many(hide(parts, 0.3), 2, method="norm", sweeps=2):
+        assert copy.min(axis=None) >= 0
+        assert np.allclose(copy.sum(axis=1), 100)

@@ -11,7 +11,7 @@ import numpy as np
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.rules.base import Rule
 from fillin.rules.evidence import EXCEPTIONS
-from fillin.rules.expressions import Expression, Product, Reference, Sum, Values
+from fillin.rules.expressions import Constant, Expression, Product, Reference, Sum, Values
 from fillin.rules.store import Store
 
 # The relative error of a float's arithmetic, and of a number written with six digits.
@@ -94,6 +94,14 @@ class Equality(Rule):
 
     def narrow(self, store: Store) -> None:
         self._confine(store, pinning=not self.as_written)
+
+    def reconcile(self, store: Store) -> None:
+        """Parts of a fixed whole that were never negative are not drawn so."""
+        cells = [store[name] for name in self.columns]
+        is_whole = store.rng is not None and isinstance(self.right, Constant)
+        if is_whole and all(cell.domain.span[0] >= 0 for cell in cells):
+            for cell in cells:
+                cell.restrict(0.0, np.nan)
 
     def pin(self, store: Store) -> None:
         """Choose among the values that rounding leaves, once no rule narrows any further."""

@@ -98,13 +98,13 @@ def _candidates(stats: ColumnStatistics, targets: Ints) -> Bools:
     closed = np.zeros((len(targets), len(stats.columns)))
     np.add.at(closed.T, column, (sizes * ((known.T @ marks)[targets] <= EXCEPTIONS * sizes)).T)
     numbers = np.flatnonzero(stats.numeric)
-    ranks = np.empty((len(stats.values), len(numbers)), np.float32)
-    np.put_along_axis(ranks, stats.order[numbers].T, np.arange(len(ranks))[:, None], axis=0)
-    ranks[~stats.known[:, numbers]] = np.nan
-    for own, target in zip(closed, targets, strict=True):
-        answered = ranks[stats.known[:, target]]
-        ends = np.fmin.reduce(answered), stats.counts[numbers] - 1 - np.fmax.reduce(answered)
-        own[numbers] = np.fmax(own[numbers], np.fmax(*ends))
+    # This many rows at an end would hold several answers of any target, were it not closed there.
+    depth = np.arange(min(len(known), 16 * len(known) // stats.counts[targets].min()))
+    inwards = np.minimum(depth, stats.counts[numbers, None] - 1)
+    for places in (inwards, stats.counts[numbers, None] - 1 - inwards):
+        answered = stats.known[:, targets][np.take_along_axis(stats.order[numbers], places, axis=1)]
+        blank = np.where(answered.any(axis=1), answered.argmax(axis=1), len(depth))
+        closed[:, numbers] = np.maximum(closed[:, numbers], blank.T)
     answers, rows = (known.T @ known)[targets], stats.counts.clip(1)
     evidence = _log_likelihood(answers, np.maximum(rows - closed, answers)) - _log_likelihood(
         answers, rows + 0 * answers
