@@ -30,7 +30,13 @@ SECTIONS = [
     ("Comparing", "comparing.md", "compare Comparison ampute grmm datasets"),
     ("Reports", "reports.md", "profile Reportable"),
     ("Files", "files.md", "read save load"),
-    ("The rest", "", "warm_up FillinError FillinWarning"),
+    (
+        "Errors and warnings",
+        "filling.md#warnings",
+        "FillinError FillinWarning GapsLeftWarning AssumptionWarning AbsentRowsWarning "
+        "BrokenRuleWarning UnreliableWarning InputWarning OutputWarning UnknownIdWarning",
+    ),
+    ("The rest", "", "warm_up"),
 ]
 # Users get these as results and never build one, so only these members are theirs.
 RESULTS = {

@@ -2,8 +2,16 @@ from . import datasets as datasets
 from . import methods as methods
 from .comparison.compare import compare as compare
 from .comparison.grmm import grmm as grmm
+from .core.errors import AbsentRowsWarning as AbsentRowsWarning
+from .core.errors import AssumptionWarning as AssumptionWarning
+from .core.errors import BrokenRuleWarning as BrokenRuleWarning
 from .core.errors import FillinError as FillinError
 from .core.errors import FillinWarning as FillinWarning
+from .core.errors import GapsLeftWarning as GapsLeftWarning
+from .core.errors import InputWarning as InputWarning
+from .core.errors import OutputWarning as OutputWarning
+from .core.errors import UnknownIdWarning as UnknownIdWarning
+from .core.errors import UnreliableWarning as UnreliableWarning
 from .files.reading import read as read
 from .imputation.amputation import ampute as ampute
 from .imputation.imputer import Imputer as Imputer

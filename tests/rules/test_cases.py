@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import fillin
-from fillin import FillinError, FillinWarning
+from fillin import FillinWarning
 from fillin.cli.app import run
 
 pytestmark = pytest.mark.filterwarnings("ignore::fillin.FillinWarning")
@@ -183,14 +183,22 @@ def test_the_gaps_that_are_left_get_one_warning_whose_advice_fills_them():
     assert filled.notna().all(axis=None)
 
 
-def test_with_nothing_left_to_fill_it_stops(tmp_path, capsys):
+def test_with_nothing_left_to_fill_the_table_comes_back(tmp_path, capsys):
     holed = read("skip_three_way.csv").drop(columns="sbp")
-    with pytest.raises(FillinError, match=r"nothing to fill.*fill_all="):
-        fillin.impute(holed)
-    holed.to_csv(tmp_path / "in.csv", index=False)
-    assert run(["impute", str(tmp_path / "in.csv"), "-o", str(tmp_path / "out.csv")]) != 0
-    assert "--fill-all cigs_per_day" in " ".join(capsys.readouterr().err.split())
-    assert not (tmp_path / "out.csv").exists()
+    said = {"expected_warning": fillin.GapsLeftWarning, "match": r"nothing to fill.*fill_all="}
+    with pytest.warns(**said):
+        pd.testing.assert_frame_equal(fillin.impute(holed), holed)
+    with pytest.warns(**said):
+        assert fillin.intervals(holed).empty
+    with pytest.warns(**said):
+        pd.testing.assert_frame_equal(fillin.impute_many(holed, 2)[1], holed)
+    holed.to_csv(source := tmp_path / "in.csv", index=False)
+    command = ["impute", str(source), "-o", str(tmp_path / "out.csv")]
+    report = ["--report", str(tmp_path / "report.html")]
+    for more in (["-m", "2"], ["--intervals", str(tmp_path / "cells.csv"), "--mark"]):
+        assert run([*command, *report, *more]) == 0
+        assert "--fill-all cigs_per_day" in " ".join(capsys.readouterr().err.split())
+    assert (tmp_path / "out.csv").read_bytes() == source.read_bytes()
 
 
 def test_an_imputer_gives_each_person_their_own_value():
@@ -232,10 +240,6 @@ def test_summary_profile_and_report_list_the_rules(tmp_path, capsys):
 @pytest.mark.parametrize("name", CHECKS)
 def test_each_copy_of_a_multiple_imputation(name):
     holed = read(name)
-    if name in ("plus_ticks.tsv", "select_all.csv", "guest_customer_id.csv"):
-        with pytest.raises(FillinError, match="nothing to fill"):
-            fillin.impute_many(holed, 2)
-        return
     for copy in fillin.impute_many(holed, 2, sweeps=2):
         CHECKS[name](holed, copy)
 

@@ -162,7 +162,10 @@ def test_the_columns_that_tell_series_apart_are_named_or_found(by_day):
     absent = whole["day"].dt.day.isin([12, 20]) & (whole["shop"] == "b")
     holed = whole.assign(units=whole["units"].mask(absent))
     assert fillin.impute(holed, "interpolate", time="day", group=["shop", "item"]).equals(whole)
-    with pytest.warns(FillinWarning, match="'day' as the time.*'shop' with 'item' to tell apart"):
+    with (
+        pytest.warns(FillinWarning, match="'day' as the time"),
+        pytest.warns(FillinWarning, match="'shop' with 'item' to tell apart"),
+    ):
         assert fillin.impute(holed, "interpolate").equals(whole)
     longer = fillin.impute(whole[~absent], "interpolate", frequency="1D")
     assert sorted(longer["units"]) == sorted(whole["units"])

@@ -66,8 +66,6 @@ class Invocation:
         keep_model = bool(request.save_model or intervals)
         outcome = source.fill(options, series, run, not request.no_clip, keep_model)
         say_notes(outcome.prepared.notes)
-        if not (saved or large or request.save_model):
-            outcome.prepared.check_work()
         filler = outcome.filler
         tally = source.write(
             outcome, request.output, run, request.mark, request.intervals, self._level

@@ -22,15 +22,47 @@ class FillinError(_Worded, ValueError):
 
 
 class FillinWarning(_Worded, UserWarning):
-    """Something was left as it came, or assumed."""
+    """Something was left as it came, or assumed. Each kind has a subclass, to filter by."""
 
 
-def warn(*parts: str | Argument) -> None:
-    """Give a `FillinWarning`, from the line that called into fillin."""
+class InputWarning(FillinWarning):
+    """Part of the input was left out or is doubtful, such as numbers that came as text."""
+
+
+class OutputWarning(FillinWarning):
+    """A file could not be written just as it came, since its format does not allow it."""
+
+
+class AssumptionWarning(FillinWarning):
+    """A column was taken, or may have to be named, as the time or the group."""
+
+
+class GapsLeftWarning(FillinWarning):
+    """Some gaps got no guess: they seem not to apply, or their column cannot be modelled."""
+
+
+class AbsentRowsWarning(FillinWarning):
+    """A series skips some of its steps, and no rows were added for them."""
+
+
+class BrokenRuleWarning(FillinWarning):
+    """Known cells break a rule, or a column's type cannot hold what a rule asks for."""
+
+
+class UnreliableWarning(FillinWarning):
+    """Some results rest on little data, on unusual rows, or on a fit that did not converge."""
+
+
+class UnknownIdWarning(FillinWarning):
+    """A recommender was asked about users or items that it has not met."""
+
+
+def warn(*parts: str | Argument, kind: type[FillinWarning] = InputWarning) -> None:
+    """Give a warning, from the line that called into fillin."""
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("fillin."):
         level, frame = level + 1, frame.f_back
-    warnings.warn(FillinWarning(*parts), stacklevel=level)
+    warnings.warn(kind(*parts), stacklevel=level)
 
 
 def unknown(what: str, name: object, choices: Iterable[object]) -> FillinError:

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fillin.core.arrays import Array
-from fillin.core.errors import FillinError, check_flags, warn
+from fillin.core.errors import FillinError, UnreliableWarning, check_flags, warn
 from fillin.core.runtime import start
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.schema import TableOptions
@@ -186,7 +186,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
         with start(self.random_state, self.n_jobs) as run:
             outcome = self.filler_.fill(frame, run, leave_gaps=False)
         for note in outcome.prepared.notes:
-            warn(note)
+            warn(note, kind=UnreliableWarning)
         return outcome
 
     def _marked(self) -> dict[str, Hashable]:

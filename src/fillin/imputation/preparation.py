@@ -8,7 +8,15 @@ from typing import Any, Self
 import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
-from fillin.core.errors import FillinError, listed, warn
+from fillin.core.errors import (
+    AssumptionWarning,
+    BrokenRuleWarning,
+    FillinError,
+    GapsLeftWarning,
+    UnreliableWarning,
+    listed,
+    warn,
+)
 from fillin.core.messages import Argument, Message
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.schema import Encoded, Schema, TableOptions, to_table
@@ -23,7 +31,6 @@ from fillin.imputation.cautions import (
 from fillin.rules.base import Rule
 from fillin.rules.contradictions import check_together
 from fillin.rules.finding import find_all
-from fillin.rules.not_applicable import NotApplicable
 from fillin.rules.parsing import needs_time, parse_rules
 from fillin.rules.possible_values import PossibleValues
 from fillin.rules.ruleset import Mended, RuleSet, is_valid
@@ -155,18 +162,13 @@ class Prepared:
             *on_rows_without_clues(self.without_clues, first),
         ]
 
-    def check_work(self, copies: bool = False) -> None:
-        """Stop if every gap is left, some perhaps wrongly, or if `copies` would be alike."""
-        doubtful = (isinstance(self.left[name], NotApplicable) for name in self.fillable)
-        if self.obeyed and not self.table.wanted.any() and (copies or any(doubtful)):
-            raise FillinError("There is nothing to fill. ", self.on_left)
-
-    @property
-    def on_left(self) -> Message:
-        """Say which gaps are left, and how to fill them."""
-        left = listed(f"{name!r} (it {self._why_left(name)})" for name in self.obeyed)
-        advice = " To fill them, add ", Argument("fill_all", self.fillable), "."
-        return Message(f"Gaps were left in {left}.", *(advice if self.fillable else ()))
+    def warn_of_left(self) -> None:
+        """Say in which columns found rules leave gaps, and how to fill them."""
+        if self.fillable:
+            left = listed(f"{name!r} (it {self._why_left(name)})" for name in self.obeyed)
+            start = "" if self.table.wanted.any() else "There is nothing to fill. "
+            advice = "To fill them, add ", Argument("fill_all", self.fillable), "."
+            warn(f"{start}Gaps were left in {left}. ", *advice, kind=GapsLeftWarning)
 
     @property
     def fillable(self) -> list[Hashable]:
@@ -205,7 +207,7 @@ class Prepared:
         return unasked | left | self.unfillable
 
     def warn(self, constants: bool = False) -> None:
-        """Give the one warning on what was assumed, misread, left, or filled from little."""
+        """Give a warning for each thing that was assumed, misread, left, or filled from little."""
         misread = [column.name for column in self.schema.columns if column.misread and column.fill]
         constant = ", so filled with a constant" if constants else ""
         passed = [
@@ -213,33 +215,34 @@ class Prepared:
             for name, kind in self.unfillable.items()
             if name not in misread
         ]
-        notes = [*self.notes]
+        for note in self.notes:
+            warn(note, kind=AssumptionWarning)
         if misread:
-            notes.append(
+            warn(
                 f"These columns hold numbers as text: {listed(map(repr, misread))}. A mark such as "
                 "'NA' or '?' in them is no gap. Convert them, or open the file with fillin.read."
             )
         if passed:
-            notes.append(
-                Message(
-                    f"These columns are not modelled: {listed(passed)}. Name them in ",
-                    Argument("ignore"),
-                    " to silence this; ",
-                    Argument("categorical"),
-                    " makes categories of ids and text.",
-                )
+            warn(
+                f"These columns are not modelled: {listed(passed)}. Name them in ",
+                Argument("ignore"),
+                " to silence this; ",
+                Argument("categorical"),
+                " makes categories of ids and text.",
+                kind=GapsLeftWarning,
             )
-        if self.fillable:
-            notes.append(self.on_left)
-        notes += on_broken(self.broken, first=0)
+        self.warn_of_left()
+        for note in on_broken(self.broken, first=0):
+            warn(note, kind=BrokenRuleWarning)
         if self.searched and self.table.n_rows >= _FEW_ROWS:
+            doubts: list[str] = []
             # Where every column is mostly gaps, as ratings are, that is no news.
             if 2 * len(thin := self.mostly_fills) <= self.table.n_columns:
-                notes += on_mostly_fills(thin)
+                doubts += on_mostly_fills(thin)
             if not are_by_chance(self.without_clues, self.for_method):
-                notes += on_rows_without_clues(self.without_clues, first=0)
-        if notes:
-            warn(*[part for note in notes for part in (" ", note)][1:])
+                doubts += on_rows_without_clues(self.without_clues, first=0)
+            for note in doubts:
+                warn(note, kind=UnreliableWarning)
 
 
 def prepare(

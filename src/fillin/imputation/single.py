@@ -1,12 +1,11 @@
 """Fill a frame: convert it, call a method, and hand back what came in without its gaps."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 import narwhals.stable.v2 as nw
 
-from fillin.core.errors import check_flags
+from fillin.core.errors import AbsentRowsWarning, check_flags, warn
 from fillin.core.runtime import start
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.schema import TableOptions
@@ -93,13 +92,11 @@ def impute(
         outcome = fill_frame(
             sample, chosen, options, run, clip=clip, keep_model=keep_model, series=series
         )
-    prepared = outcome.prepared
-    if not lazy:
-        prepared.check_work()
-        prepared = replace(prepared, notes=(*prepared.notes, *outcome.on_absent_rows))
-    prepared.warn()
+    outcome.prepared.warn()
     if lazy:
         return fill_lazily(data, outcome.filler, random_state)
+    for note in outcome.on_absent_rows:
+        warn(note, kind=AbsentRowsWarning)
     return _as_series(outcome.data, data) if is_series else outcome.data
 
 
@@ -134,7 +131,7 @@ def intervals(
     check_intervals(chosen)
     with start(random_state, n_jobs) as run:
         outcome = fill_frame(data, chosen, options, run, clip=clip, keep_model=True, series=series)
-    outcome.prepared.check_work()
+    outcome.prepared.warn_of_left()
     return interval_frame(outcome, level)
 
 

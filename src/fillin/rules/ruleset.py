@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
-from fillin.core.errors import warn
+from fillin.core.errors import BrokenRuleWarning, warn
 from fillin.core.wording import counted
 from fillin.data.tables.columns import Column
 from fillin.data.tables.schema import Encoded
@@ -187,7 +187,8 @@ class RuleSet:
                     warn(
                         f"The type of column {name!r} cannot hold the values that {str(rule)!r} "
                         f"asks for in {counted(count, 'row')}, so the fills there are the nearest "
-                        "that it can. Convert the column to a wider type."
+                        "that it can. Convert the column to a wider type.",
+                        kind=BrokenRuleWarning,
                     )
 
     def around(self, store: Store, name: Hashable, rows: Ints) -> tuple[Floats, Floats]:

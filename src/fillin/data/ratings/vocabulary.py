@@ -10,7 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from fillin.core.arrays import Array, Ints
-from fillin.core.errors import FillinError, listed, warn
+from fillin.core.errors import FillinError, UnknownIdWarning, listed, warn
 from fillin.core.records import Record
 from fillin.data.frames.cells import spelling
 
@@ -170,7 +170,10 @@ class Found:
     def warn_of_unknown(self, what: str, consequence: str) -> None:
         """Name the unknown ids, if there are any, and say what becomes of them."""
         if unknown := self.unknown:
-            warn(f"Unknown {what}: {listed(map(repr, unknown), most=5)}. {consequence}")
+            warn(
+                f"Unknown {what}: {listed(map(repr, unknown), most=5)}. {consequence}",
+                kind=UnknownIdWarning,
+            )
 
 
 def paired(users: Found, items: Found) -> tuple[Found, Found]:

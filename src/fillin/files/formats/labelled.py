@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyreadstat
 
-from fillin.core.errors import FillinError, listed, warn
+from fillin.core.errors import FillinError, OutputWarning, listed, warn
 from fillin.core.messages import Argument
 from fillin.core.wording import counted
 from fillin.files.document import Document, Edits
@@ -206,7 +206,8 @@ class Labelled(Document):
         if renamed := [f"{old!r} as {new}" for old, new in names.items() if old != new]:
             warn(
                 f"{cls.program} does not allow {counted(len(renamed), 'name')}. "
-                f"Wrote {listed(renamed, 5)}, with the old name as the label."
+                f"Wrote {listed(renamed, 5)}, with the old name as the label.",
+                kind=OutputWarning,
             )
         variables = {names[variable.name]: variable for variable in columns}
         for option, attribute in options.pop("attributes").items():

@@ -8,7 +8,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fillin.core.errors import warn
+from fillin.core.errors import OutputWarning, warn
 from fillin.core.wording import counted
 from fillin.files.texts import in_quotes, joined, needs_quotes, plain_text, raw_bytes
 from fillin.files.writing import TableWriter, WriteSettings, blocks_of
@@ -54,7 +54,8 @@ def csv_writer(
     if formulas:
         warn(
             f"Put ' before {counted(formulas, 'text')} that a spreadsheet would run as a formula. "
-            "To keep such text as it is, write .xlsx, .parquet or .jsonl."
+            "To keep such text as it is, write .xlsx, .parquet or .jsonl.",
+            kind=OutputWarning,
         )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyreadstat
 
-from fillin.core.errors import warn
+from fillin.core.errors import OutputWarning, warn
 from fillin.data.frames.cells import spelling
 from fillin.files.document import Edits
 from fillin.files.formats.labelled import Labelled, end_to_end
@@ -86,7 +86,10 @@ def _as_stored(variable: StoredVariable) -> tuple[StoredVariable, Any]:
     cells = variable.cells
     labels = {code: _short_label(code, text) for code, text in variable.labels.items()}
     if labels != variable.labels:
-        warn(f"SPSS allows a label {_LABEL_BYTES} bytes. Shortened some of {variable.name!r}.")
+        warn(
+            f"SPSS allows a label {_LABEL_BYTES} bytes. Shortened some of {variable.name!r}.",
+            kind=OutputWarning,
+        )
         variable = replace(variable, labels=labels)
     if not variable.is_text:
         whole = not np.nan_to_num(cells % 1).any()

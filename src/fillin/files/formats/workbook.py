@@ -12,7 +12,7 @@ import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from fillin.core.arrays import Bools, Ints
-from fillin.core.errors import FillinError, listed, unknown, warn
+from fillin.core.errors import FillinError, OutputWarning, listed, unknown, warn
 from fillin.core.messages import DataLoss
 from fillin.core.wording import counted
 from fillin.files.document import Edits, StyledDocument
@@ -109,7 +109,10 @@ class Workbook(StyledDocument):
         write_sheets(
             stream, {name: (rows, highlighted.get(name, ())) for name, rows in sheets.items()}
         )
-        warn("The new workbook holds the sheets' values, without their formats or formulas.")
+        warn(
+            "The new workbook holds the sheets' values, without their formats or formulas.",
+            kind=OutputWarning,
+        )
 
     def _changes(self, edits: Edits) -> dict[tuple[int, int], Any]:
         from fillin.files.formats.xlsx import Change
@@ -147,7 +150,8 @@ class Workbook(StyledDocument):
         if left:
             warn(
                 f"Left {counted(len(left), 'cell')} unchanged in a merge, a totals row, or an "
-                f"array or shared formula: {listed(left, 3)}."
+                f"array or shared formula: {listed(left, 3)}.",
+                kind=OutputWarning,
             )
         return replace(edits, fills=fills, blanks=blanks)
 

@@ -14,7 +14,7 @@ from xml.sax.saxutils import unescape
 from openpyxl.utils import get_column_letter
 from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900
 
-from fillin.core.errors import FillinError, warn
+from fillin.core.errors import FillinError, OutputWarning, warn
 from fillin.core.messages import Argument
 from fillin.core.wording import counted
 from fillin.files.formats.formulas import Area, SheetFormula, outdated
@@ -75,7 +75,8 @@ class Patcher:
         if count := sum(map(len, stale.values())):
             warn(
                 f"Cleared {counted(count, 'result')} of formulas that may depend on the changed "
-                "cells. A spreadsheet works them out again when it opens the file."
+                "cells. A spreadsheet works them out again when it opens the file.",
+                kind=OutputWarning,
             )
         parts: dict[str, str | None] = {BOOK: _asking_to_recalculate(book)}
         for name, sheet in self._sheets.items():

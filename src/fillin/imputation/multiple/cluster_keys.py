@@ -3,7 +3,7 @@
 import numpy as np
 
 from fillin.core.arrays import Floats, Ints
-from fillin.core.errors import warn
+from fillin.core.errors import AssumptionWarning, warn
 from fillin.core.messages import Argument
 from fillin.data.tables.grouping import candidate_groupings
 from fillin.imputation.multiple.study import Study
@@ -47,6 +47,7 @@ def warn_of_cluster_key(prepared: Prepared, study: Study) -> None:
                     f"{table.names[target]!r}. Add ",
                     Argument("group", name),
                     " to draw them as clusters; intervals may otherwise be too short.",
+                    kind=AssumptionWarning,
                 )
                 return
 

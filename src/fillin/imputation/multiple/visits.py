@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fillin.core.arrays import Floats, Ints
-from fillin.core.errors import FillinError, warn
+from fillin.core.errors import AbsentRowsWarning, FillinError, warn
 from fillin.core.messages import Argument
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.kinds import describe
@@ -76,6 +76,7 @@ def warn_of_missed_visits(rows: Encoded, study: Study) -> None:
             "copies leaves them out, as if they were missed by chance. To add and draw them, add ",
             Argument("frequency", "auto"),
             ".",
+            kind=AbsentRowsWarning,
         )
 
 
