@@ -7,8 +7,13 @@ from typing import Any, Literal
 import numpy as np
 
 from fillin.core.arrays import Bools
+from fillin.core.runtime import Run
 from fillin.data.notation import ID_NAME
 from fillin.data.tables.schema import Encoded
+from fillin.data.tables.table import Table
+from fillin.methods.base import relative_error
+from fillin.methods.chained.missforest import MissForest
+from fillin.methods.held_out import hide_in_rows
 from fillin.rules.base import Rule
 from fillin.rules.evidence import FEW_VALUES, ColumnStatistics, binomial_evidence
 from fillin.rules.keys import Determined
@@ -23,7 +28,7 @@ PHRASES: dict[Meaning, str] = {
     "id": "is an id",
     "none": "may be blank",
 }
-_MOST_HEADINGS = 4
+_MOST_HEADINGS, _UNLIKE_GAPS = 4, 0.25
 _SERIAL = re.compile(r"([^\W\d]+[-_ ]?)\d{3,}")
 
 
@@ -120,11 +125,13 @@ def find_headings(rows: Encoded) -> list[BlankIsAnswer]:
     return []
 
 
-def find_ids(stats: ColumnStatistics, rules: Sequence[Rule]) -> Iterator[BlankIsAnswer]:
+def find_ids(
+    stats: ColumnStatistics, rules: Sequence[Rule], tested: bool
+) -> Iterator[BlankIsAnswer]:
     """Find the columns whose values name a person or a thing, and measure nothing.
 
     Nothing in the values of a short list of customers tells it from a list of kinds, so here the
-    column's name counts too.
+    column's name counts too. If such a guess is `tested`, a column that can be predicted is none.
     """
     keys = {rule.key for rule in rules if isinstance(rule, Determined) and not rule.further_keys}
     for at, column in enumerate(stats.columns):
@@ -135,8 +142,30 @@ def find_ids(stats: ColumnStatistics, rules: Sequence[Rule]) -> Iterator[BlankIs
             is_id = is_key or _never_repeats(stats, at)
         else:
             continue
-        if is_id and column.name not in (stats.time, stats.group):
+        is_id &= column.name not in (stats.time, stats.group)
+        if is_id and not (tested and _is_predictable(stats, at)):
             yield BlankIsAnswer(column.name, "id")
+
+
+def _is_predictable(stats: ColumnStatistics, at: int) -> bool:
+    """Tell whether a small forest halves the error of the mean or mode, on cells like the gaps."""
+    lacking, n_rows = ~stats.known[:, at], len(stats.values)
+    if not lacking.any() or stats.distinct[at] == stats.counts[at]:
+        return False
+    gaps, run = ~stats.known & lacking[:, None], Run()
+    hidden, _ = hide_in_rows(gaps, stats.known, n_rows // 5, run.rng(), longest=1 + n_rows // 50)
+    if np.count_nonzero(rows := hidden[:, at].copy()) < FEW_VALUES:
+        return False
+    for other, values in enumerate(stats.values.T):
+        # Where the gaps take whole groups, as guests take invoices, no row of their group helps.
+        seen = np.isin(values, values[~lacking & ~rows])
+        hidden[rows, other] |= seen[rows].mean() - seen[lacking].mean() > _UNLIKE_GAPS
+    levels = np.array([len(column.categories) for column in stats.columns])
+    trial = Table.of(stats.values, levels).hiding(hidden)
+    others = trial.gaps & (np.arange(len(levels)) != at)  # One forest is enough.
+    trial = Table.of(np.where(others, trial.centres, trial.values), levels)
+    guesses = MissForest(trees=20, sweeps=1, tries=len(levels)).fill(trial, run).values[rows, at]
+    return relative_error(stats.values[rows, at], guesses, trial.centres[at], levels[at] > 0) < 0.5
 
 
 def _are_serial(categories: tuple[Any, ...]) -> bool:

@@ -55,7 +55,7 @@ def find_all(
                     *(_gap_rules(stats, len(rows.schema.columns) == 1) if gaps else ()),
                     *own,
                 ]
-                found += find_ids(stats, own) if gaps else ()
+                found += find_ids(stats, own, tested=values) if gaps else ()
     known = {(type(rule), frozenset(rule.columns)) for rule in given}
     decided = {rule.columns[0] for rule in given if rule.leaves_gaps}
     return [

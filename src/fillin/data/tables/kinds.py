@@ -114,7 +114,7 @@ def _looks_like_ids(name: str, cells: Cells, span: tuple[float, float]) -> bool:
     if cells.exact:
         return True
     serial = span[0] >= 100_000 and span[1] - span[0] < 2 * len(cells.numbers)
-    named = bool(ID_NAME.search(name) or _CODE_NAME.search(name))
+    named = bool(ID_NAME.search(name) or _CODE_NAME.search(name)) and "year" not in name.lower()
     if not (serial or named) or not np.isfinite(span).all() or (cells.observed % 1).any():
         return False
     return named or len(np.unique(cells.observed)) == len(cells.observed) >= 8
