@@ -40,32 +40,32 @@ def test_the_other_levels_of_an_index_are_the_group():
 
 
 @pytest.mark.parametrize(
-    ("times", "advice"),
+    ("times", "step"),
     [
-        (pd.date_range("2024-03-20", periods=30, tz="Europe/Paris"), "'1D'"),
-        (pd.date_range("2024-10-26 20:00", periods=30, freq="h", tz="Europe/Paris"), "'1h'"),
-        (pd.date_range("2024", periods=30, freq="15min"), "'15min'"),
-        (pd.date_range("2024", periods=30, freq="B"), "'1B'"),
-        (pd.date_range("2024", periods=30, freq="W"), "'7D'"),
-        (pd.date_range("2024", periods=30, freq="ME"), "'1MS'"),
-        (pd.date_range("2024", periods=30, freq="BME"), "'1MS'"),
-        (pd.date_range("2024", periods=30, freq="BQS"), "'3MS'"),
-        (pd.date_range("2024", periods=30, freq="SMS"), "'1SMS'"),
-        (pd.date_range("2024", periods=30, freq="SME"), "'1SME'"),
-        ([pd.Timestamp("2023-11-30") + pd.DateOffset(months=n) for n in range(30)], "'1MS'"),
+        (pd.date_range("2024-03-20", periods=30, tz="Europe/Paris"), "1D"),
+        (pd.date_range("2024-10-26 20:00", periods=30, freq="h", tz="Europe/Paris"), "1h"),
+        (pd.date_range("2024", periods=30, freq="15min"), "15min"),
+        (pd.date_range("2024", periods=30, freq="B"), "1B"),
+        (pd.date_range("2024", periods=30, freq="W"), "7D"),
+        (pd.date_range("2024", periods=30, freq="ME"), "1MS"),
+        (pd.date_range("2024", periods=30, freq="BME"), "1MS"),
+        (pd.date_range("2024", periods=30, freq="BQS"), "3MS"),
+        (pd.date_range("2024", periods=30, freq="SMS"), "1SMS"),
+        (pd.date_range("2024", periods=30, freq="SME"), "1SME"),
+        ([pd.Timestamp("2023-11-30") + pd.DateOffset(months=n) for n in range(30)], "1MS"),
         (1_700_000_000_123_456_789 + np.arange(30) * 10**9, "1000000000"),
-        (pd.date_range("2024", periods=30, freq="QS")[::-1], "'3MS'"),
-        (pd.date_range("2024", periods=30).strftime("%Y-%m-%d"), "'1D'"),
-        (pd.period_range("1990", periods=30, freq="Y"), "'12MS'"),
+        (pd.date_range("2024", periods=30, freq="QS")[::-1], "3MS"),
+        (pd.date_range("2024", periods=30).strftime("%Y-%m-%d"), "1D"),
+        (pd.period_range("1990", periods=30, freq="Y"), "12MS"),
         (np.arange(1900, 2050, 5), "5"),
     ],
 )
-def test_absent_rows_are_counted_and_added(times, advice):
+def test_absent_rows_are_counted_and_added(times, step):
     whole = pd.DataFrame({"t": times, "x": np.arange(30.0)})
     frame = whole.drop([4, 5, 11, 12, 13]).reset_index(drop=True)
-    with pytest.warns(FillinWarning, match=f"5 of 30 rows are absent.*frequency={advice}"):
+    with pytest.warns(FillinWarning, match=r"5 of 30 rows are absent.*frequency='auto'.*absent=0"):
         fillin.impute(frame, "interpolate", time="t")
-    for frequency in ("auto", advice.strip("'")):
+    for frequency in ("auto", step):
         filled = fillin.impute(frame, "interpolate", time="t", frequency=frequency)
         pd.testing.assert_frame_equal(filled, whole, atol=0.7)
         assert filled["t"].tolist() == whole["t"].tolist()
@@ -163,8 +163,8 @@ def test_the_columns_that_tell_series_apart_are_named_or_found(by_day):
     holed = whole.assign(units=whole["units"].mask(absent))
     assert fillin.impute(holed, "interpolate", time="day", group=["shop", "item"]).equals(whole)
     with (
-        pytest.warns(FillinWarning, match="'day' as the time"),
-        pytest.warns(FillinWarning, match="'shop' with 'item' to tell apart"),
+        pytest.warns(FillinWarning, match="day' as the time"),
+        pytest.warns(FillinWarning, match="shop' with 'item' to tell apart"),
     ):
         assert fillin.impute(holed, "interpolate").equals(whole)
     longer = fillin.impute(whole[~absent], "interpolate", frequency="1D")

@@ -10,7 +10,16 @@ from fillin.core.messages import Argument
 
 _OF_ONE_FIT = ("effort", "estimate", "save_model", "no_clip")
 _CLASHES = {
-    "copies": ("mark", "intervals", "model", "sample_rows", "max_gap", "past_only", *_OF_ONE_FIT),
+    "copies": (
+        "mark",
+        "intervals",
+        "model",
+        "sample_rows",
+        "absent",
+        "max_gap",
+        "past_only",
+        *_OF_ONE_FIT,
+    ),
     "model": ("method", "settings", *_OF_ONE_FIT, *(field.name for field in fields(TableChoices))),
 }
 

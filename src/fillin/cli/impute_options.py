@@ -39,6 +39,10 @@ class FillRequest:
         str | None,
         Option(metavar="STEP", help="Add and fill the rows absent at this step: 1D, 15min, auto."),
     ] = None
+    absent: Annotated[
+        list[str] | None,
+        Option(metavar="[COLUMN=]NUMBER", help="The number in those rows, such as 0 for no sales."),
+    ] = None
     max_gap: Annotated[
         str | None,
         Option(metavar="LENGTH", help="Leave longer runs of gaps: a time such as 3D, or steps."),

@@ -61,7 +61,9 @@ class Invocation:
             learnt = "the saved model" if saved else f"a sample of {len(document.frame):,}"
             say(f"Filling {large.n_rows:,} rows in batches, from {learnt}.")
         options = self._table_options(document)
-        series = SeriesOptions(request.frequency, request.max_gap)
+        absent = dict(text.rpartition("=")[::2] for text in request.absent or ())
+        lone = absent[""] if absent.keys() == {""} else None
+        series = SeriesOptions(request.frequency, request.max_gap, lone or absent or None)
         intervals = request.intervals or (request.report and method.gives_intervals)
         keep_model = bool(request.save_model or intervals)
         outcome = source.fill(options, series, run, not request.no_clip, keep_model)

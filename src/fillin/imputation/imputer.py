@@ -27,9 +27,9 @@ _INDICATOR = "missingindicator_"
 class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Learn from one table, and fill the gaps in it and in others like it.
 
-    The arguments are those of `fillin.impute`, but for `frequency` and `max_gap`. A method's
-    settings go in its object, as in `Imputer(fillin.methods.KNN(k=5))`, and are nested parameters
-    such as `method__k`.
+    The arguments are those of `fillin.impute`, but for `frequency`, `absent` and `max_gap`. A
+    method's settings go in its object, as in `Imputer(fillin.methods.KNN(k=5))`, and are nested
+    parameters such as `method__k`.
 
     The next step of a pipeline cannot take a gap. So those that mean "does not apply" are filled
     too. A column of ids gets their median, and one that was empty at fit gets 0; either gets

@@ -25,6 +25,7 @@ from fillin.data.tables.schema import Changes, Encoded, Schema
 from fillin.data.tables.table import Table
 from fillin.imputation.along_time import time_for, without_long_runs
 from fillin.imputation.preparation import Prepared
+from fillin.imputation.whole_numbers import rounded_fairly
 from fillin.methods.base import Method
 from fillin.methods.interpolate import Timeline, interpolated
 from fillin.methods.splice import Piece, splice
@@ -215,6 +216,10 @@ class _History:
             fill.values[:, column] = _latest(table, column)
         if whole.clip:
             fill.values[_always_so_far(~(table.values < 0), order) & (fill.values < 0)] = 0
+        if getattr(method, "estimate", None) == "mean":
+            fill = replace(
+                fill, values=rounded_fairly(prepared.rows, fill.values, clip=False, by_row=True)
+            )
         return _Stretch.of(prepared, fill, np.flatnonzero(in_sight))
 
     def _described(self, column: Column, past: Frame) -> Column:

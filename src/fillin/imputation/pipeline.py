@@ -23,8 +23,10 @@ from fillin.data.tables.table import Table
 from fillin.imputation.absent_rows import Extended, on_absent_rows, with_absent_rows
 from fillin.imputation.along_time import without_long_runs
 from fillin.imputation.drift import UsualRows
+from fillin.imputation.opening_times import with_closed_days
 from fillin.imputation.past_only import fill_from_past, without_grids
 from fillin.imputation.preparation import Prepared, prepare
+from fillin.imputation.whole_numbers import rounded_fairly
 from fillin.methods.base import Method
 from fillin.methods.table_model import Fill, Model
 from fillin.rules.base import Rule
@@ -42,6 +44,11 @@ class SeriesOptions:
 
     frequency: Any = None
     max_gap: Any = None
+    absent: Any = None
+
+    def __post_init__(self) -> None:
+        if self.absent is not None and self.frequency is None:
+            raise FillinError(Argument("absent"), " needs ", Argument("frequency", "auto"), ".")
 
     def rows(
         self, data: Any, method: Method, encode: Callable[[Any], Encoded]
@@ -50,7 +57,7 @@ class SeriesOptions:
         check_uses_time(method, **{name: given is not None for name, given in vars(self).items()})
         if self.frequency is None:
             return encode(data), None
-        extended = with_absent_rows(encode(data), self.frequency)
+        extended = with_absent_rows(encode(data), self.frequency, self.absent)
         return encode(extended.data), extended
 
 
@@ -118,7 +125,7 @@ class Filler(Record):
         fill = self.model.assess(table, run) if self.model and needed else Fill(table.values)
         if self.usual and (note := self.usual.note(table)):
             prepared = replace(prepared, notes=(note,))
-        return replace(Outcome.obeying(prepared, self, fill, run), is_new=True, extended=extended)
+        return replace(Outcome.obeying(prepared, self, fill, run, is_new=True), extended=extended)
 
     def changes(self, frame: Frame, table: Table, values: Floats) -> Changes:
         """Turn a method's numbers into valid values for each column's wanted rows."""
@@ -171,19 +178,27 @@ class Outcome:
     decoded: Changes | None = None
 
     @classmethod
-    def obeying(cls, prepared: Prepared, filler: Filler, fill: Fill, run: Run) -> "Outcome":
+    def obeying(
+        cls, prepared: Prepared, filler: Filler, fill: Fill, run: Run, is_new: bool = False
+    ) -> "Outcome":
         """Make a method's answer obey the rules."""
-        if filler.method.drops_rows or not prepared.rules:
-            return cls(prepared, filler, fill, fill.values)
         guesses = fill.values
+        if filler.method.infers_rules and not filler.schema.past_only:
+            guesses = with_closed_days(prepared.rows, guesses)
         summed = [prepared.schema.positions[name] for name in prepared.rules.summed_scales]
         if summed and fill.means is not None:
             numbers = np.compress(prepared.table.levels[summed] == 0, summed)
             guesses = guesses.copy()
             guesses[:, numbers] = fill.means[:, numbers]
+        if getattr(filler.method, "estimate", None) == "mean":
+            guesses = rounded_fairly(prepared.rows, guesses, filler.clip, by_row=is_new)
+        if filler.method.drops_rows or not prepared.rules:
+            return cls(prepared, filler, replace(fill, values=guesses), fill.values, is_new)
         rng = run.child(_OBEYING).rng() if filler.method.draws else None
         values, wanted = prepared.obey(guesses, rng, filler.errors)
-        return cls(prepared.leaving(wanted), filler, replace(fill, values=values), fill.values)
+        return cls(
+            prepared.leaving(wanted), filler, replace(fill, values=values), fill.values, is_new
+        )
 
     @property
     def frame(self) -> Frame:

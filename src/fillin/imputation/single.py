@@ -31,6 +31,7 @@ def impute(
     time: Any = None,
     group: Any = None,
     frequency: Any = None,
+    absent: Any = None,
     max_gap: Any = None,
     past_only: bool = False,
     fill_all: Any = None,
@@ -57,6 +58,7 @@ def impute(
             levels of an index that holds the time, or columns within whose values no time
             repeats; False takes none.
         frequency: add and fill the rows that are absent at this step, such as "1D" or "auto".
+        absent: the number in those rows, such as 0 for no sales, or `{column: number}`.
         max_gap: leave runs of gaps that are longer than this time, or than this many steps.
         past_only: let no fill depend on a later row.
         fill_all: columns (or True, for all) whose gaps are all unknown values, even those that
@@ -78,7 +80,7 @@ def impute(
     )
     check_flags(clip=clip)
     chosen, lazy = resolve(method, **settings), is_dask(data)
-    series = SeriesOptions(frequency, max_gap)
+    series = SeriesOptions(frequency, max_gap, absent)
     if lazy:
         check_whole(**vars(series), past_only=past_only or None)
     keep_model = lazy and not chosen.drops_rows
@@ -106,6 +108,7 @@ def intervals(
     *,
     method: str | Method = "auto",
     frequency: Any = None,
+    absent: Any = None,
     max_gap: Any = None,
     clip: bool = True,
     random_state: Any = 0,
@@ -127,7 +130,7 @@ def intervals(
     options = TableOptions(
         **{name: keywords.pop(name) for name in TableOptions.__annotations__ & keywords.keys()}
     )
-    chosen, series = resolve(method, **keywords), SeriesOptions(frequency, max_gap)
+    chosen, series = resolve(method, **keywords), SeriesOptions(frequency, max_gap, absent)
     check_intervals(chosen)
     with start(random_state, n_jobs) as run:
         outcome = fill_frame(data, chosen, options, run, clip=clip, keep_model=True, series=series)

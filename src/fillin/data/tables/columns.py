@@ -30,7 +30,7 @@ class Column(Record, fields_saved_as={"categories": "labels"}):
         span: the least and greatest usable value seen, as numbers.
         bounds: the user's limits, as numbers.
         step: the seconds that all of a date's or duration's values are multiples of.
-        date_example: for dates that came as ISO text, one of them, to spell fills alike.
+        date_example: for dates that came as text, one of them, to spell fills alike.
         fill: whether gaps are filled, or the column only predicts others.
         local: whether all of its dates are midnights in their own time zone.
         spellings: the category that each odd spelling stands for.
@@ -64,7 +64,7 @@ class Column(Record, fields_saved_as={"categories": "labels"}):
             cells = cells.as_categories()
             return cells.by_category(self._codes(cells.categories))
         if self.kind == "date" and cells.form == "text":
-            cells = dates.from_iso(cells) or cells
+            cells = dates.from_text(cells) or cells
         found = "number" if cells.form in ("float", "integer") else cells.form
         if found != self.kind and not cells.gaps.all():
             raise FillinError(
@@ -106,7 +106,7 @@ class Column(Record, fields_saved_as={"categories": "labels"}):
         if self.kind != "date" or cells.form == "date":
             return values
         example = max((self.date_example, *cells.categories), key=len)
-        return dates.to_iso(values, example) if example else values
+        return dates.to_text(values, example) if example else values
 
     def is_whole(self, cells: Cells) -> bool:
         """Tell whether fills must be whole numbers: by the type at fit, or by that of `cells`."""

@@ -68,7 +68,7 @@ def _moment_column(name: Hashable, cells: Cells, observed: Floats) -> Column:
 
 
 def _text_column(name: Hashable, cells: Cells, codes: Floats, asked: bool) -> Column:
-    if parsed := dates.from_iso(cells):
+    if parsed := dates.from_text(cells):
         return replace(describe(name, parsed), date_example=max(cells.categories, key=len))
     texts = [str(category) for category in cells.categories[:_SAMPLE]]
     kind = None if asked else _unfillable_text(str(name), texts, codes)

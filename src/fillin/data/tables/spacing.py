@@ -11,7 +11,6 @@ from fillin.core.errors import FillinError, as_float
 from fillin.core.messages import Argument
 from fillin.data.tables.dates import DAY, MONTH
 
-_UNITS = {"D": DAY, "h": 3600.0, "min": 60.0, "s": 1.0, "ms": 1e-3, "us": 1e-6}
 # pandas' names for the calendars that a step can count in, with their usual lengths.
 _MONTHLY, _HALF_MONTHLY = ("MS", "ME", "BME", "BMS"), ("SMS", "SME")
 _LENGTHS = {"B": DAY} | dict.fromkeys(_MONTHLY, MONTH) | dict.fromkeys(_HALF_MONTHLY, MONTH / 2)
@@ -82,16 +81,6 @@ class TimeStep:
             months = days.astype("M8[M]") + counts
             found = np.minimum(months + day, (months + 1).astype("M8[D]") - 1)
         return found.astype(np.int64) * DAY + earlier % DAY
-
-    def spelled(self, in_seconds: bool) -> str | float:
-        """Return the argument that stands for it."""
-        if self.calendar:
-            return f"{self.size:g}{self.calendar}"
-        if not in_seconds:
-            return self.size if self.size % 1 else int(self.size)
-        whole = (unit for unit, size in _UNITS.items() if not round(self.size / size, 6) % 1)
-        unit = next(whole, "us")
-        return f"{round(self.size / _UNITS[unit])}{unit}"
 
 
 def as_number(given: Any) -> float:
