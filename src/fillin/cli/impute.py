@@ -9,17 +9,9 @@ from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
 
 _OF_ONE_FIT = ("effort", "estimate", "save_model", "no_clip")
+_OF_ONE_FILL = ("mark", "intervals", "model", "sample_rows", "absent", "max_gap", "past_only")
 _CLASHES = {
-    "copies": (
-        "mark",
-        "intervals",
-        "model",
-        "sample_rows",
-        "absent",
-        "max_gap",
-        "past_only",
-        *_OF_ONE_FIT,
-    ),
+    "copies": (*_OF_ONE_FILL, *_OF_ONE_FIT),
     "model": ("method", "settings", *_OF_ONE_FIT, *(field.name for field in fields(TableChoices))),
 }
 

@@ -57,7 +57,7 @@ def on_absent_rows(rows: Encoded) -> list[Message]:
     if not (is_even and 0 < absent <= len(time)) or len(counts) + series < 0.95 * len(time):
         return []
     times = _skipped(time, pairs, (whole - 1).clip(0), step, zone)[2]
-    if not (absent := np.count_nonzero(are_open(rows, times, step.length))):
+    if not (absent := int(are_open(rows, times, step.length).sum())):
         return []
     found = f"{absent:,} of {counted(absent + len(time), 'row')} {'are' if absent > 1 else 'is'}"
     add = (

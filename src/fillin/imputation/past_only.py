@@ -217,9 +217,7 @@ class _History:
         if whole.clip:
             fill.values[_always_so_far(~(table.values < 0), order) & (fill.values < 0)] = 0
         if getattr(method, "estimate", None) == "mean":
-            fill = replace(
-                fill, values=rounded_fairly(prepared.rows, fill.values, clip=False, by_row=True)
-            )
+            fill = replace(fill, values=rounded_fairly(prepared, fill.values, by_row=True))
         return _Stretch.of(prepared, fill, np.flatnonzero(in_sight))
 
     def _described(self, column: Column, past: Frame) -> Column:

@@ -191,7 +191,7 @@ class Outcome:
             guesses = guesses.copy()
             guesses[:, numbers] = fill.means[:, numbers]
         if getattr(filler.method, "estimate", None) == "mean":
-            guesses = rounded_fairly(prepared.rows, guesses, filler.clip, by_row=is_new)
+            guesses = rounded_fairly(prepared, guesses, by_row=is_new)
         if filler.method.drops_rows or not prepared.rules:
             return cls(prepared, filler, replace(fill, values=guesses), fill.values, is_new)
         rng = run.child(_OBEYING).rng() if filler.method.draws else None

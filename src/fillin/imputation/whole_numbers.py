@@ -3,17 +3,17 @@
 import numpy as np
 
 from fillin.core.arrays import Floats
-from fillin.data.tables.schema import Encoded
+from fillin.imputation.preparation import Prepared
 from fillin.rules.keys import joined
 
 
-def rounded_fairly(rows: Encoded, means: Floats, clip: bool, by_row: bool) -> Floats:
+def rounded_fairly(prepared: Prepared, means: Floats, by_row: bool) -> Floats:
     """Round the wanted cells of integer columns up or down, so that they keep their total.
 
     Each passes its remainder on to the next of its series. If a fill must depend on its own row
     alone, `by_row`, a hash of that row decides, and the total is kept on average.
     """
-    frame, schema, table = rows
+    frame, schema, table = prepared.frame, prepared.schema, prepared.for_method
     names, rounded = schema.align(frame), means.copy()
     keys = [key for key in (table.time, table.group) if key is not None]
     order = np.lexsort([np.arange(table.n_rows), *keys])
@@ -21,7 +21,8 @@ def rounded_fairly(rows: Encoded, means: Floats, clip: bool, by_row: bool) -> Fl
         if column.kind != "number" or not column.is_whole(frame.cells(names[column.name])):
             continue
         gaps = order[table.wanted[order, at]]
-        own = means[gaps, at].clip(0 if clip and column.span[0] >= 0 else None)
+        own = means[gaps, at]
+        own = own.clip(0) if prepared.clip and column.span[0] >= 0 and not by_row else own
         if by_row:
             cells = np.c_[table.values[gaps], *(key[gaps] for key in keys if key is table.time)]
             hashes = joined([np.full(len(gaps), float(at)), *np.nan_to_num(cells, nan=np.pi).T])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fillin.core.errors import check_count, listed, warn
+from fillin.core.errors import UnreliableWarning, check_count, listed, warn
 from fillin.core.memory import check_room, check_width
 from fillin.core.runtime import Run, start
 from fillin.data.frames.frame import Frame
@@ -119,7 +119,6 @@ def draw_frame(
     if frequency is not None:
         frame = Frame(with_missed_visits(to_table(frame, options), study, frequency))
     prepared = prepare(frame, options, find_time=False, infer=True, clip=False)
-    prepared.check_work(copies=True)
     warn_of_missed_visits(prepared.rows, study)
     plan, table = DrawPlan.of(prepared, study, method, predictors, settings), prepared.for_method
     check_room(plan.methods[0], table.n_rows, table.n_columns)
@@ -134,5 +133,6 @@ def draw_frame(
             "biased and intervals too short. Use ",
             plan.remedy(draws.sweeps),
             ".",
+            kind=UnreliableWarning,
         )
     return draws

@@ -10,7 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from fillin.core.arrays import Floats
-from fillin.core.errors import FillinError, listed, unknown, warn
+from fillin.core.errors import FillinError, UnreliableWarning, listed, unknown, warn
 from fillin.data.frames.frame import new_frame
 from fillin.imputation.intervals import check_level
 
@@ -267,7 +267,10 @@ def _parameters(fit: Any) -> tuple[tuple[list[str], Floats], Floats]:
     covariance = np.asarray(covariance) * np.outer(units, units)
     if len(lost := np.flatnonzero(covariance.diagonal() < 0)):
         terms = listed(names[term] for term in lost)
-        warn(f"A fit did not converge, and gives no standard error for: {terms}.")
+        warn(
+            f"A fit did not converge, and gives no standard error for: {terms}.",
+            kind=UnreliableWarning,
+        )
         covariance[lost, lost] = np.nan
     return (names, values * units), covariance
 
