@@ -27,7 +27,8 @@ def test_absent_dates_are_named_with_an_option_that_adds_them(capsys):
     whole[whole.index % 5 != 2].to_csv("in.csv", index=False)
     impute("in.csv")
     said = " ".join(capsys.readouterr().err.split())
-    assert "24 of 120 rows are absent. To add and fill them, add --frequency 1D." in said
+    assert "24 of 120 rows are absent. To add and fill them, add --frequency auto." in said
+    assert "also add --absent 0." in said
     impute("in.csv --frequency 1D -o out.csv")
     pd.testing.assert_frame_equal(pd.read_csv("out.csv"), whole)
 
