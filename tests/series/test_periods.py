@@ -43,6 +43,18 @@ def test_labels_order_the_rows_and_are_written_as_they_came(labels, tmp_path, ca
     assert [line.split(",")[0] for line in capsys.readouterr().out.splitlines()[1:]] == labels
 
 
+def test_a_gap_among_a_few_waves_is_one_of_them():
+    waves = pd.DataFrame({"wave": ["2019Q1", "2020Q3", "2019Q1", None]})
+    assert fillin.impute(waves, "mean").wave[3] == "2019Q1"
+
+
+@pytest.mark.parametrize("labels", LABELS, ids=lambda labels: labels[0])
+def test_a_rule_can_name_a_period(labels):
+    frame = pd.DataFrame({"period": labels, "x": [1.0] * 20 + [np.nan] * 4})
+    filled = fillin.impute(frame, "median", rules=f"x == 0 if period == '{labels[21]}'")
+    assert filled.x[20:].tolist() == [1, 0, 1, 1]
+
+
 @pytest.mark.parametrize(
     "labels",
     [

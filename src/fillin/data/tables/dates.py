@@ -60,7 +60,7 @@ def from_text(cells: Cells) -> Cells | None:
 
 def _from_labels(cells: Cells) -> Cells | None:
     """Read each label as its period's first day, by spelling all periods of those years."""
-    if not (style := _label_style(max(map(str, cells.categories[:100]), key=len))):
+    if not (style := label_style(max(map(str, cells.categories[:100]), key=len))):
         return None
     import pandas as pd
 
@@ -69,12 +69,12 @@ def _from_labels(cells: Cells) -> Cells | None:
     starts = periods.start_time.to_numpy("M8[s]").view(np.int64).astype(float)
     seconds = pd.Series(starts, _labels(periods, style[1])).reindex(cells.categories).to_numpy()
     seasons = (f"{year}-{(year + 1) % 100:02}" for year in years)  # Such as 2009-10.
-    if np.isnan(seconds).any() or {*cells.categories} <= {*seasons}:
+    if np.isnan(seconds).any() or (len(years) > 1 and {*cells.categories} <= {*seasons}):
         return None
     return Cells("date", cells.by_category(seconds))
 
 
-def _label_style(example: str) -> tuple[str, str] | None:
+def label_style(example: str) -> tuple[str, str] | None:
     """Return the kind of period that a label names, and its format."""
     dated = re.sub(_YEAR, "%Y", example, count=1)
     for pattern, (kind, field) in _LABELS.items():
@@ -91,7 +91,7 @@ def _labels(periods: Any, form: str) -> Array:
 
 def to_text(dates: Array, example: str) -> Array:
     """Spell dates as `example` is spelt. A label is that of the period which starts nearest."""
-    if style := _label_style(example):
+    if style := label_style(example):
         import pandas as pd
 
         periods = pd.DatetimeIndex(dates).to_period(style[0])
