@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import tasks
 from harness import command_line, fastest
+from sklearn.model_selection import train_test_split
 
 import fillin
 
@@ -53,10 +54,11 @@ def new_items(data, arguments):
 
 
 def random_split(data, arguments):
-    train, test = tasks.ratings_task(path_of(data, "ml-100k"))
-    for label, given in (("with times", None), ("time=False", False)):
-        lists = fillin.Recommender().fit(train, time=given).recommend()
-        print(f"ml-100k, a random tenth, {label}: {tasks.ndcg_at_10(lists, test):.4f}")
+    ratings = pd.read_csv(path_of(data, "ml-100k"))
+    train, test = train_test_split(ratings, test_size=0.2, random_state=0)
+    model = fillin.Recommender().fit(train)
+    ours, plain = model.score(test, threshold=4)["ndcg"], tasks.ndcg_at_10(model.recommend(), test)
+    print(f"ml-100k, a random fifth: score {ours:.4f}; the lists for what comes next {plain:.4f}")
 
 
 def repeats(data, arguments):

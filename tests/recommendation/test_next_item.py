@@ -276,7 +276,9 @@ def test_lists_are_scored_as_by_hand():
     test = pd.DataFrame({"user": list("aabc"), "item": [1, 4, 1, 2], "rating": [5, 4, 1, 5]})
     found = fillin.score_lists(lists, test, threshold=4, catalogue=range(1, 7))
     ndcg = (1 / np.log2(4)) / (1 + 1 / np.log2(3)) / 2
-    assert found == pytest.approx({"ndcg": ndcg, "recall": 0.25, "hit_rate": 0.5, "coverage": 0.5})
+    shares = {"ndcg": ndcg, "recall": 0.25, "hit_rate": 0.5, "coverage": 0.5}
+    assert found == pytest.approx(shares | {"users_without_list": 1, "unlistable": 1})
+    assert fillin.score_lists(lists, test, threshold=4, catalogue=[1, 2, 3])["unlistable"] == 2
     assert fillin.score_lists(lists, test, n=1)["hit_rate"] == pytest.approx(1 / 3)
 
 

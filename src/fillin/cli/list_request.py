@@ -13,14 +13,15 @@ from fillin.core.errors import FillinError
 if TYPE_CHECKING:
     from fillin.recommendation.recommender import Recommender
 
-_FOR_LISTS = ("n", "threshold", "rank_by", "exclude", "among", "include_seen", "max_per")
+_FOR_LISTS = ("n", "threshold", "rank_by", "exclude", "among", "include_seen", "max_per", "titles")
 # What may be asked for, and the options that apply to each.
 _TAKES = {
     "user": (*_FOR_LISTS, "at", "explain"),
     "rate": _FOR_LISTS,
     "new": _FOR_LISTS,
-    "similar_to": ("n", "exclude", "among"),
-    "predict": (),
+    "similar_to": ("n", "exclude", "among", "titles"),
+    "predict": ("titles",),
+    "score": ("n", "threshold"),
 }
 
 
@@ -75,6 +76,9 @@ class ListRequest:
     predict: Annotated[
         str | None, Option(metavar="FILE", help="Predict the pairs of user and item in this file.")
     ] = None
+    score: Annotated[
+        str | None, Option(metavar="FILE", help="Score the lists against these held-out rows.")
+    ] = None
     titles: Annotated[
         str | None, Option(metavar="FILE", help="Ids and titles, to show and accept the titles.")
     ] = None
@@ -89,13 +93,20 @@ class ListRequest:
             )
         if news and kinds != ["user"]:
             raise FillinError(f"With --model and {first}, leave out {news}.")
-        used = {name: getattr(ListRequest, name) for name in (*kinds, "titles", *_TAKES[kinds[0]])}
+        used = {name: getattr(ListRequest, name) for name in (*kinds, *_TAKES[kinds[0]])}
         refuse(as_words(replace(self, **used)), f"with {first}")
 
     def answer(
         self, model: "Recommender", reading: Reading, roles: Roles, naming: dict[str, Any]
     ) -> Any:
         """Return the frame that the options ask for. `naming` describes a file of newcomers."""
+        import pandas as pd
+
+        if self.score:
+            test = open_ratings(self.score, reading, naming)
+            return pd.DataFrame(
+                [model.score(test, self.n or 10, threshold=self.threshold, **naming)]
+            )
         titles = Titles(self.titles, model.items_)
         n = self.n or (10 if self.threshold is None else None)
         options = {

@@ -65,21 +65,14 @@ def recommend(
     request.check(source if model else None)
     if model and (method != "auto" or settings or impute_with or seed):
         raise FillinError("A saved model has its own method and seed. Leave out --model to refit.")
-    if not (source or request.new):
+    if not (source or request.new or request.score):
         unused = (
             replace(sources, items=None, users=None),
             *(() if request.predict else (roles, reading)),
         )
         refuse([word for group in unused for word in as_words(group)], "with no events to read")
-    files = [
-        source,
-        model,
-        request.new,
-        request.predict,
-        request.titles,
-        sources.items,
-        sources.users,
-    ]
+    asked = request.new, request.predict, request.score, request.titles
+    files = [source, model, *asked, sources.items, sources.users]
     _check_paths([*files, *(request.exclude or ()), *(request.among or ())], output, save_model)
     naming = sources.naming(roles)
     if model:

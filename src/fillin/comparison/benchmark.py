@@ -194,12 +194,13 @@ def on_ratings(
     columns = ColumnRoles(**roles)
     datasets = {name: RatingDataset(data, columns, lists, test) for name, data in named.items()}
     baselines = [Candidate(POPULARITY, baseline=True)]
-    if all(
+    timeless = all(dataset.ignores_times(as_list(split)) for dataset in datasets.values())
+    if not timeless and all(
         dataset.has_clock and set(as_list(split) or [dataset.usual_split]) <= set(IN_ORDER)
         for dataset in datasets.values()
     ):
         baselines.append(Candidate(RECENT, baseline=True))
-    given = role_arguments(roles)
+    given = role_arguments(roles | {"time": False} if timeless else roles)
     if any(implicit := [dataset.implicit for dataset in datasets.values()]):
         ours = [each.method for each in asked if each not in outside]
         if not all(implicit) or imputers or any(each != resolve("auto") for each in ours):

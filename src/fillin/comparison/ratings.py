@@ -35,6 +35,7 @@ from fillin.recommendation.engine import Engine
 from fillin.recommendation.lists import Query
 from fillin.recommendation.metrics import list_scores, rating_errors, threshold_scores
 from fillin.recommendation.ranker import Ranker
+from fillin.recommendation.scoring import lies_among
 
 SCORES = ("error", "rmse", "mae", "list_length", "precision", "recall", "f1", "ndcg", "coverage")
 POPULARITY, RECENT, EVERYTHING = "popularity", "recent popularity", "recommend everything"
@@ -82,10 +83,7 @@ class RatingDataset:
         self.lists = replace(lists, threshold=float(least), timed=lists.timed or self.implicit)
         if test is not None:
             later = to_feedback(test, layout)
-            renumbered = in_positions_of(feedback, later)
-            shape = renumbered.n_users, renumbered.n_items
-            self.ratings, self._log = self.ratings.grown(shape), self._log.grown(shape)
-            self._test = new_to_known_users(renumbered, self.ratings)
+            self._test = new_to_known_users(in_positions_of(feedback, later), self.ratings)
             if not len(self._test.items):
                 raise FillinError(Argument("test"), " has no item that is new to a known user.")
             if lost := len(later.ratings.items) - len(self._test.items):
@@ -114,6 +112,14 @@ class RatingDataset:
             return "random"
         return "time" if self.has_clock else "last"
 
+    def ignores_times(self, splits: list[str]) -> bool:
+        """Tell whether there are times, and what is held out did not come later."""
+        if self._test is not None:
+            return lies_among(self._test, self.ratings)
+        return self.ratings.times is not None and set(splits or [self.usual_split]).isdisjoint(
+            IN_ORDER
+        )
+
     def plan(self, name: str, design: MaskDesign, run: Run) -> tuple[list[Case], list[str]]:
         splits = design.mechanisms or [self.usual_split]
         self._check(name, design, splits)
@@ -133,14 +139,16 @@ class RatingDataset:
         notes = ["This data has no ratings, so only lists are scored." if self.implicit else liked]
         if {"time", "last"} & set(splits):
             notes.append("Only items that are new to a known user are scored.")
+        if self.ignores_times(splits):
+            notes.insert(0, "What is held out lies among the rest in time, so times are ignored.")
         return cases, notes[::-1] + self._notes + design.cuts(shape, usual, "users")
 
     def split(self, case: Case, run: Run) -> "RatingSplit | None":
         rng = run.rng()
         users, items = case.sample((self.ratings.n_users, self.ratings.n_items), rng)
-        in_order = case.mechanism in IN_ORDER
+        in_order = case.mechanism in IN_ORDER and not self.ignores_times([case.mechanism])
         # Out of order, the events of a pair stay together, or each would give the others away.
-        sample = (self._log if in_order else self.ratings).of_users(users)
+        sample = (self._log if in_order else replace(self.ratings, times=None)).of_users(users)
         if self._test is not None:
             (known, events), held = merged(sample), self._test.of_users(users)
         else:
@@ -188,6 +196,7 @@ class RatingSplit:
 
     def __post_init__(self) -> None:
         self.hidden = len(self.held.items)
+        self._ranker: tuple[Ranker | None, float] | None = None
         self._threshold = self.lists.threshold or 0.0
         self._n = min(self.lists.n, self.known.n_items)
 
@@ -205,7 +214,8 @@ class RatingSplit:
         )
         if self.implicit:
             return engine, None
-        return engine, engine.predict(held.users, held.items, run, held.times)
+        items = np.where(held.items < known.n_items, held.items, -1)
+        return engine, engine.predict(held.users, items, run, held.times)
 
     def score(self, candidate: Candidate, answer: Any, run: Run) -> dict[str, Any]:
         source, predicted = answer
@@ -213,6 +223,8 @@ class RatingSplit:
             return self._threshold_scores(np.ones(self.hidden, bool))
         lists, more = source, 0.0
         if isinstance(source, Engine):
+            # All methods share the ranker, which turns their predictions into lists.
+            self._ranker = self._ranker or timed(lambda: source.with_ranker(run).ranker, np.inf)
             ranker, shared = self._ranker
             lists, own = timed(lambda: self._lists(replace(source, ranker=ranker), run), np.inf)
             more = shared + own if self.lists.timed else 0.0
@@ -240,15 +252,6 @@ class RatingSplit:
         predicted = self.predict(Candidate("mean", Mean()), self.run)[1]
         assert predicted is not None
         return self._losses(predicted)
-
-    @cached_property
-    def _ranker(self) -> tuple[Ranker, float]:
-        """The model that turns any method's predictions into lists, and the seconds it took.
-
-        All methods share it. It only learns from the times if the latest ratings were held out.
-        """
-        known = self.known if self.in_order else replace(self.known, times=None)
-        return timed(lambda: Ranker.fit(known, self.implicit, self.run, self.events), np.inf)
 
     @cached_property
     def _listed_users(self) -> Ints:

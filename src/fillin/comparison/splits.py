@@ -50,8 +50,7 @@ def merged(log: Ratings) -> tuple[Ratings, Events | None]:
 
 def new_to_known_users(later: Ratings, known: Ratings) -> Ratings:
     """Keep what a list could hold: items that are new to a user who has a history."""
-    ours, theirs = (part.users * np.int64(known.n_items) + part.items for part in (later, known))
-    return later.where((known.user_counts[later.users] > 0) & ~np.isin(ours, theirs))
+    return later.where((known.user_counts[later.users] > 0) & ~known.has(later.users, later.items))
 
 
 def in_positions_of(train: Feedback, test: Feedback) -> Ratings:

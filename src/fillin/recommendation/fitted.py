@@ -13,7 +13,7 @@ from fillin.core.records import Record
 from fillin.core.runtime import Run
 from fillin.data.frames.frame import new_frame
 from fillin.data.ratings.attributes import with_attributes
-from fillin.data.ratings.feedback import to_feedback
+from fillin.data.ratings.feedback import Feedback, to_feedback
 from fillin.data.ratings.newcomers import read_new_events
 from fillin.data.ratings.roles import ARGUMENTS, ColumnRoles
 from fillin.data.ratings.selections import find_items, selected_ids, to_rows
@@ -23,6 +23,8 @@ from fillin.methods.base import Method
 from fillin.methods.registry import resolve
 from fillin.recommendation.engine import Engine
 from fillin.recommendation.lists import Lists, Query
+from fillin.recommendation.next_item import LEAST_REPEATS
+from fillin.recommendation.scoring import scores_of
 from fillin.recommendation.updating import updated
 
 
@@ -127,6 +129,28 @@ class FittedRecommender(Record):
         engine = updated(engine, rows, entries, len(user_ids), (of_items, of_users), run)
         whose = [user_ids.as_list[row] for row in rows]
         return replace(self, engine=engine, users=user_ids, items=item_ids), whose
+
+    def timeless(self) -> Self:
+        """Return the model as `time=False` would have fitted it, with its ranker still to build."""
+        ratings = replace(self.engine.ratings, times=None)
+        return replace(
+            self, engine=replace(self.engine, ratings=ratings, ranker=None, repeats=None)
+        )
+
+    def score(self, test: Feedback, n: int, run: Run) -> dict[str, float]:
+        """Make the lists that suit a test's relevant pairs, and score them."""
+        engine, wanted, found = self.engine, test.ratings, self.users.find(test.users.ids)
+        had = engine.ratings.of_users(found.positions)
+        is_repeat = had.has(wanted.users, self.items.positions(test.items)[wanted.items])
+        include_seen = bool(is_repeat.sum() > LEAST_REPEATS * len(is_repeat))
+        query = self.filtered(Query(n, include_seen=include_seen), found, self.users, None, None)
+        lists = self.frame(engine.lists(found.positions, query, run), found)
+        scores = scores_of(lists, test, n, self.items.ids)
+        scores["unlistable"] += 0 if include_seen else int(is_repeat.sum())
+        return scores | {
+            "lasting_taste": engine.ratings.times is None,
+            "include_seen": include_seen,
+        }
 
     def filtered(
         self,

@@ -58,8 +58,7 @@ def hit_scores(
     relevant: Ratings, users: Ints, items: Ints, places: Ints, length: int
 ) -> dict[str, float]:
     """Score listed items, at places from 0, over the users who have a relevant one."""
-    width = np.int64(relevant.n_items)
-    hits = np.isin(users * width + items, relevant.users * width + relevant.items)
+    hits = relevant.has(users, items)
     discounts, counts = 1 / np.log2(np.arange(length) + 2), relevant.user_counts
     found, gains = (
         np.bincount(users[hits], weights, relevant.n_users)[counts > 0]

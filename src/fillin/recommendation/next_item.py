@@ -23,7 +23,7 @@ from fillin.recommendation.trends import Trends
 from fillin.recommendation.visits import Visits
 
 # Repeats are modelled if they make up this share of the events.
-_LEAST_REPEATS = 0.01
+LEAST_REPEATS = 0.01
 # A cold item, which has no events, gets this share of the chance that its attributes suggest.
 _COLD_SHARE = 0.1
 # A few periods cannot show the networks how far a rise carries on, so some of it is taken as given.
@@ -68,7 +68,7 @@ class NextItemModel(Record, fields_saved_as={"repeat": "had", "cold": "new"}):
     ) -> "NextItemModel":
         """Learn the weights with the latest events held out, and then the signals from all."""
         clock = events.has_clock
-        repeats = len(events.totals().items) < (1 - _LEAST_REPEATS) * len(events.items)
+        repeats = len(events.totals().items) < (1 - LEAST_REPEATS) * len(events.items)
         if events.times is None:
             events = shuffled(events, run.rng(0))
 

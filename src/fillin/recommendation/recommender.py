@@ -15,7 +15,8 @@ from fillin.core.errors import FillinError, unknown
 from fillin.core.messages import Argument
 from fillin.core.runtime import Run, as_seed, start
 from fillin.data.frames.frame import new_frame
-from fillin.data.ratings.newcomers import read_new_events
+from fillin.data.ratings.feedback import to_feedback
+from fillin.data.ratings.newcomers import later_roles, read_new_events
 from fillin.data.ratings.roles import ARGUMENTS, ColumnRoles
 from fillin.data.ratings.times import to_times
 from fillin.data.ratings.vocabulary import Found, paired
@@ -24,6 +25,7 @@ from fillin.methods.registry import resolve
 from fillin.recommendation.fitted import FittedRecommender
 from fillin.recommendation.lists import Query
 from fillin.recommendation.reasons import reasons
+from fillin.recommendation.scoring import lies_among, only_relevant
 from fillin.recommendation.updating import lists_after
 
 # Each recommender's lock, by process. Kept here, it is neither pickled nor inherited while held.
@@ -257,6 +259,21 @@ class Recommender:
         query = state.filtered(query, whose, known, exclude, among, max_per)
         with self._run() as run:
             return state.frame(lists_after(state.engine, users, added.entries, query, run), whose)
+
+    def score(
+        self, test: Any, n: int = 10, *, threshold: float | None = None, **columns: Any
+    ) -> dict[str, float]:
+        """Score lists for every user of a test, with the arguments and result of `score_lists`.
+
+        The result also says whether they rank by `lasting_taste`, as they do if the test lies
+        among the training events in time; and whether they `include_seen`, as for repeats.
+        """
+        state = self._fitted
+        later = to_feedback(test, later_roles(test, state.columns, columns, self.scale_ is None))
+        had = state.engine.ratings.of_users(state.users.positions(later.users))
+        state = state.timeless() if lies_among(later.ratings, had) else self._ready()
+        with self._run() as run:
+            return state.score(only_relevant(later, threshold), n, run)
 
     def explain(self, user: Any, items: Any = None) -> Any:
         """Say why a user is offered some items, as a frame: item, because, share.

@@ -100,6 +100,12 @@ class Ratings(Record):
         assert self.times is not None
         return float(self.times.max())
 
+    def has(self, users: Ints, items: Ints) -> Bools:
+        """Tell which pairs have an entry. Positions out of range have none."""
+        own = self.users * np.int64(self.n_items) + self.items
+        found = np.isin(users * np.int64(self.n_items) + items, own)
+        return found & (items >= 0) & (items < self.n_items)
+
     def of_users(self, users: Ints) -> Self:
         """Return the rows of some users. Position -1 gives an empty row."""
         return self.spans(self.starts[users], np.where(users < 0, 0, self.user_counts[users]))
