@@ -1,5 +1,3 @@
-from itertools import combinations
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,9 +5,7 @@ import statsmodels.api as sm
 
 import fillin
 from fillin.methods.registry import CLASS_NAMES
-from fillin.report.charts import Chart, Panel
 from fillin.report.frontier import unbeaten
-from fillin.report.labelling import label_points
 from fillin.report.samples import fitted_band
 from fillin.report.style import method_marks
 
@@ -27,21 +23,9 @@ def test_a_method_has_its_own_mark_whatever_its_company():
     assert len({mark.colour for mark in method_marks(arms).values()}) == len(arms)
 
 
-def test_twenty_crowded_names_do_not_overlap():
-    from matplotlib.text import Text
-
-    names = list(CLASS_NAMES)[:20]
-    points = np.random.default_rng(0).normal(0.5, [0.08, 0.05], size=(20, 2))
-
-    def draw(axes):
-        axes.set(xlabel="Time", ylabel="Error")
-        label_points(axes, points, names, [False] * 20, np.empty((0, 2)))
-
-    figure = Chart("", "", "", [Panel(draw)], "wide", 4.8).figure()
-    figure.draw_without_rendering()
-    boxes = [Text.get_window_extent(text).padded(-1) for text in figure.axes[0].texts]
-    assert len(boxes) == 20
-    assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+def test_the_frontier_names_every_method_that_it_draws(comparison, awkward_names):
+    (legend,) = comparison.figure("frontier").legends
+    assert {text.get_text() for text in legend.texts} == {awkward_names[0], "median", "mean"}
 
 
 def test_the_map_shows_a_single_gap_where_it_is():

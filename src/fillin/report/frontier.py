@@ -11,10 +11,9 @@ from fillin.core.arrays import Bools, Floats
 from fillin.core.errors import listed
 from fillin.report.axes import LEAST_SECONDS, log_ticks, number_ticks
 from fillin.report.charts import Axes, Chart, Panel
-from fillin.report.labelling import label_points
-from fillin.report.scores import TITLES, written
+from fillin.report.scores import TITLES
 from fillin.report.style import ACCENT, Mark
-from fillin.report.wording import all_shortened, duration
+from fillin.report.wording import duration
 
 
 def unbeaten(costs: Floats, seconds: Floats) -> Bools:
@@ -37,15 +36,14 @@ def frontier_chart(result: Comparison, marks: dict[str, Mark]) -> Chart:
         f"The line joins the methods that nothing beats on both: {leaders}.",
         [Panel(partial(_draw, scored, score, marks))] if len(scored) else [],
         "wide",
-        height=3.3 if len(scored) <= 12 else 4.8,
+        legend={method: marks[method] for method in scored["method"]},
     )
 
 
 def _draw(scored: Any, score: str, marks: dict[str, Mark], axes: Axes) -> None:
-    scored = scored.sort_values("unbeaten", ascending=False, kind="stable")
     values = scored[score].to_numpy(float)
     seconds = scored["seconds"].to_numpy(float).clip(LEAST_SECONDS)
-    # One wild method must not flatten the rest: it is pinned to the top, with its value.
+    # One wild method must not flatten the rest: it is pinned to the top, under an arrow.
     near = values[values <= max(1.6, 1.6 * values.min())]
     spread = np.ptp(near) or 0.1
     heights = values.clip(max=near.max() + 0.15 * spread)
@@ -63,11 +61,8 @@ def _draw(scored: Any, score: str, marks: dict[str, Mark], axes: Axes) -> None:
         axes.plot(
             x, y, markersize=8, markeredgecolor="white", markeredgewidth=0.6, **marks[method].line()
         )
-    names = all_shortened(scored["method"], 26)
-    for pinned in np.flatnonzero(heights < values):
-        names[pinned] += f" ↑{written(score, values[pinned])}"
-    points, line = np.column_stack([seconds, heights]), np.column_stack([xs, ys])
-    label_points(axes, points, names, list(scored["unbeaten"]), line)
+    for x, y in np.column_stack([seconds, heights])[heights < values]:
+        axes.annotate("↑", (x, y), (0, 6), textcoords="offset points", ha="center")
     better = "higher" if score in HIGHER_IS_BETTER else "lower"
     axes.set_ylabel(f"{TITLES[score]} ({better} is better)")
     axes.set_xlabel("Time")
