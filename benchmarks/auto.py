@@ -162,6 +162,22 @@ def size(data):
     show(pd.DataFrame(results).T)
 
 
+def text(data):
+    """Hide each fifth of a column in turn, and fill it with and without the text beside it."""
+    shop = pd.read_csv(data / "events/online-retail-items.csv.gz")
+    titanic = fillin.read(data / "wild/titanic3.xls")[["name", "sex", "age", "pclass", "fare"]]
+    for frame, column, words in ((shop, "price", "title"), (titanic, "sex", "name")):
+        fifth, truth = np.random.default_rng(0).permutation(len(frame)) % 5, frame[column]
+        for ignore in (words, None):
+            filled = truth.copy()
+            for turn in range(5):
+                holed = frame.assign(**{column: truth.mask(fifth == turn)})
+                fills = fillin.impute(holed, estimate="median", ignore=ignore)[column]
+                filled = filled.mask(fifth == turn, fills)
+            misses = (filled - truth).abs() if column == "price" else filled != truth
+            print(f"{column}, {'without' if ignore else 'with'} text: {misses.mean():.3f}")
+
+
 def megabytes(imputer):
     with tempfile.TemporaryDirectory() as folder:
         fillin.save(imputer, path := Path(folder, "model"))
@@ -176,7 +192,7 @@ def show(results):
 
 def main():
     every = estimates, published, masks, best, intervals, few_rows, series, adult, width, size
-    parts = {part.__name__: part for part in every}
+    parts = {part.__name__: part for part in (*every, text)}
     parser = command_line(__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     arguments = parser.parse_args()

@@ -204,3 +204,16 @@ def attributes(events):
         "items": items.assign(shelf=[f"s{row % 4}" for row in items.index], price=items.index**2),
         "users": users.assign(member=users.index % 2 == 0),
     }
+
+
+def products(rows=120, seed=31):
+    """Titles whose words tell a price and a shelf."""
+    rng = np.random.default_rng(seed)
+    metal, thing = rng.choice(["gold", "tin"], rows), rng.choice(["cup", "ring"], rows)
+    titles = [
+        f"{one} {other} {seed}{row}"
+        for row, (one, other) in enumerate(zip(metal, thing, strict=True))
+    ]
+    price = (np.where(metal == "gold", 90, 10) + rng.normal(0, 2, rows)).round(2)
+    frame = pd.DataFrame({"price": price, "shelf": np.where(thing == "cup", "home", "jewels")})
+    return holed(frame, 0.25, seed).assign(title=titles)

@@ -161,6 +161,9 @@ KINDS = {
         partial(Imputer, effort="fast"), data.years, partial(data.years, 5, 7)
     ),
     "imputer-auto-every-kind": on_shops("auto"),
+    "imputer-auto-words": Tables(
+        partial(Imputer, effort="fast"), data.products, partial(data.products, 12, 32)
+    ),
     "imputer-auto-donors": Tables(
         partial(Imputer, methods.Auto(effort="fast")), data.towns, partial(data.towns, 12, 22)
     ),

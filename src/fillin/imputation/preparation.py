@@ -210,10 +210,16 @@ class Prepared:
         """Give a warning for each thing that was assumed, misread, left, or filled from little."""
         misread = [column.name for column in self.schema.columns if column.misread and column.fill]
         constant = ", so filled with a constant" if constants else ""
+        # Text without gaps needs no fill, and ignoring it would lose what it predicts.
+        read = [
+            column.name
+            for at, column in enumerate(self.schema.columns)
+            if column.has_words and at not in self.schema.with_gaps
+        ]
         passed = [
             f"{name!r} ({kind}{constant if kind in FILLED_WITH_CONSTANTS else ''})"
             for name, kind in self.unfillable.items()
-            if name not in misread
+            if name not in misread + read
         ]
         for note in self.notes:
             warn(note, kind=AssumptionWarning)
@@ -226,7 +232,7 @@ class Prepared:
             warn(
                 f"These columns are not modelled: {listed(passed)}. Name them in ",
                 Argument("ignore"),
-                " to silence this; ",
+                " to leave them out and silence this; ",
                 Argument("categorical"),
                 " makes categories of ids and text.",
                 kind=GapsLeftWarning,

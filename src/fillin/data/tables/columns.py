@@ -37,6 +37,7 @@ class Column(Record, fields_saved_as={"categories": "labels"}):
         misread: whether it holds numbers as text, which the user should hear of.
         whole: whether its numbers had an integer type. None where that was not recorded.
         declared: whether the user named it as categorical or to be used, which settles its kind.
+        has_words: whether it holds ids or free text whose words may predict other columns.
     """
 
     name: Any
@@ -53,6 +54,7 @@ class Column(Record, fields_saved_as={"categories": "labels"}):
     spellings: dict[str, str] | None = None
     whole: bool | None = None
     declared: bool = False
+    has_words: bool = False
 
     @property
     def modelled(self) -> bool:

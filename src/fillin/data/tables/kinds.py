@@ -14,6 +14,7 @@ from fillin.data.notation import ID_NAME, MARKS, is_number
 from fillin.data.tables import dates
 from fillin.data.tables.columns import Column, Kind, usable_span
 from fillin.data.tables.spellings import odd_spellings, respelled
+from fillin.data.text import has_words
 
 _CODE_NAME = re.compile(
     r"(?i)(^|[\W_])(zip|zipcode|postcode|postalcode|plz|fips|sku|isbn|ean|phone|code)(_?number)?$"
@@ -75,7 +76,9 @@ def _text_column(name: Hashable, cells: Cells, codes: Floats, asked: bool) -> Co
         return replace(describe(name, parsed), date_example=max(cells.categories, key=len))
     texts = [str(category) for category in cells.categories[:_SAMPLE]]
     kind = None if asked else _unfillable_text(str(name), texts, codes)
-    column = Column(name, kind) if kind else _categorical_column(name, cells)
+    column = (
+        Column(name, kind, has_words=has_words(texts)) if kind else _categorical_column(name, cells)
+    )
     return replace(column, misread=True) if _is_misread(str(name), texts, kind) else column
 
 
@@ -100,7 +103,10 @@ def _unfillable_text(name: str, texts: list[str], codes: Floats) -> Kind | None:
     if 2 * len(counts) > len(codes) and (unshared or ID_NAME.search(name)):
         return "free text" if 2 * sum(" " in text for text in texts) > len(texts) else "id"
     sentences = sum(text.count(" ") >= 2 and text.endswith((".", "!", "?")) for text in texts)
-    remarks = _NOTE_NAME.search(name) or 2 * sentences > len(texts)
+    # An open question has a few common answers, and many phrases that nobody repeats.
+    phrases = np.count_nonzero(counts[: len(texts)][[text.count(" ") >= 2 for text in texts]] == 1)
+    is_open = 2 * phrases > max(len(texts), _FEW_CATEGORIES)
+    remarks = _NOTE_NAME.search(name) or 2 * sentences > len(texts) or is_open
     return "free text" if remarks and novelty else None
 
 

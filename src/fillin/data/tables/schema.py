@@ -24,6 +24,7 @@ from fillin.data.tables.time_order import (
     level_named,
     number_series,
 )
+from fillin.data.text import Text
 
 # For each column, some ascending rows and their new values.
 Changes = dict[Hashable, tuple[Ints, Array]]
@@ -214,6 +215,7 @@ class Schema(Record):
         if self.clock is not None:
             values[self.positions[self.time]] = time
         group, titles = number_series(keys) if keys else (None, ())
+        texts = (frame.cells(names[column.name]) for column in self.columns if column.has_words)
         return Table(
             values=np.ascontiguousarray(values.T),
             wanted=np.ascontiguousarray(wanted.T),
@@ -226,6 +228,7 @@ class Schema(Record):
             group=group,
             group_names=titles,
             past_only=self.past_only,
+            texts=tuple(Text(cells.as_categories()) for cells in texts),
         )
 
     def _times(self, frame: Frame) -> tuple[Floats | None, bool]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints, count_by_column
 from fillin.core.runtime import blocks
+from fillin.data.text import Text
 
 _CACHED_CELLS = 40_000
 
@@ -28,6 +29,7 @@ class Table:
         helpers: how many of the last columns a method has added, only to predict from.
         group_names: the name behind each code in `group`, which is the same in any batch.
         past_only: whether a fill must not depend on a later row.
+        texts: the columns of names or free text, which only predict.
     """
 
     values: Floats
@@ -42,6 +44,7 @@ class Table:
     helpers: int = 0
     group_names: tuple[str, ...] = ()
     past_only: bool = False
+    texts: tuple[Text, ...] = ()
 
     @classmethod
     def of(cls, values: Floats, levels: Ints | None = None) -> "Table":
@@ -132,6 +135,7 @@ class Table:
             wanted=np.ascontiguousarray(self.wanted[index]),
             time=None if self.time is None else self.time[index],
             group=None if self.group is None else self.group[index],
+            texts=tuple(text.rows(index) for text in self.texts),
         )
 
     def columns(self, index: Ints) -> "Table":

@@ -15,13 +15,14 @@ from fillin.methods.auto.learners.forests import Forest, StackedForest
 from fillin.methods.auto.learners.groups import GroupMeans
 from fillin.methods.auto.learners.kriging import Kriging
 from fillin.methods.auto.learners.neighbours import TimeNeighbours
+from fillin.methods.auto.learners.words import Words
 from fillin.methods.auto.stacking import fit_weights, next_layer
 from fillin.numerics.screening import strongest_predictors
 from fillin.numerics.trees.forest import Trees
 
 LAYERS: tuple[tuple[type[Learner], ...], ...] = (
     (Discriminant,),
-    (TimeNeighbours, Kriging),
+    (TimeNeighbours, Kriging, Words),
     (Forest, StackedForest, GroupMeans),
 )
 _MOST_INPUTS = 40

@@ -104,6 +104,7 @@ class Stack(Model, saved_as="Blend", fields_saved_as={"base": "panel", "seasonal
             if len(wanted := np.flatnonzero(batch.wanted[:, column])):
                 known = batch.values[wanted], completed[:, wanted], gaps[wanted]
                 meta = self.base.meta_features(column, *known)
+                meta = replace(meta, texts=[text.rows(wanted) for text in batch.texts])
                 yield column, rows[wanted], self._predict(column, stack, meta), slice(None)
 
     def _along_time(
@@ -126,6 +127,7 @@ class Stack(Model, saved_as="Blend", fields_saved_as={"base": "panel", "seasonal
             completed = self.base.complete(features)
             meta = self.base.meta_features(column, values, completed, np.isnan(features))
             meta = replace(meta, neighbours=(near.among(involved), far.among(involved)))
+            meta = replace(meta, texts=[text.rows(involved) for text in table.texts])
             places = involved.searchsorted(rows)
             if predictor and column in predictor.process.columns:
                 kriged = np.zeros((6, len(involved)))

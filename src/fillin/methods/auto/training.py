@@ -85,6 +85,7 @@ class _Trainer:
         members = fit_joint_models(features, indicators, budget, run.child(_JOINT))
         self.base = BaseLearners.of([member.ensemble for member in members], self.table, indicators)
         self.pool = DonorPool(self.table.values)
+        run.map(lambda text: text.weighted, given.texts)  # Once, not by each column's thread.
         self.rows = TrainingRows(self.table, self.base, members, run)
 
     def fit(self, columns: Bools, keep: bool) -> Fill:
@@ -102,7 +103,7 @@ class _Trainer:
             if not columns[column] or len(truth) < 3 or truth.min() == truth.max():
                 return
             seen, gaps = ~table.gaps[:, column], np.flatnonzero(given.gaps[:, column])
-            meta = self._meta_features(held, column)
+            meta = replace(self._meta_features(held, column), texts=given.texts)
             if is_categorical:
                 agreement, stacked = self._fit_category(column, meta, keep)
                 votes.update({} if agreement is None else {column: agreement})

@@ -10,6 +10,7 @@ import numpy as np
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.core.records import Record
 from fillin.core.runtime import Run
+from fillin.data.text import Text
 from fillin.methods.interpolate import AdjacentRows
 
 
@@ -30,6 +31,7 @@ class MetaFeatures:
         units: the origin and the unit of a number's feature.
         neighbours: the nearest rows in time and the next beyond, with distances in usual steps.
         kriged: (6, r), the answers of `krige`, in the column's own units.
+        texts: the rows' names and free text.
         base: (r, k), the earlier predictions, stacked.
         by_name: the predictions that this layer's learners have made so far.
         donors: (trees, r) from each forest so far.
@@ -45,6 +47,7 @@ class MetaFeatures:
     units: tuple[float, float] = (0.0, 1.0)
     neighbours: tuple[AdjacentRows, AdjacentRows] | None = None
     kriged: Floats | None = None
+    texts: Sequence[Text] = ()
     centre: Floats = field(default_factory=lambda: np.zeros(1))
     base: Floats = field(default_factory=lambda: np.zeros(1))
     by_name: dict[str, Floats] = field(default_factory=dict)
