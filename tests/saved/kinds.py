@@ -134,6 +134,7 @@ KINDS = {
     **{f"recommender-{name}": Lists(partial(Recommender, name)) for name in _PLAIN},
     "imputer-interpolate": Tables(partial(Imputer, "interpolate", time="day")),
     "imputer-auto-time": Tables(partial(Imputer, time="day")),
+    "imputer-auto-attention": Tables(partial(Imputer, effort="fast", time="day")),
     "imputer-auto-series": Tables(
         partial(Imputer, methods.Auto(effort="fast"), time="hour", group="meter"),
         data.meters,

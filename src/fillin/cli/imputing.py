@@ -65,8 +65,8 @@ class Invocation:
         lone = absent[""] if absent.keys() == {""} else None
         series = SeriesOptions(request.frequency, request.max_gap, lone or absent or None)
         intervals = request.intervals or (request.report and method.gives_intervals)
-        keep_model = bool(request.save_model or intervals)
-        outcome = source.fill(options, series, run, not request.no_clip, keep_model)
+        learning = {"clip": not request.no_clip, "with_intervals": bool(intervals)}
+        outcome = source.fill(options, series, run, bool(request.save_model), **learning)
         say_notes(outcome.prepared.notes)
         filler = outcome.filler
         tally = source.write(

@@ -236,19 +236,22 @@ def fill_frame(
     *,
     clip: bool = True,
     keep_model: bool = False,
+    with_intervals: bool = False,
     leave_gaps: bool = True,
     series: SeriesOptions = _AS_THEY_ARE,
 ) -> Outcome:
-    """Learn from a frame and fill it."""
+    """Learn from a frame and fill it. A model that is kept for other rows ignores their order."""
     check_uses_time(method, time=options.time_named, past_only=options.past_only)
     encode = partial(to_table, options=options, timed=method.uses_time or needs_time(options.rules))
     rows, extended = series.rows(data, method, encode)
+    in_order = not keep_model and options.time is not False
+    rows = rows._replace(table=replace(rows.table, in_order=in_order))
     check_room(method, *rows.table.values.shape)
     means = getattr(method, "estimate", None) == "mean"
     prepared = prepare(
         rows, options, leave_gaps=leave_gaps, infer=method.infers_rules, means=means, clip=clip
     )
-    outcome = fill_prepared(prepared, method, run, keep_model, series.max_gap)
+    outcome = fill_prepared(prepared, method, run, keep_model or with_intervals, series.max_gap)
     return replace(outcome, extended=extended)
 
 

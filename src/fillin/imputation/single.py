@@ -133,7 +133,9 @@ def intervals(
     chosen, series = resolve(method, **keywords), SeriesOptions(frequency, max_gap, absent)
     check_intervals(chosen)
     with start(random_state, n_jobs) as run:
-        outcome = fill_frame(data, chosen, options, run, clip=clip, keep_model=True, series=series)
+        outcome = fill_frame(
+            data, chosen, options, run, clip=clip, with_intervals=True, series=series
+        )
     outcome.prepared.warn_of_left()
     return interval_frame(outcome, level)
 

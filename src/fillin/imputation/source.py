@@ -62,14 +62,19 @@ class Source:
         return cls(path, learner, large.sample, large)
 
     def fill(
-        self, options: TableOptions, series: SeriesOptions, run: Run, clip: bool, keep_model: bool
+        self,
+        options: TableOptions,
+        series: SeriesOptions,
+        run: Run,
+        keep_model: bool = False,
+        **learning: bool,
     ) -> Outcome:
         """Fill the `document`. The model is kept anyway if batches will need it."""
         frame, learner = self.document.frame, self.learner
         if isinstance(learner, Filler):
             return learner.fill(frame, run, series=series)
         keep = keep_model or bool(self.large and not learner.drops_rows)
-        return fill_frame(frame, learner, options, run, clip=clip, keep_model=keep, series=series)
+        return fill_frame(frame, learner, options, run, keep_model=keep, series=series, **learning)
 
     def write(
         self, first: Outcome, target: Target, run: Run, mark: bool, intervals: Target, level: float

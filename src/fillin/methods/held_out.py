@@ -11,6 +11,8 @@ import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
 
+_FEWEST_BLOCKS = 8
+
 
 def hide_like(
     gaps: Bools, known: Bools, count: int, rng: np.random.Generator, longest: int = 1
@@ -63,6 +65,18 @@ def hide_in_rows(
     return hidden, hidden & scored
 
 
+def blocks_like(gaps: Bools, rows: Ints, rng: np.random.Generator) -> Ints:
+    """Cut some `rows` into blocks as long as the runs of (n, p) `gaps`, to hold out in turn.
+
+    Return the first row of each one's block. Scattered gaps make each row a block of its own.
+    """
+    starts, lengths = _runs(gaps, 1 + len(rows) // _FEWEST_BLOCKS)
+    if lengths.max(initial=1) == 1:
+        return rows
+    sources, runs = _lay(starts, lengths, len(rows), rng)
+    return rows[np.arange(len(rows)) - (sources - starts[runs])]
+
+
 def _runs(gaps: Bools, longest: int) -> tuple[Ints, Ints]:
     """Cut the incomplete rows into runs of up to `longest`. Return their starts and lengths.
 
@@ -89,8 +103,20 @@ def _deal(
 
     Return each row, the row that it copies, and that row's run.
     """
+    sources, runs = _lay(starts, lengths, n_rows, rng, weights)
+    turns = np.cumsum(sources == starts[runs]) - 1
+    order = np.argsort(rng.permutation(n_rows)[turns], kind="stable")
+    return (order + rng.integers(n_rows)) % n_rows, sources[order], runs[order]
+
+
+def _lay(
+    starts: Ints,
+    lengths: Ints,
+    n_rows: int,
+    rng: np.random.Generator,
+    weights: Floats | None = None,
+) -> tuple[Ints, Ints]:
+    """Lay random runs end to end. Return the row that each of `n_rows` copies, and its run."""
     drawn = rng.choice(len(starts), n_rows, p=None if weights is None else weights / weights.sum())
     turns = np.searchsorted(lengths[drawn].cumsum(), np.arange(n_rows), "right")
-    sources = starts[drawn[turns]] + np.arange(n_rows) - np.searchsorted(turns, turns)
-    order = np.argsort(rng.permutation(n_rows)[turns], kind="stable")
-    return (order + rng.integers(n_rows)) % n_rows, sources[order], drawn[turns[order]]
+    return starts[drawn[turns]] + np.arange(n_rows) - np.searchsorted(turns, turns), drawn[turns]

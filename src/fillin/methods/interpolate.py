@@ -26,11 +26,6 @@ class AdjacentRows:
     distances: Floats
     steps: Ints
 
-    def among(self, rows: Ints) -> "AdjacentRows":
-        """Renumber for some ascending rows. It holds for those whose neighbours are among them."""
-        places = rows.searchsorted(self.rows[:, rows]).clip(max=len(rows) - 1)
-        return AdjacentRows(places, self.distances[:, rows], self.steps[:, rows])
-
     def line(self) -> Floats:
         """Return (2, n) weights for a straight line between the two, or for the only one."""
         nearness = 1 / np.maximum(self.distances, 1e-300)

@@ -30,6 +30,7 @@ class Fill:
         errors: (p,), held-out error over that of the mean or mode; NaN where not measured.
         uncertainty: what intervals are made from, for the methods that give them.
         means: (n, p), the mean of each wanted number, where `values` may hold another estimate.
+        held_out: (n, p), guesses of known cells that were hidden like the gaps; else NaN.
     """
 
     values: Floats
@@ -37,6 +38,7 @@ class Fill:
     errors: Floats | None = None
     uncertainty: "Uncertainty | None" = None
     means: Floats | None = None
+    held_out: Floats | None = None
 
 
 class Model(Record):

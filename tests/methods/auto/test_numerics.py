@@ -75,7 +75,7 @@ def test_holding_out_all_columns_at_once_is_as_hiding_each(width, share):
     features = indicators.expand(values)
     budget = replace(budget_for(table, "fast", width), mixtures=(("plain", 32),) * (width < 10))
     rows, gaps = np.arange(170, 400), np.isnan(features[170:])
-    for member in fit_joint_models(features, indicators, budget, Run()):
+    for member in fit_joint_models(features, indicators, np.arange(400), budget, Run()):
         ensemble = Ensemble(member.ensemble.scale, member.ensemble.models[:1])
         alone = OutOfFold(ensemble, features, [(ensemble.models[0], np.ones(400, bool))])
         found = alone.hold_out(rows, gaps, indicators.starts, with_others=True)

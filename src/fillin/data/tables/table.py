@@ -30,6 +30,7 @@ class Table:
         group_names: the name behind each code in `group`, which is the same in any batch.
         past_only: whether a fill must not depend on a later row.
         texts: the columns of names or free text, which only predict.
+        in_order: whether the model is for these rows alone, so that it may learn from their order.
     """
 
     values: Floats
@@ -45,6 +46,7 @@ class Table:
     group_names: tuple[str, ...] = ()
     past_only: bool = False
     texts: tuple[Text, ...] = ()
+    in_order: bool = False
 
     @classmethod
     def of(cls, values: Floats, levels: Ints | None = None) -> "Table":

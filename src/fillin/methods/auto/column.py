@@ -9,6 +9,7 @@ from fillin.core.arrays import Bools, Floats
 from fillin.core.records import Record
 from fillin.core.runtime import Run
 from fillin.methods.auto.calibration import fit_error_scale, residual_quantiles
+from fillin.methods.auto.learners.attention import Attention
 from fillin.methods.auto.learners.base import Fitting, Learner, MetaFeatures
 from fillin.methods.auto.learners.discriminant import Discriminant
 from fillin.methods.auto.learners.forests import Forest, StackedForest
@@ -22,7 +23,7 @@ from fillin.numerics.trees.forest import Trees
 
 LAYERS: tuple[tuple[type[Learner], ...], ...] = (
     (Discriminant,),
-    (TimeNeighbours, Kriging, Words),
+    (TimeNeighbours, Kriging, Attention, Words),
     (Forest, StackedForest, GroupMeans),
 )
 _MOST_INPUTS = 40

@@ -171,27 +171,32 @@ class OutOfFold:
 
 
 def fit_joint_models(
-    features: Floats, indicators: Indicators, budget: Budget, run: Run
+    features: Floats, indicators: Indicators, blocks: Ints, budget: Budget, run: Run
 ) -> list[OutOfFold]:
-    """Fit a normal on each of the budget's scales, and then its mixtures."""
+    """Fit a normal on each of the budget's scales, and then its mixtures.
+
+    `blocks` is (n,). Rows of one block are held out together.
+    """
     scales = {name: fit_scale(features, indicators, name) for name in budget.normals}
     # Scales often coincide, as they do where no column is skewed.
     keys = {name: (*scale.features, *scale.powers) for name, scale in scales.items()}
     distinct = {keys[name]: scale for name, scale in scales.items()}
-    folds = _folds(len(features), budget.folds, run.child(0).rng())
+    folds = _folds(blocks, budget.folds, run.child(0).rng())
     fitted = run.map(
         lambda scale: _fit_normals(features, indicators, scale, folds, run), distinct.values()
     )
     normals = dict(zip(distinct, fitted, strict=True))
     for key, (name, size) in enumerate(budget.mixtures, start=1):
-        fitted.append(_fit_mixtures(normals[keys[name]], indicators, size, budget, run.child(key)))
+        start = normals[keys[name]]
+        fitted.append(_fit_mixtures(start, indicators, blocks, size, budget, run.child(key)))
     return fitted
 
 
-def _folds(n_rows: int, count: int, rng: np.random.Generator) -> list[Bools]:
-    """Deal the rows into folds."""
-    fold_of = rng.permutation(n_rows) % count
-    return [fold_of == fold for fold in range(min(count, n_rows))]
+def _folds(blocks: Ints, count: int, rng: np.random.Generator) -> list[Bools]:
+    """Deal the blocks of rows into folds."""
+    distinct, block_of = np.unique(blocks, return_inverse=True)
+    fold_of = rng.permutation(len(distinct))[block_of] % count
+    return [fold_of == fold for fold in range(min(count, len(distinct)))]
 
 
 def _fit_normals(
@@ -226,14 +231,14 @@ def _fit_normals(
 
 
 def _fit_mixtures(
-    start: OutOfFold, indicators: Indicators, size: int, budget: Budget, run: Run
+    start: OutOfFold, indicators: Indicators, blocks: Ints, size: int, budget: Budget, run: Run
 ) -> OutOfFold:
     """Fit a mixture without each fold, starting from how a normal completes the rows."""
     normal = cast(IndicatorNormal, start.ensemble.models[0])
     fitter = MixtureFitter(start.scaled, normal.complete(start.scaled), indicators)
-    n_rows, rng = len(start.features), run.rng()
+    rng = run.rng()
     folds = [
-        fold for _ in range(budget.mixture_repeats) for fold in _folds(n_rows, budget.folds, rng)
+        fold for _ in range(budget.mixture_repeats) for fold in _folds(blocks, budget.folds, rng)
     ]
 
     def fit(place: int) -> Mixture:

@@ -46,7 +46,7 @@ def for_later_rows(
     table: Table, fill: Fill, stack: Callable[[Table], Fill], estimate: Estimate, run: Run
 ) -> Fill:
     """Fit a stack and kriging to early rows, and give each what it fills better in late ones."""
-    if table.time is None or fill.model is None or np.isnan(table.time).all():
+    if table.in_order or table.time is None or fill.model is None or np.isnan(table.time).all():
         return fill
     order, (end, start) = Timeline(table).order, np.nanquantile(table.time, [_EARLY, _LATE])
     early, late = (

@@ -16,7 +16,7 @@ from fillin.methods.auto.estimates import NumberModel, NumberPrediction
 from fillin.methods.auto.learners.base import MetaFeatures
 from fillin.methods.auto.matching import DonorPool
 from fillin.methods.auto.outliers import Screen
-from fillin.methods.auto.series import Seasonality, find_neighbours
+from fillin.methods.auto.series import DEPTH, Seasonality, find_neighbours
 from fillin.methods.interpolate import Timeline
 from fillin.methods.series.process import Predictor, Process
 from fillin.methods.table_model import Fill, Model
@@ -116,18 +116,20 @@ class Stack(Model, saved_as="Blend", fields_saved_as={"base": "panel", "seasonal
         stack: ColumnStack,
     ) -> _Job:
         """Predict a column's gaps, and their neighbours too, whose residuals carry over."""
-        near, far = find_neighbours(times, ~table.gaps[:, column])
-        wanted = np.flatnonzero(table.wanted[:, column])
+        wanted, seen = np.flatnonzero(table.wanted[:, column]), ~table.gaps[:, column]
+        known, reach = np.flatnonzero(seen[times.order]), np.arange(-DEPTH, DEPTH)[:, None]
         for block in blocks(len(wanted), _BLOCK_ROWS):
             rows = wanted[block]
-            involved = np.unique([rows, *near.rows[:, rows], *far.rows[:, rows]])
-            values = table.values[involved]
+            ranks = np.unique(known.searchsorted(times.place[rows]) + reach)
+            nearby = known[ranks[(ranks >= 0) & (ranks < len(known))]]
+            involved = np.union1d(rows, times.order[nearby])
+            values, line = table.values[involved], Timeline(table.rows(involved), times.unit)
             features = self.base.indicators.expand(values)
             features[:, self.base.indicators.of(column)] = np.nan
             completed = self.base.complete(features)
             meta = self.base.meta_features(column, values, completed, np.isnan(features))
-            meta = replace(meta, neighbours=(near.among(involved), far.among(involved)))
             meta = replace(meta, texts=[text.rows(involved) for text in table.texts])
+            meta = replace(meta, neighbours=find_neighbours(line, seen[involved]))
             places = involved.searchsorted(rows)
             if predictor and column in predictor.process.columns:
                 kriged = np.zeros((6, len(involved)))

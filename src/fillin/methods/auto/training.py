@@ -28,8 +28,9 @@ from fillin.methods.auto.matching import DonorPool
 from fillin.methods.auto.model import Stack, StackUncertainty
 from fillin.methods.auto.out_of_fold import HeldOutBlock, TrainingRows
 from fillin.methods.auto.outliers import fit_screen
-from fillin.methods.auto.series import find_neighbours, find_seasonality
+from fillin.methods.auto.series import Seasonality, find_neighbours, find_order, find_seasonality
 from fillin.methods.base import relative_error
+from fillin.methods.held_out import blocks_like
 from fillin.methods.interpolate import Timeline
 from fillin.methods.series.process import Predictor, fit_process
 from fillin.methods.table_model import Fill
@@ -47,14 +48,17 @@ def fill_by_stacking(
     """Fit a stack, to a sample of the rows if they are many, and fill the table."""
     if table.values.size < _FEW_CELLS:
         run = replace(run, threads=1)
-    columns = np.logical_or(table.wanted.any(axis=0), keep_model)
+    columns = np.logical_or(table.wanted.any(axis=0), keep_model and not table.in_order)
+    if order := find_order(table) if table.in_order and table.time is None else None:
+        table = replace(table, time=np.arange(table.n_rows, dtype=np.float64))
     if table.n_rows <= budget.rows(table):
-        return _Trainer(table, budget, estimate, run).fit(columns, keep_model)
-    sample = table.rows(_sample_rows(table, budget.rows(table), run.rng(_SAMPLE)))
-    learnt = _Trainer(sample, budget, estimate, run).fit(columns, keep=True)
+        return _Trainer(table, order, budget, estimate, run).fit(columns, keep_model)
+    rows = _sample_rows(table, budget.rows(table), run.rng(_SAMPLE))
+    learnt = _Trainer(table.rows(rows), order, budget, estimate, run).fit(columns, keep=True)
     assert learnt.model
-    model = learnt.model if keep_model else None
-    return replace(learnt.model.assess(table, run), model=model, errors=learnt.errors)
+    model, held_out = learnt.model if keep_model else None, np.full(table.values.shape, np.nan)
+    held_out[rows], fill = learnt.held_out, learnt.model.assess(table, run)
+    return replace(fill, model=model, errors=learnt.errors, held_out=held_out)
 
 
 def _sample_rows(table: Table, count: int, rng: np.random.Generator) -> Ints:
@@ -68,21 +72,27 @@ def _sample_rows(table: Table, count: int, rng: np.random.Generator) -> Ints:
 
 
 class _Trainer:
-    """A table with its outliers screened and its joint models fitted."""
+    """A table with its outliers screened and its joint models fitted.
 
-    def __init__(self, given: Table, budget: Budget, estimate: Estimate, run: Run) -> None:
+    `order` is given where the time only counts the rows, which is not worth kriging.
+    """
+
+    def __init__(
+        self, given: Table, order: Seasonality | None, budget: Budget, estimate: Estimate, run: Run
+    ) -> None:
         self.given, self.budget, self.estimate, self.run = given, budget, estimate, run
-        self.season = None if given.time is None else find_seasonality(given)
-        self.timeline = Timeline(given, self.season.step) if self.season else None
+        self.season = order or (None if given.time is None else find_seasonality(given))
+        self.timeline = Timeline(given, self.season.step if self.season else 1.0)
         phased = self.season.with_phases(given) if self.season else given
         self.screen = fit_screen(phased)
         self.table = self.screen.apply(phased)
-        own = self.table.columns(np.arange(given.n_columns)) if self.season else None
+        own = self.table.columns(np.arange(given.n_columns)) if self.season and not order else None
         self.process = fit_process(own) if own else None
         self.predictor = self.process and Predictor(self.process, self.table)
         indicators = Indicators.fit(self.table, most=budget.categories, in_all=MOST_INDICATORS)
         features = indicators.expand(self.table.values)
-        members = fit_joint_models(features, indicators, budget, run.child(_JOINT))
+        blocks = self._blocks(given.gaps, np.ones(given.n_rows, bool), run.rng(_HIDING))
+        members = fit_joint_models(features, indicators, blocks, budget, run.child(_JOINT))
         self.base = BaseLearners.of([member.ensemble for member in members], self.table, indicators)
         self.pool = DonorPool(self.table.values)
         run.map(lambda text: text.weighted, given.texts)  # Once, not by each column's thread.
@@ -93,7 +103,7 @@ class _Trainer:
         given, table = self.given, self.table
         centres = table.centres[: given.n_columns]
         values, means = np.tile(centres, (2, given.n_rows, 1))
-        errors = np.full(given.n_columns, np.nan)
+        errors, held_out = np.full(given.n_columns, np.nan), np.full(values.shape, np.nan)
         stacks: list[ColumnStack | None] = [None] * given.n_columns
         numbers: dict[int, NumberModel] = {}
         votes: dict[int, Floats] = {}
@@ -112,6 +122,7 @@ class _Trainer:
                 number = self._fit_number(column, meta, keep)
                 stacked, numbers[column], best = number.stacked, number.model, number.mean
                 values[gaps, column], means[:, column] = number.values(gaps), best
+            held_out[seen, column] = best[seen]
             error = relative_error(truth, best[seen], centres[column], is_categorical)
             errors[column] = error_in_gaps(
                 error, stacked.meta.others, seen, given.wanted[:, column]
@@ -124,13 +135,13 @@ class _Trainer:
             order = part.start + np.argsort(-table.levels[part], kind="stable")
             self.run.map(partial(fit_one, held), order.tolist(), "Columns")
         if not keep:
-            return Fill(values, errors=errors, means=means)
+            return Fill(values, errors=errors, means=means, held_out=held_out)
         numbers, votes = dict(sorted(numbers.items())), dict(sorted(votes.items()))
         matched = votes or any(model.agreement is not None for model in numbers.values())
         pool = replace(self.pool) if matched else None  # Without what it has cached.
         learnt = tuple(stacks), numbers, pool, given.counts
         stack = Stack(self.screen, self.base, centres, self.season, *learnt, votes, self.process)
-        return Fill(values, stack, errors, StackUncertainty(stack, given), means)
+        return Fill(values, stack, errors, StackUncertainty(stack, given), means, held_out)
 
     def _fit_category(
         self, column: int, meta: MetaFeatures, keep: bool
@@ -158,11 +169,19 @@ class _Trainer:
         fitting = Fitting(*sizes, keep, with_scale, self.run.child(_FORESTS, column))
         return fit_column(meta, fitting)
 
+    def _blocks(self, gaps: Bools, rows: Bools, rng: np.random.Generator) -> Ints:
+        """Return (n,): the first of the `rows` that are held out with each, like (n, c) gaps."""
+        order, blocks = self.timeline.order, np.arange(len(rows))
+        firsts = blocks_like(gaps[order], np.flatnonzero(rows[order]), rng)
+        blocks[order[rows[order]]] = order[firsts]
+        return blocks
+
     def _meta_features(self, held: list[HeldOutBlock], column: int) -> MetaFeatures:
         """Predict a column's gaps with the full models, and its values out of fold."""
         table, run = self.table, self.run.child(_HIDING, column)
         seen, meta = ~table.gaps[:, column], self.rows.meta_features(column, held, run)
-        if self.season and self.timeline and self.season.follows[column]:
+        meta = replace(meta, blocks=self._blocks(~seen[:, None], seen, run.rng(2)))
+        if self.season and self.season.follows[column]:
             meta = replace(
                 meta, neighbours=(found := find_neighbours(self.timeline, seen, run.rng(0)))
             )

@@ -118,6 +118,7 @@ class TreeGrower:
         training: the rows to learn from; at least one.
         asked: the rows to predict.
         usable: the binned features that may split; all by default.
+        leaders: (n,), for each training row, the one with which it is in or out of every bag.
     """
 
     def __init__(
@@ -128,10 +129,12 @@ class TreeGrower:
         training: Ints,
         asked: Ints,
         usable: Ints | None = None,
+        leaders: Ints | None = None,
     ) -> None:
         self.features, self.n_slots = features, max(n_classes, 1)
         self.training, self.asked = training.astype(np.uint32), asked.astype(np.uint32)
         self.usable = np.arange(features.shape[1]) if usable is None else usable
+        self.leaders = (np.arange(len(features)) if leaders is None else leaders).astype(np.uint32)
         self.slots = np.zeros(len(features), np.uint32)
         self.values = np.ones(len(features), np.float32)
         (self.slots if n_classes else self.values)[training] = target[training]
@@ -189,7 +192,7 @@ class TreeGrower:
             aligned_zeros(2 * (n_slots + 1) * WIDTH),
         )
         stored = grow_trees(
-            (self.features, self.slots, self.values, self.training, self.asked),
+            (self.features, self.slots, self.values, self.training, self.asked, self.leaders),
             states,
             np.array(numbers, np.float64),
             out_of_bag,

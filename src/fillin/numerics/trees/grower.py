@@ -34,7 +34,7 @@ def grow_trees(
     `sums`. Unless `roots` has room to store the trees, nodes that no query reaches are never
     grown. Which of `search` and `uniforms` is given selects the splitter.
     """
-    features, slots, values, training, asked = data
+    features, slots, values, training, asked, leaders = data
     sums, votes, donors = results
     roots, splits, thresholds, links = nodes
     mass, rows, queries, stack, totals, ends, lefts = scratch
@@ -43,7 +43,7 @@ def grow_trees(
     stored = 0
     for tree in range(len(states)):
         state = states[tree : tree + 1]
-        n_rows = _bag(training, values, sample, state, mass, rows[0])
+        n_rows = _bag(training, leaders, values, sample, state, mass, rows[0])
         n_queries = len(asked)
         for position in range(n_queries):
             queries[0, position] = asked[position]
@@ -137,17 +137,24 @@ def _push(
 
 @inner_kernel
 def _bag(
-    training: Ints, values: Floats, sample: float, state: Array, mass: Floats, rows: Ints
+    training: Ints,
+    leaders: Ints,
+    values: Floats,
+    sample: float,
+    state: Array,
+    mass: Floats,
+    rows: Ints,
 ) -> int:
     """Weigh the training rows, by a bootstrap if `sample` is 0, and list those in the bag."""
     cutoff = int(sample * 65_536)
     for row in training:
         mass[row, 0] = sample > 0 and random_below(state, 65_536) < cutoff
     for _ in range(1 if sample > 0 else len(training)):  # One draw keeps a bag from being empty.
-        row = training[random_below(state, len(training))]
+        row = leaders[training[random_below(state, len(training))]]
         mass[row, 0] = 1 if sample > 0 else mass[row, 0] + 1
     count = 0
     for row in training:
+        mass[row, 0] = mass[leaders[row], 0]
         mass[row, 1] = mass[row, 0] * values[row]
         rows[count] = row
         count += mass[row, 0] > 0

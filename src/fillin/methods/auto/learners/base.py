@@ -29,9 +29,10 @@ class MetaFeatures:
         determined: (r,), whether an exact relation fixes the cell.
         cells: (r, p), the rows as they came, with NaN for all that is hidden.
         units: the origin and the unit of a number's feature.
-        neighbours: the nearest rows in time and the next beyond, with distances in usual steps.
+        neighbours: the nearest rows in time and those beyond, with distances in usual steps.
         kriged: (6, r), the answers of `krige`, in the column's own units.
         texts: the rows' names and free text.
+        blocks: (r,), in fitting: the first row of those that are held out with each row.
         base: (r, k), the earlier predictions, stacked.
         by_name: the predictions that this layer's learners have made so far.
         donors: (trees, r) from each forest so far.
@@ -45,9 +46,10 @@ class MetaFeatures:
     is_categorical: bool
     cells: Floats
     units: tuple[float, float] = (0.0, 1.0)
-    neighbours: tuple[AdjacentRows, AdjacentRows] | None = None
+    neighbours: tuple[AdjacentRows, ...] | None = None
     kriged: Floats | None = None
     texts: Sequence[Text] = ()
+    blocks: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
     centre: Floats = field(default_factory=lambda: np.zeros(1))
     base: Floats = field(default_factory=lambda: np.zeros(1))
     by_name: dict[str, Floats] = field(default_factory=dict)

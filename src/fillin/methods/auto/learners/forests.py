@@ -73,7 +73,7 @@ def grow(
     """Grow a forest on the seen rows; return its predictions, out of bag for those."""
     settings = TreeSettings(fitting.trees, least_leaf=max(leaf, fitting.least_leaf), sample=0.7)
     gaps = np.flatnonzero(np.isnan(meta.truth[:, 0]))
-    grower = TreeGrower(inputs, target, classes, meta.seen, gaps)
+    grower = TreeGrower(inputs, target, classes, meta.seen, gaps, leaders=meta.blocks)
     return grower.grow(settings, fitting.run.child(leaf), keep=fitting.keep, out_of_bag=True)
 
 

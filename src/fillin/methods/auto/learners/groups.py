@@ -26,7 +26,7 @@ class GroupMeans(Learner):
             return None
         forest = meta.by_name[StackedForest.name][0]
         (values, own_values), (residuals, own_residuals) = (
-            zip(*(_shrunken_means(key, target, meta.seen) for key in meta.keys), strict=True)
+            zip(*(_shrunken_means(key, target, meta) for key in meta.keys), strict=True)
             for target in (meta.target, meta.target - forest)
         )
         return cls(values, residuals), _predict(meta, np.array([own_values, own_residuals]))
@@ -46,9 +46,9 @@ def _predict(meta: MetaFeatures, found: Floats) -> Floats:
     return np.concatenate(np.stack([by_value, by_residual], axis=1))
 
 
-def _shrunken_means(key: Ints, target: Floats, seen: Ints) -> tuple[Floats, Floats]:
-    """Return the groups' means, and for each row that of its group without the row."""
-    rows = seen[key[seen] >= 0]
+def _shrunken_means(key: Ints, target: Floats, meta: MetaFeatures) -> tuple[Floats, Floats]:
+    """Return the groups' means, and for each row that of its group without the row's block."""
+    rows = meta.seen[key[meta.seen] >= 0]
     own = np.zeros((len(key), target.shape[1] + 1))
     own[rows, :-1], own[rows, -1] = target[rows], 1
     sums = np.zeros((key.max() + 2, own.shape[1]))
@@ -59,5 +59,8 @@ def _shrunken_means(key: Ints, target: Floats, seen: Ints) -> tuple[Floats, Floa
     within /= max(len(rows) - np.count_nonzero(counts), 1)
     between = (np.square(sums[:, :-1]).sum() - squares) / pairs
     prior = max(within, 1e-12) / max(between, 1e-12)
-    others = sums[key] - own
+    part = np.unique(meta.blocks * len(sums) + key, return_inverse=True)[1]
+    hidden = np.zeros_like(own)
+    np.add.at(hidden, part, own)
+    others = sums[key] - hidden[part]
     return (sums / (counts + prior)).astype(np.float32), others / (others[:, -1:] + prior)

@@ -22,7 +22,7 @@ class TimeNeighbours(Learner):
 
     def predict(self, meta: MetaFeatures) -> Floats:
         assert meta.neighbours
-        (near, far), base = meta.neighbours, meta.base
+        (near, far), base = meta.neighbours[:2], meta.base
         values = np.nan_to_num(meta.target[near.rows])
         residuals = values - base[near.rows]
         line = np.einsum("sn,snk->nk", near.line(), values)
