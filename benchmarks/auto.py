@@ -163,19 +163,19 @@ def size(data):
 
 
 def text(data):
-    """Hide each fifth of a column in turn, and fill it with and without the text beside it."""
+    """Hide each fifth of a column in turn, and fill it with or without text and the rows' order."""
     shop = pd.read_csv(data / "events/online-retail-items.csv.gz")
     titanic = fillin.read(data / "wild/titanic3.xls")[["name", "sex", "age", "pclass", "fare"]]
     for frame, column, words in ((shop, "price", "title"), (titanic, "sex", "name")):
         fifth, truth = np.random.default_rng(0).permutation(len(frame)) % 5, frame[column]
-        for ignore in (words, None):
+        for settings in ({"ignore": words, "time": False}, {"time": False}, {}):
             filled = truth.copy()
             for turn in range(5):
                 holed = frame.assign(**{column: truth.mask(fifth == turn)})
-                fills = fillin.impute(holed, estimate="median", ignore=ignore)[column]
+                fills = fillin.impute(holed, estimate="median", **settings)[column]
                 filled = filled.mask(fifth == turn, fills)
             misses = (filled - truth).abs() if column == "price" else filled != truth
-            print(f"{column}, {'without' if ignore else 'with'} text: {misses.mean():.3f}")
+            print(f"{column}, {settings}: {misses.mean():.3f}")
 
 
 def megabytes(imputer):

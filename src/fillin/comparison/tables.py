@@ -73,7 +73,8 @@ class TableDataset:
     def content(self) -> Any:
         prepared = self._prepared
         types = repr((prepared.schema, prepared.rules, self._data.schema))
-        return self.table.values, self.table.time, self.table.group, types
+        texts = [(text.cells.numbers, text.cells.categories) for text in self.table.texts]
+        return self.table.values, self.table.time, self.table.group, types, texts
 
     def plan(self, name: str, design: MaskDesign, run: Run) -> tuple[list[Case], list[str]]:
         design = replace(design, mechanisms=[mechanism_named(each) for each in design.mechanisms])
@@ -86,7 +87,7 @@ class TableDataset:
         if self.table.past_only:
             notes.append("Only the methods that use the time kept to the past.")
         if passed := self._prepared.unfillable:
-            notes.append(f"Left out, as they are not filled: {listed(passed)}.")
+            notes.append(f"Not scored, as they are not filled: {listed(passed)}.")
         if left := self._prepared.obeyed:
             notes.append(f"Gaps that do not apply are left alone: {listed(left, 6)}.")
         gapped = self._gaps.any(axis=0)
@@ -139,6 +140,7 @@ class TableDataset:
         """Cut out part of the data, with arguments that keep the whole's kinds and time."""
         frame, schema, given = self._prepared.frame, self._prepared.schema, self._table_options
         names = self._spared | {column.name for column in columns}
+        names |= {column.name for column in schema.columns if column.has_words}
         # An id that one of the user's rules names must not be ignored.
         names |= {name for rule in self._prepared.given for name in rule.columns} - {
             *schema.positions

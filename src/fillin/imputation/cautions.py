@@ -54,7 +54,7 @@ def on_broken(broken: Mapping[str, Ints], first: int) -> list[str]:
 def rows_without_clues(table: Table, schema: Schema) -> Ints:
     """Find the rows that get a fill although none of their cells tells anything about them."""
     varying = np.array([column.span[0] < column.span[1] for column in schema.modelled], bool)
-    if table.time is not None or table.texts or np.count_nonzero(varying) < 2:
+    if table.time is not None or np.count_nonzero(varying) < 2:
         return np.zeros(0, np.intp)
     first, second = np.flatnonzero(varying)[:2]  # These rule out most rows, at little cost.
     rows = np.flatnonzero(table.gaps[:, first] & table.gaps[:, second])
@@ -70,8 +70,8 @@ def are_by_chance(rows: Ints, table: Table) -> bool:
 
 def on_rows_without_clues(rows: Ints, first: int) -> list[str]:
     """Name such rows, counted from `first`."""
-    text = f"Nothing is known of {_rows(rows + first, 30)}, so the fills there are only typical."
-    return [text] if len(rows) else []
+    text = f"Nothing is known of {_rows(rows + first, 30)}, so the fills there are only typical"
+    return [f"{text}, or rest on text alone."] if len(rows) else []
 
 
 def on_mostly_fills(names: Sequence[Hashable]) -> list[Message]:

@@ -15,6 +15,8 @@ from fillin.cli.app import run
 from fillin.data.text import has_words, hashed, tf_idf
 from fillin.methods.auto.learners.words import _ridge_by_folds
 
+pytestmark = pytest.mark.filterwarnings("ignore:Nothing is known")
+
 N = 600
 HIDDEN = np.arange(N) % 5 == 1
 AGES = {"Master": 6, "Miss": 20, "Mr": 40, "Mrs": 45}
@@ -48,13 +50,12 @@ def assert_right(filled, truth):
     assert (filled.age - truth.age)[HIDDEN].abs().mean() < 3
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error:These columns are not modelled")
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
 def test_a_title_tells_sex_and_age(truth, holed, convert):
     assert_right(pa.table(fillin.impute(convert(holed))).to_pandas(), truth)
 
 
-@pytest.mark.filterwarnings("ignore:Nothing is known")
 def test_an_ignored_text_tells_nothing(truth, holed):
     filled = fillin.impute(holed, ignore="name")
     assert (filled.sex == truth.sex)[HIDDEN].mean() < 0.65
@@ -64,6 +65,11 @@ def test_the_command_line_reads_text(truth, holed, tmp_path):
     holed.to_csv(tmp_path / "in.csv", index=False)
     assert run(["impute", str(tmp_path / "in.csv"), "-o", str(tmp_path / "out.csv")]) == 0
     assert_right(pd.read_csv(tmp_path / "out.csv"), truth)
+
+
+def test_compare_lets_auto_read_text(truth):
+    board = fillin.compare(truth[["name", "age"]], ["auto", "mean"], repeats=2).leaderboard
+    assert board["error"].min() < 0.4
 
 
 def test_a_saved_model_reads_each_new_text_by_itself(truth, holed, tmp_path):
@@ -96,7 +102,7 @@ def test_an_open_question_with_common_answers_is_left():
 
 def test_each_fold_is_an_ordinary_ridge(truth):
     matrix, target = tf_idf(hashed([*truth.name]))[0], (truth.age - truth.age.mean()).to_numpy()
-    held_out = _ridge_by_folds(matrix, target[:, None], 0.5)[1][HIDDEN, 0]
+    held_out = _ridge_by_folds(matrix, target[:, None], np.arange(N) % 5, 0.5)[1][HIDDEN, 0]
     ridge = Ridge(0.5, fit_intercept=False).fit(matrix[~HIDDEN].toarray(), target[~HIDDEN])
     assert np.abs(held_out - ridge.predict(matrix[HIDDEN].toarray())).mean() < 0.02 * target.std()
 

@@ -60,7 +60,8 @@ class Words(Learner):
             targets, commonest = np.hstack([targets, ranks, residuals]), commonest[:0]
         penalty = np.array(_PENALTY if meta.is_categorical else _PENALTIES, np.float32)
         matrix = sparse.hstack([own[0] for own in found.values()], "csr")
-        weights, held_out = _ridge_by_folds(matrix[rows], targets, penalty)
+        folds = rng.permutation(len(meta.truth))[meta.blocks[rows]] % _FOLDS
+        weights, held_out = _ridge_by_folds(matrix[rows], targets, folds, penalty)
         scores = matrix @ weights
         scores[rows] = held_out
         parts = []
@@ -95,16 +96,17 @@ def _tells(matrix: Any, residuals: Floats, rng: np.random.Generator) -> bool:
     return bool((own > np.mean(flipped, axis=0) + _LEAST_Z * np.std(flipped, axis=0)).any())
 
 
-def _ridge_by_folds(matrix: Any, targets: Floats, penalty: Any) -> tuple[Floats, Floats]:
+def _ridge_by_folds(
+    matrix: Any, targets: Floats, folds: Ints, penalty: Any
+) -> tuple[Floats, Floats]:
     """Return the folds' mean (f, t) weights, and each row's (t,) prediction without its fold."""
     from scipy.sparse.linalg import LinearOperator, cg
 
-    rows = np.arange(len(targets))
-    used = (rows[:, None] % _FOLDS != np.arange(_FOLDS))[:, :, None]
+    used = (folds[:, None] != np.arange(_FOLDS))[:, :, None]
     wanted = (targets[:, None] * used).astype(np.float32)
 
     def weights(duals: Floats) -> Any:
-        return matrix.T @ duals.reshape(len(rows), -1)
+        return matrix.T @ duals.reshape(len(folds), -1)
 
     def kernel(duals: Floats) -> Any:
         fitted = (matrix @ weights(duals)).reshape(wanted.shape)
@@ -113,5 +115,5 @@ def _ridge_by_folds(matrix: Any, targets: Floats, penalty: Any) -> tuple[Floats,
     # One system for all folds and targets reads the matrix once in each step.
     system = LinearOperator((wanted.size, wanted.size), kernel, dtype=np.float32)
     found = weights(cg(system, wanted.ravel(), rtol=0.02, maxiter=_MOST_STEPS)[0])
-    held_out = (matrix @ found).reshape(wanted.shape)[rows, rows % _FOLDS]
+    held_out = (matrix @ found).reshape(wanted.shape)[np.arange(len(folds)), folds]
     return found.reshape(len(found), _FOLDS, -1).mean(axis=1), held_out
