@@ -1,4 +1,4 @@
-"""Fitting and pooling, against what mice and mitml gave on the same copies."""
+"""Fitting and pooling, against what mice gave on the same copies."""
 
 import json
 from dataclasses import asdict
@@ -25,7 +25,7 @@ NEW_ROW = pd.DataFrame({"group": ["b"], "x": [1.5]})
 
 def fits(formula):
     analyser = Analyser(Formula.parse(formula, None, STACKED), None, None)
-    return [analyser.fit(table) for table in TABLES]
+    return analyser.fits(TABLES)
 
 
 def assert_as_in_r(found, name):
@@ -83,7 +83,7 @@ def test_a_fit_has_the_studys_clusters_and_weights(survey):
     own = [smf.wls("y ~ Q('the x')", it, weights=it["w"]).fit(**robust) for it in draws]
     plain = [smf.ols("y ~ Q('the x')", it).fit() for it in draws]
     for found, expected in (draws.fit(), own), (draws.fit(group=False, weights=False), plain):
-        np.testing.assert_allclose(found.iloc[:, 1:], fillin.pool(expected).iloc[:, 1:])
+        np.testing.assert_allclose(found.iloc[:, 1:9], fillin.pool(expected).iloc[:, 1:])
     with pytest.raises(FillinError, match="need joint_test"):
         fillin.likelihood_ratio_test(draws.analyse(), draws.analyse("y ~ 1"))
 

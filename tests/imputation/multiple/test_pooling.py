@@ -1,6 +1,7 @@
 """Pooling beside mice, as recorded by recorded/record_pooling.R."""
 
 import json
+import warnings
 from dataclasses import asdict
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,7 +13,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
-from fillin import FillinError, FillinWarning, pool
+from fillin import FillinError, pool
 from fillin.imputation.multiple.pooling import joint_test
 
 RECORDED = Path(__file__).parent / "recorded"
@@ -106,7 +107,7 @@ def test_joint_test_without_gaps_is_the_usual_one(fits):
     [
         (lambda fits: pool(fits[0]), "two imputations or more"),
         (lambda fits: pool(TABLES), "Expected fitted statsmodels results"),
-        (lambda fits: pool([1, 2, 3], [1, 1]), "3 estimates but 2 variances"),
+        (lambda fits: pool([1, 2, 3], [1, 1]), "one variance for each term"),
         (lambda fits: pool([[1, 2], [2, 3]], [1, 1]), "one variance for each term"),
         (lambda fits: pool([1, 2], [1, -1]), "negative"),
         (lambda fits: pool(fits, level=95), "between 0 and 1"),
@@ -136,10 +137,17 @@ def test_a_mixed_models_variance_is_in_the_outcomes_units():
     assert scaled["std_error"] == pytest.approx(100 * found["std_error"], rel=1e-3)
 
 
-def test_a_term_without_a_standard_error_spares_the_others():
+def test_a_term_without_a_standard_error_is_named():
     fit = SimpleNamespace(params=pd.Series({"a": 1, "b": 2}), cov_params=lambda: np.diag([4, -1]))
-    with pytest.warns(FillinWarning, match="no standard error for: b"):
-        np.testing.assert_array_equal(pool([fit, fit])["std_error"], [2, np.nan])
+    with pytest.raises(FillinError, match="negative variance, for b"):
+        pool([fit, fit])
+
+
+def test_a_fit_that_did_not_converge_is_not_pooled():
+    with warnings.catch_warnings(action="ignore"):
+        fit = smf.logit("I(1 * (y > 0)) ~ x", clustered()).fit(maxiter=1, disp=False)
+    with pytest.raises(FillinError, match="did not converge"):
+        pool([fit, fit])
 
 
 def test_a_cox_models_degrees_of_freedom_come_from_its_events():

@@ -1,19 +1,14 @@
 """The paragraph for a methods section."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator
 from importlib.metadata import version
-
-import numpy as np
 
 from fillin.core.errors import listed
 from fillin.core.wording import counted
+from fillin.imputation.multiple.formula import MODELS
 from fillin.imputation.multiple.mixing import Draw
 from fillin.imputation.multiple.sampling import DrawPlan
 from fillin.imputation.multiple.sensitivity import Shift
-from fillin.rules.possible_values import PossibleValues
-
-_MOST_NAMES = 30
-_MODELS = {"gaussian": "linear", "binomial": "logistic", "poisson": "Poisson", "cox": "Cox"}
 
 
 def describe(
@@ -24,70 +19,54 @@ def describe(
     shifts: tuple[Shift, ...],
     unmixed: list[Hashable],
 ) -> str:
-    """Say what was drawn and how, in enough detail to repeat it."""
-    table, positions = plan.prepared.table, plan.prepared.schema.positions
+    """Say what was drawn and how, what was left, and how analyses are pooled."""
+    frame, schema, table = plan.prepared.rows
     if not models:
         return "No value was imputed."
-    trace, incomplete = draws[0].trace, np.count_nonzero(table.wanted.any(axis=1))
-    how = "" if trace is None else " by fully conditional specification"
+    filled = {name: table.wanted[:, schema.positions[name]].sum() for name in models}
+    trace, incomplete = draws[0].trace, table.wanted.any(axis=1).sum()
+    how = "" if trace is None else f" by chained equations ({counted(trace.shape[1], 'iteration')})"
     sentences = [
-        f"Of {counted(table.n_rows, 'row')}, {incomplete:,} ({incomplete / table.n_rows:.0%}) had "
-        f"missing values. These were imputed {counted(len(draws), 'time')}{how}, assuming that "
-        f"they were missing at random (fillin {version('fillin')}, seed {seed})."
+        f"Missing values in {incomplete:,} of {counted(table.n_rows, 'row')} "
+        f"({incomplete / table.n_rows:.0%}) were imputed {counted(len(draws), 'time')}{how} with "
+        f"fillin {version('fillin')} (seed {seed}), assuming that they were missing at random."
     ]
-    columns: dict[str, list[str]] = {}
+    by_model: dict[str, list[str]] = {}
     for name, model in models.items():
-        count = np.count_nonzero(table.wanted[:, positions[name]])
-        columns.setdefault(model, []).append(f"{name} ({count:,} missing)")
-    drawn = (f"{_joined(names)} by {model}" for model, names in columns.items())
+        by_model.setdefault(model, []).append(f"{name} (n = {filled[name]:,})")
+    drawn = (f"{_joined(names)} by {model}" for model, names in by_model.items())
     sentences += [f"We imputed {'; '.join(drawn)}.", *_design(plan)]
-    if trace is not None:
-        verdict = f", after which they had not mixed in {listed(unmixed)}" if unmixed else ""
-        sentences.append(f"The chains ran for {counted(trace.shape[1], 'sweep')}{verdict}.")
+    gaps = {name: frame.cells(name).gaps.sum() - filled.get(name, 0) for name in frame.names}
+    if left := [f"{name} (n = {count:,})" for name, count in gaps.items() if count > 0]:
+        sentences.append(f"Values were left missing in {_joined(left)}.")
+    if unmixed:
+        sentences.append(f"The chains had not mixed in {_joined(unmixed)}.")
     for shift in shifts:
-        scale = " in their log odds" if shift.in_log_odds(plan.prepared) else ""
-        moved = f"were then shifted by {shift.delta:g}{scale}"
-        sentences.append(f"The imputed values of {shift.column}{shift.rows} {moved}.")
-    return " ".join(sentences)
+        scale = "" if shift.event is None else f" in the log odds of {shift.event}"
+        moved = f"{shift.column}{shift.rows} were shifted by {shift.delta:g}{scale}"
+        sentences.append(f"To depart from missing at random, the imputed values of {moved}.")
+    pooling = "Estimates were pooled by Rubin's rules, with Barnard-Rubin degrees of freedom."
+    return " ".join([*sentences, pooling])
 
 
-def _joined(names: Sequence[Hashable]) -> str:
-    return listed(names) if len(names) < 2 else f"{listed(names[:-1], len(names))} and {names[-1]}"
+def _joined(names: Iterable[Hashable]) -> str:
+    *first, last = names
+    return f"{listed(first, len(first))} and {last}" if first else str(last)
 
 
 def _design(plan: DrawPlan) -> Iterator[str]:
     study, prepared = plan.study, plan.prepared
-    roles = (study.group, study.by)
-    names = [column.name for column in prepared.schema.modelled if column.name not in roles]
-    filled = {
-        prepared.schema.modelled[at].name
-        for at in np.flatnonzero(prepared.table.wanted.any(axis=0))
-    }
-    rules = [
-        str(rule)
-        for rule in prepared.rules
-        if filled.intersection(rule.columns)
-        and not (rule.leaves_gaps or (isinstance(rule, PossibleValues) and rule.is_plain))
-    ]
-    if rules:
-        yield f"The imputed values obeyed these rules: {'; '.join(rules)}."
-    if plan.uses is None:
-        named = _joined(names) if len(names) <= _MOST_NAMES else f"all {len(names):,} columns"
-        yield f"The candidate predictors were {named}."
-    else:
-        yield "The predictors were chosen for each column."
+    names = [name for name in prepared.schema.positions if name not in (study.group, study.by)]
+    chosen = "" if plan.uses is None else ", as specified for each variable"
+    yield f"Predictors were taken from {listed(names)}{chosen}."
     if (clusters := study.clusters(prepared.frame)) is not None:
-        count = f"{clusters.max() + 1:,} values of {study.group}"
-        if study.time is None:
-            yield f"Rows were clustered within {count}, and cluster means served as predictors."
-        else:
-            yield f"Rows were repeated measures over {study.time} within {count}."
-    elif study.time is not None:
-        yield f"Rows formed one series over {study.time}."
+        yield f"Rows were clustered within {clusters.max() + 1:,} values of {study.group}."
+    if study.time is not None:
+        yield f"Rows were treated as measurements over {study.time}."
     if study.weights is not None:
-        yield f"The sampling weight {study.weights} and its interactions were predictors."
+        yield f"The sampling weight {study.weights} and its interactions were also candidates."
     if study.by is not None:
-        yield f"Each value of {study.by} was imputed separately."
+        yield f"Imputation was done separately for each value of {study.by}."
     if study.formula and plan.analysis:
-        model = f"the {_MODELS[plan.analysis.family]} model {study.formula.text}"
-        yield f"Draws were compatible with {model}."
+        model = f"the {MODELS[plan.analysis.family]} model {study.formula.text}"
+        yield f"Imputation was compatible with {model} (Bartlett et al., 2015)."

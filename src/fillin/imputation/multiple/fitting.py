@@ -1,16 +1,17 @@
-"""Fit the analysis model to one completed copy, with statsmodels."""
+"""Fit the analysis model to the completed copies."""
 
 import warnings
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial, wraps
 from importlib.util import find_spec
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from fillin.core.arrays import Array
-from fillin.core.errors import FillinError, listed, unknown
+from fillin.core.arrays import Floats
+from fillin.core.errors import FillinError, listed
 from fillin.core.messages import Argument
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.schema import TableOptions
@@ -47,65 +48,109 @@ class Analyser:
             for given, before in ((group, drawn.group), (weights, drawn.weights))
         )
         text = planned.text if planned and formula is None else formula
-        study = Study.of(frame, TableOptions(group=group), text, family, weights)
-        if planned and study.formula and not family and study.formula.outcome == planned.outcome:
-            family = None if planned.family == "cox" else planned.family
         parsed = Formula.parse(text, family, frame.names)
+        if planned and not parsed.family and parsed.outcome == planned.outcome:
+            parsed = replace(parsed, family=planned.family)
         if parsed.family == "cox" and weights is not None:
             raise FillinError("statsmodels has no Cox model with sampling weights to fit.")
-        if (clusters := study.clusters(frame)) is not None and not clusters.any():
-            raise FillinError(Argument("group", study.group), " has one value, and so no clusters.")
+        study = Study.of(frame, TableOptions(group=group), weights=weights)
         return cls(parsed, study.group, study.weights)
 
-    def fit(self, copy: Any) -> Any:
-        """Return statsmodels' result, with the `analysis_formula` and `model_spec`."""
-        import statsmodels.api as sm
+    def fits(self, copies: Iterable[Any]) -> list[Any]:
+        """Return statsmodels' results, with the `analysis_formula` and `model_spec`."""
+        tables = [self._rows(as_pandas(copy)) for copy in copies]
+        formula = self.formula
+        outcome = _evaluated(formula.outcome[-1], _variables(formula, tables[0]))
+        family = formula.family or family_for(np.asarray(outcome), None, formula.outcome[0])
+        levels, spec = levels_of(outcome), design_of(formula, tables[0])[2]
+        with warnings.catch_warnings(action="ignore"):  # What matters in them is refused.
+            fits = [self._fit(table, spec, family, levels) for table in tables]
+        for fit in fits:
+            fit.analysis_formula, fit.model_spec = formula, spec
+        return fits
 
-        formula, table = self.formula, as_pandas(copy)
-        if incomplete := [name for name in formula.columns.values() if table[name].isna().any()]:
+    def _rows(self, table: Any) -> Any:
+        """Keep the rows and columns that count."""
+        used = {*self.formula.columns.values(), self.group, self.weights}
+        table = table[[name for name in table if name in used]]
+        if self.weights is not None:
+            table = table[table[self.weights] > 0]
+        if incomplete := [name for name in table if table[name].isna().any()]:
             raise FillinError(
                 f"The copies still have gaps in {listed(incomplete)}. Draw them with ",
                 Argument("fill_all", incomplete),
                 ", or analyse the rows to which the column applies yourself.",
             )
-        outcome = [_evaluated(part, table) for part in formula.outcome]
-        design, offset, spec = design_of(formula, table)
-        clusters = None if self.group is None else table[self.group].factorize()[0]
-        if formula.family == "cox":
-            times, events = as_survival(formula.outcome, *outcome)
-            keys = [_evaluated(stratum, table) for stratum in formula.strata]
-            strata = table.groupby(keys).ngroup().to_numpy() if keys else None
-            model = sm.PHReg(times, design, events, None, strata, offset, "efron")
-            result = model.fit(groups=clusters)
-        else:
-            result = self._regress(outcome[0], design, offset, table, clusters)
-        result.analysis_formula, result.model_spec = formula, spec
-        return result
+        if self.group is not None and table[self.group].nunique() < 2:
+            raise FillinError(Argument("group", self.group), " has one value, and so no clusters.")
+        return table
 
-    def _regress(
-        self, outcome: Array, design: Any, offset: Array, table: Any, clusters: Array | None
-    ) -> Any:
-        import statsmodels.api as sm
+    def _fit(self, table: Any, spec: Any, family: str, levels: list[Any]) -> Any:
+        from fillin.imputation.multiple.regressions import cox, regression
 
-        weights = (
-            np.ones(len(table)) if self.weights is None else table[self.weights].to_numpy(float)
-        )
-        errors: dict[str, Any] = {} if self.weights is None else {"cov_type": "HC1"}
-        if clusters is not None:
-            errors = {"cov_type": "cluster", "cov_kwds": {"groups": clusters}, "use_t": True}
-        family = family_for(outcome, self.formula.family, self.formula.outcome[0])
-        if family == "binomial" and not set(outcome.tolist()) <= {0, 1}:
-            column = table.get(self.formula.outcome[0].column())
-            order = getattr(getattr(column, "cat", None), "categories", np.unique(outcome))
-            outcome = outcome == [level for level in order if level in outcome][-1]
-        if family == "gaussian":
-            return sm.WLS(1.0 * outcome - offset, design, weights).fit(**errors)
-        chosen = sm.families.Binomial() if family == "binomial" else sm.families.Poisson()
-        model = sm.GLM(1.0 * outcome, design, chosen, offset, var_weights=weights / weights.mean())
-        with warnings.catch_warnings():
-            # Its sandwich is built from the weighted scores, as sampling weights need.
-            warnings.filterwarnings("ignore", "cov_type not fully supported")
-            return model.fit(**errors)
+        formula, weights, clusters = self.formula, np.ones(len(table)), None
+        if self.weights is not None:
+            weights, clusters = table[self.weights].to_numpy(float), np.arange(len(table))
+        if self.group is not None:
+            clusters = table[self.group].factorize()[0]
+        variables = _variables(formula, table)
+        *times, outcome = (np.asarray(_evaluated(part, variables)) for part in formula.outcome)
+        if family == "cox":
+            *times, outcome = as_survival(formula.outcome, times[0], outcome)
+        elif family_for(outcome, family, formula.outcome[0]) == "binomial":
+            outcome = outcome == levels[-1]
+        design, offset, _ = design_of(formula, table, spec)
+        sample = design, 1.0 * outcome, offset, clusters
+        if family != "cox":
+            return regression(*sample, weights / weights.mean(), family)
+        keys = [_evaluated(part, variables) for part in formula.strata] or [0 * times[0]]
+        return cox(*sample, times[0], table.groupby(keys, observed=True).ngroup().to_numpy())
+
+
+def design_of(formula: Formula, table: Any, spec: Any = None) -> tuple[Any, Floats, Any]:
+    """Return a pandas frame's design matrix, its offset, and formulaic's `model_spec`.
+
+    Given the `spec` of a fit, other copies and new rows get the same levels and knots.
+    """
+    from formulaic.errors import DataMismatchWarning, FormulaicError
+    from formulaic.transforms import basis_spline
+
+    # Another copy's fills may lie past a spline's outer knots.
+    context = {"bs": wraps(basis_spline)(partial(basis_spline, extrapolation="extend"))}
+    columns, variables = formula.columns, _variables(formula, table)
+    try:
+        # A new level would pass for the reference level.
+        with warnings.catch_warnings(action="error", category=DataMismatchWarning):
+            terms = spec or formula.right
+            matrix = terms.get_model_matrix(variables, context=context, na_action="raise")
+        design = matrix.__wrapped__ + 0.0  # This refuses dates and durations.
+    except (FormulaicError, DataMismatchWarning, TypeError, ValueError) as error:
+        reason = with_names(str(error), columns).partition(" They are being")[0]
+        raise FillinError(f"The formula cannot be computed: {reason}") from None
+    labels = [with_names(term, columns) for term in design]
+    # Backticks tell a column that is named "Intercept", or "x:z", from the term of that name.
+    design.columns = [
+        with_names(term, columns, backticks=labels.count(label) > 1)
+        for term, label in zip(design, labels, strict=True)
+    ]
+    offset = sum((_evaluated(part, variables) for part in formula.offsets), np.zeros(len(table)))
+    return design, np.asarray(offset), matrix.model_spec
+
+
+def _evaluated(expression: Expression, variables: Any) -> Any:
+    values = variables.assign(found=expression.evaluate(dict(variables), {}))["found"]
+    if values.isin([np.inf, -np.inf, np.nan]).any():
+        raise FillinError(f"The formula's {expression} is not a number in every row.")
+    return values
+
+
+def _variables(formula: Formula, table: Any) -> Any:
+    """Return the formula's columns under their placeholders. New rows need not have the outcome."""
+    names = {str(name): name for name in table}
+    codes = {part.category for part in formula.expressions}
+    present = {key: names[str(name)] for key, name in formula.columns.items() if str(name) in names}
+    columns = {key: plain(table[name], name in codes) for key, name in present.items()}
+    return table[[]].assign(**columns)
 
 
 def as_pandas(data: Any) -> Any:
@@ -117,45 +162,20 @@ def as_pandas(data: Any) -> Any:
     return table.reset_index(drop=True)
 
 
-def design_of(formula: Formula, table: Any, spec: Any = None) -> tuple[Any, Array, Any]:
-    """Return a pandas frame's design matrix, its offset, and formulaic's `model_spec`.
-
-    Given the `spec` of a fit, new rows get the same levels and knots as the fitted ones.
-    """
+def plain(column: Any, is_code: bool = False) -> Any:
+    """Return a Series in NumPy's types, with numbers as floats, since integers overflow."""
     import pandas as pd
-    from formulaic.errors import FormulaicError
 
-    columns, names = formula.columns, {str(name): name for name in table}
-    # The outcome is the one column that new rows need not have.
-    present = {key: table[names[str(name)]] for key, name in columns.items() if str(name) in names}
-    for key, column in present.items():
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            present[key] = column.cat.remove_unused_categories()
-    try:
-        matrix = (spec or formula.right).get_model_matrix(
-            pd.DataFrame(present, table.index), context={}, na_action="raise"
-        )
-    except (FormulaicError, ValueError) as error:
-        reason = with_names(str(error), columns)
-        raise FillinError(f"The formula cannot be computed: {reason}") from None
-    design = matrix.__wrapped__.astype(np.float64)
-    if formula.family == "cox":
-        design = design.drop(columns="Intercept", errors="ignore")
-    labels = [with_names(term, columns) for term in design]
-    # Backticks tell a column that is named "Intercept", or "x:z", from the term of that name.
-    design.columns = [
-        with_names(term, columns, backticks=labels.count(label) > 1)
-        for term, label in zip(design, labels, strict=True)
-    ]
-    offset = sum((_evaluated(part, table) for part in formula.offsets), np.zeros(len(table)))
-    return design, offset, matrix.model_spec
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.remove_unused_categories()
+    if column.dtype == object or not isinstance(column.dtype, np.dtype):
+        column = pd.Series(column.tolist(), column.index)
+    is_number = pd.api.types.infer_dtype(column) in ("integer", "floating", "decimal")
+    is_code = is_code and column.dtype.kind in "iu"  # Its levels are named 2, and not 2.0.
+    return column.astype(np.int64 if is_code else np.float64) if is_number else column
 
 
-def _evaluated(expression: Expression, table: Any) -> Array:
-    variables = {}
-    for placeholder, name in expression.columns.items():
-        if name not in table:
-            raise unknown("column", name, table)
-        values = table[name].to_numpy()
-        variables[placeholder] = np.array(values.tolist()) if values.dtype == object else values
-    return np.asarray(expression.evaluate(variables, {}))
+def levels_of(column: Any) -> list[Any]:
+    """Return the values that occur, in their declared order or sorted. An event is the last."""
+    levels = column.astype("category").cat.remove_unused_categories().cat.categories.tolist()
+    return sorted(levels) if {*levels} <= {0, 1} else list(levels)

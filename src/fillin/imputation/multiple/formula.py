@@ -18,6 +18,7 @@ from fillin.core.errors import FillinError, unknown
 from fillin.core.messages import Argument
 
 FAMILIES = ("gaussian", "binomial", "poisson")
+MODELS = {"gaussian": "linear", "binomial": "logistic", "poisson": "Poisson", "cox": "Cox"}
 _STRING = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _TOKEN = re.compile(
     rf"`(?P<backticked>[^`]*)`|\bQ\(\s*(?P<quoted>{_STRING})\s*\)|{_STRING}|\^"

@@ -138,7 +138,7 @@ class Imputations(Reportable, Sequence[Any]):
                 standard errors. By default, those that `impute_many` was given; False for none.
         """
         analyser = Analyser.of(self.frame, self.plan.study, formula, family, group, weights)
-        return [analyser.fit(copy) for copy in self]
+        return analyser.fits(self)
 
     def fit(
         self,
@@ -153,7 +153,7 @@ class Imputations(Reportable, Sequence[Any]):
         """Fit a regression to each copy, as in `analyse`, and pool, as in `fillin.pool`."""
         fits = self.analyse(formula, family, group=group, weights=weights)
         table = pool(fits, level=level, exponentiate=exponentiate)
-        return self.frame.like({name: table[name].to_numpy() for name in table})
+        return self.frame.like(table.to_dict("list"))
 
     def shift(self, shifts: Mapping[Any, float], where: Any = None) -> "Imputations":
         """Return new copies with the fills of some columns moved, and all known cells as they are.
@@ -198,7 +198,7 @@ class Imputations(Reportable, Sequence[Any]):
         return find_tipping_point(pooled, term, shift, self.prepared, shifts, level)
 
     def describe(self) -> str:
-        """Write a methods section's paragraph: each column's model, the sweeps and the seed."""
+        """Write a methods section's paragraph: what was imputed and how, and what was left."""
         return describe(self.plan, self.draws, self.models, self.seed, self.shifts, self.unmixed)
 
     @cached_property

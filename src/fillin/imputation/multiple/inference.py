@@ -29,9 +29,7 @@ def pool_contrasts(
     for term in (term for each in sums for term in each if term not in analyses.terms):
         raise unknown("term", term, analyses.terms)
     weights = np.array([[each.get(term, 0) for term in analyses.terms] for each in sums], float)
-    # A term with no standard error spoils only the contrasts that it is in.
-    products = np.einsum("ci,cj->cij", weights, weights)
-    variances = np.where(products, products * analyses.covariances[:, None], 0).sum(axis=(2, 3))  # type: ignore[index]
+    variances = np.einsum("ci,mij,cj->mc", weights, np.asarray(analyses.covariances), weights)
     estimates = analyses.estimates @ weights.T
     table = pool(estimates, variances, df=analyses.df, level=level, exponentiate=exponentiate)
     return table.assign(term=list(contrasts))
@@ -51,7 +49,7 @@ def pool_predictions(results: Any, rows: Any, *, level: float = 0.95) -> Any:
         raise FillinError("Predictions are pooled for linear and generalised linear models only.")
     estimates, errors = [], []
     for fit in fits:
-        design, offset = rows, np.zeros(len(rows))
+        design, offset = rows, np.asarray(0.0)
         if hasattr(fit, "analysis_formula"):
             matrix, offset, _ = design_of(fit.analysis_formula, rows, fit.model_spec)
             design = matrix.to_numpy()
@@ -59,8 +57,12 @@ def pool_predictions(results: Any, rows: Any, *, level: float = 0.95) -> Any:
         estimates.append(found.predicted + offset)
         errors.append(found.se)
     table = pool(np.array(estimates), np.square(errors), df=df, level=level)
-    ends = {name: link.inverse(table[name]) for name in ("estimate", "low", "high") if link}
-    return table.assign(**ends)[["estimate", "std_error", "df", "low", "high"]]
+    if link:
+        mean, *ends = link.inverse(table[["estimate", "low", "high"]].to_numpy().T)
+        low, high = np.where(link.deriv(mean) < 0, ends[::-1], ends)
+        # Where a reciprocal link's interval passes 0, the mean has no upper limit.
+        table = table.assign(estimate=mean, low=low, high=np.where(high >= mean, high, np.inf))
+    return table[["estimate", "std_error", "df", "low", "high"]]
 
 
 def pool_r_squared(results: Any, *, adjusted: bool = False, level: float = 0.95) -> Any:
@@ -92,43 +94,38 @@ def likelihood_ratio_test(results: Any, reduced: Any) -> JointTest:
     models = list(results), list(reduced)
     full, small = (read_analyses(fits, None, None) for fits in models)
     tested = tuple(term for term in full.terms if term not in small.terms)
-    if len(models[0]) != len(models[1]) or not tested or not {*small.terms} <= {*full.terms}:
+    sizes = [[len(fit.model.endog) for fit in fits] for fits in models]
+    if sizes[0] != sizes[1] or not tested or not {*small.terms} <= {*full.terms}:
         raise FillinError(
             "Give the larger model first, and then one with some of its terms, fitted to the same "
-            f"copies. These have {listed(full.terms)}; and {listed(small.terms)}."
+            f"rows. These have {listed(full.terms)}; and {listed(small.terms)}."
         )
     for fit in (*models[0], *models[1]):
         robust = getattr(fit, "cov_type", "nonrobust") != "nonrobust"
         if robust or getattr(fit.model, "groups", None) is not None or hasattr(fit, "cov_re"):
             raise FillinError("Clusters and weights need joint_test, not a likelihood-ratio test.")
-    own, common = 2 * (_log_likelihoods(models[0]) - _log_likelihoods(models[1]))
+    larger, smaller = (
+        np.mean([_log_likelihoods(fit, analyses.estimates.mean(axis=0)) for fit in fits], axis=0)
+        for fits, analyses in zip(models, (full, small), strict=True)
+    )
+    own, common = 2 * (larger - smaller)
     m, k = len(models[0]), len(tested)
     riv = np.maximum((m + 1) / (k * (m - 1)) * (own - common), 0.0)
     return f_test(tested, max(common, 0.0) / (k * (1 + riv)), m, riv, np.inf)
 
 
-def _log_likelihoods(fits: list[Any]) -> Floats:
-    """Return the mean log-likelihood at each fit's own estimates, and at their mean."""
-    mean = np.mean([fit.params for fit in fits], axis=0)
-    if not hasattr(fits[0], "rsquared"):
-        return np.mean([[fit.llf, _at_slopes(fit.model, mean)] for fit in fits], axis=0)
-    # A linear model's own function would choose the best variance for the mean coefficients.
-    variances = np.array([fit.ssr / fit.nobs for fit in fits])
-    squares = np.mean([np.square(fit.model.wendog - fit.model.wexog @ mean).mean() for fit in fits])
-    deviances = [
-        np.log(variances).mean() + 1,
-        np.log(variances.mean()) + squares / variances.mean(),
-    ]
-    return -fits[0].nobs / 2 * np.array(deviances)
-
-
-def _at_slopes(model: Any, estimates: Floats) -> float:
-    """Return the log-likelihood of some estimates, with the intercept refitted as in mice."""
+def _log_likelihoods(fit: Any, common: Floats) -> tuple[float, float]:
+    """Return the log-likelihood at its own slopes and at `common` ones, as mice computes it."""
     from scipy.optimize import minimize_scalar
 
-    constant = (model.exog == 1).all(axis=0)
-    if not constant.any():
-        return float(model.loglike(estimates))
-    return float(
-        -minimize_scalar(lambda by: -model.loglike(estimates + by * constant), (0, 0.1)).fun
-    )
+    model, constant = fit.model, (fit.model.exog == 1).all(axis=0)
+
+    def at(estimates: Floats) -> Any:
+        if not hasattr(model, "family") or fit.scale == 1:
+            return model.loglike(estimates)
+        # A free dispersion is taken as the mean deviance, as in R, and not Pearson's.
+        squares = model.family.resid_dev(model.endog, model.predict(estimates)) ** 2
+        return model.loglike(estimates, scale=model.iweights @ squares / model.wnobs)
+
+    best = minimize_scalar(lambda by: -at(common + by * constant), (0, 0.1))
+    return at(np.asarray(fit.params)), -best.fun

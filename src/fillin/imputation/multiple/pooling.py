@@ -1,6 +1,7 @@
 """Combine the analyses of multiply imputed tables (Rubin, 1987)."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
 from numbers import Real
@@ -10,7 +11,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from fillin.core.arrays import Floats
-from fillin.core.errors import FillinError, UnreliableWarning, listed, unknown, warn
+from fillin.core.errors import FillinError, listed, unknown
 from fillin.data.frames.frame import new_frame
 from fillin.imputation.intervals import check_level
 
@@ -160,11 +161,8 @@ def find_terms(terms: Any, known: list[str]) -> list[int]:
     stems = [re.sub(r"\[.*?\]+(?=:|$)", "", name) for name in known]
     chosen: list[int] = []
     for term in map(str, [terms] if isinstance(terms, str) or not np.iterable(terms) else terms):
-        matches = [
-            position
-            for position, (name, stem) in enumerate(zip(known, stems, strict=True))
-            if term in (name, stem) or stem == f"C({term})"
-        ]
+        spellings = {term, f"C({term})"}
+        matches = [at for at, stem in enumerate(stems) if spellings & {known[at], stem}]
         if not matches:
             raise unknown("term", term, known)
         chosen += matches
@@ -192,7 +190,7 @@ def read_analyses(results: Any, variances: Any, df: float | None) -> Analyses:
     if len(analyses) < 2:
         raise FillinError("Pooling needs the analyses of two imputations or more, in a list.")
     if variances is not None:
-        estimates, given = [_named(each) for each in analyses], _each(variances)
+        estimates, given = analyses, _each(variances)
     elif all(hasattr(fit, "params") and hasattr(fit, "cov_params") for fit in analyses):
         estimates, given = map(list, zip(*map(_parameters, analyses), strict=True))
         df = df or min(_residual_freedom(fit) for fit in analyses)
@@ -200,21 +198,19 @@ def read_analyses(results: Any, variances: Any, df: float | None) -> Analyses:
         raise FillinError(
             "Expected fitted statsmodels results, or estimates followed by their variances."
         )
-    if len(given) != len(estimates):
-        raise FillinError(f"There are {len(estimates)} estimates but {len(given)} variances.")
-    terms = estimates[0][0]
-    values = np.array([_in_order(*each, terms) for each in estimates])
-    lined_up = [
-        _in_order(*_named(variance, names), terms)
-        for variance, (names, _) in zip(given, estimates, strict=True)
-    ]
-    dimensions = {variance.ndim for variance in lined_up}
-    if values.ndim != 2 or len(dimensions) > 1:
-        raise FillinError("Each analysis must give one estimate and one variance for each term.")
-    covariances = np.array(lined_up) if dimensions == {2} else None
-    squares = np.array(lined_up) if covariances is None else covariances.diagonal(0, 1, 2)
-    if (squares < 0).any():
-        raise FillinError("A variance is negative. Give squared standard errors.")
+    try:
+        terms, found = _terms(estimates[0]), zip(estimates, given, strict=True)
+        values = np.array([_in_order(each, _terms(each), terms) for each in estimates])
+        stacked = np.array([_in_order(own, _terms(own, each), terms) for each, own in found])
+        covariances = stacked if stacked.ndim == 3 else None
+        squares = stacked if covariances is None else covariances.diagonal(0, 1, 2)
+    except (TypeError, ValueError) as error:
+        raise FillinError(f"Give one estimate and one variance for each term ({error}).") from None
+    if lost := [*np.array(terms)[~(np.isfinite(values + squares) & (squares >= 0)).all(axis=0)]]:
+        raise FillinError(
+            f"An analysis gives no number, or a negative variance, for {listed(lost)}. "
+            "Mend the model, or pool the other terms' estimates and squared standard errors."
+        )
     return Analyses(terms, values, squares, covariances, float(df or np.inf))
 
 
@@ -225,34 +221,26 @@ def _each(analyses: Any) -> list[Any]:
     return list(analyses) if np.iterable(analyses) else [analyses]
 
 
-def _named(numbers: Any, names: list[str] | None = None) -> tuple[list[str], Floats]:
-    """Return the terms and values of a dict, a Series or frame, an array or one number."""
-    if hasattr(numbers, "keys"):
-        names = [str(name) for name in numbers.keys()]  # noqa: SIM118 (a Series yields values)
-        numbers = list(numbers.values()) if callable(numbers.values) else numbers
-    try:
-        values = np.atleast_1d(np.asarray(numbers, np.float64))
-    except (TypeError, ValueError):
-        raise FillinError("Estimates and variances must be numbers.") from None
-    return names or [str(position) for position in range(len(values))], values
+def _terms(numbers: Any, estimates: Any = None) -> list[str]:
+    """Name numbers by their keys, or else by those of their estimates, or by position."""
+    named = numbers if hasattr(numbers, "keys") or estimates is None else estimates
+    return [*map(str, named.keys() if hasattr(named, "keys") else range(np.size(named)))]
 
 
-def _in_order(names: list[str], values: Floats, terms: list[str]) -> Floats:
-    if values.shape not in ((len(names),), (len(names),) * 2):
-        raise FillinError("Each analysis must give one estimate and one variance for each term.")
-    if names == terms:
-        return values
-    if sorted(names) != sorted(terms):
-        raise FillinError(
-            f"The analyses differ in their terms: {listed(sorted({*names} ^ {*terms}))}. "
-            "Fit the same model to each imputation."
-        )
+def _in_order(numbers: Any, names: list[str], terms: list[str]) -> Floats:
+    """Line up a dict, a Series or frame, an array or one number."""
+    if odd := sorted({*names} ^ {*terms}):
+        raise ValueError(f"the analyses differ in their terms: {listed(odd)}")
+    plain = [*numbers.values()] if isinstance(numbers, Mapping) else numbers
+    values = np.array(plain, np.float64, ndmin=1)
     order = [names.index(term) for term in terms]
-    return values[np.ix_(*[order] * values.ndim)]
+    return values.reshape([len(terms)] * values.ndim)[np.ix_(*[order] * values.ndim)]
 
 
-def _parameters(fit: Any) -> tuple[tuple[list[str], Floats], Floats]:
-    """Return a statsmodels result's terms and estimates, and their covariance."""
+def _parameters(fit: Any) -> tuple[dict[str, float], Floats]:
+    """Return a statsmodels result's estimates by term, and their covariance."""
+    if not getattr(fit, "converged", getattr(fit, "mle_retvals", {}).get("converged", True)):
+        raise FillinError("A fit did not converge. Simplify the model, or give it more iterations.")
     values, model = np.array(fit.params, np.float64), getattr(fit, "model", None)
     names = [str(name) for name in getattr(fit.params, "index", getattr(model, "exog_names", ()))]
     if len(names) != len(values):
@@ -264,20 +252,14 @@ def _parameters(fit: Any) -> tuple[tuple[list[str], Floats], Floats]:
     units = np.ones(len(values))
     if hasattr(fit, "cov_re"):  # A mixed model keeps its variances in units of the residual one.
         units[fit.k_fe :] = fit.scale
-    covariance = np.asarray(covariance) * np.outer(units, units)
-    if len(lost := np.flatnonzero(covariance.diagonal() < 0)):
-        terms = listed(names[term] for term in lost)
-        warn(
-            f"A fit did not converge, and gives no standard error for: {terms}.",
-            kind=UnreliableWarning,
-        )
-        covariance[lost, lost] = np.nan
-    return (names, values * units), covariance
+    estimates = dict(zip(names, values * units, strict=True))
+    return estimates, np.asarray(covariance) * np.outer(units, units)
 
 
 def _residual_freedom(fit: Any) -> float:
     """Count clusters where errors are clustered, and events in a Cox model."""
     if (events := getattr(getattr(fit, "model", None), "status", None)) is not None:
-        return max(float(np.sum(events)) - len(fit.params), 1.0)
+        clusters = np.inf if fit.model.groups is None else len(set(fit.model.groups))
+        return max(min(np.sum(events) - len(fit.params), clusters - 1), 1.0)
     df = getattr(fit, "df_resid_inference", getattr(fit, "df_resid", np.inf))
     return float(df) if df > 0 else np.inf

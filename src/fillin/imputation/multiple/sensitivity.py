@@ -3,17 +3,16 @@
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
 from fillin.core.arrays import Bools, Floats
-from fillin.core.errors import FillinError, listed
+from fillin.core.errors import FillinError, as_float, listed
 from fillin.core.messages import Argument
 from fillin.core.reportable import Reportable
 from fillin.core.runtime import Run
-from fillin.imputation.multiple.fitting import as_pandas
+from fillin.imputation.multiple.fitting import as_pandas, levels_of
 from fillin.imputation.multiple.mixing import Draw
 from fillin.imputation.multiple.pooling import find_terms
 from fillin.imputation.multiple.study import position_of
@@ -25,23 +24,27 @@ _POINTS = 9
 
 @dataclass(frozen=True)
 class Shift:
-    """A move of one column's fills, in the rows `where` a condition holds."""
+    """A move of one column's fills, in the rows `where` a condition holds.
+
+    Attributes:
+        event: for a column with two values, the one whose log odds move, as in a logistic fit.
+    """
 
     column: Hashable
     delta: float
     where: Any
+    event: Any
 
     @classmethod
     def each(cls, shifts: Any, where: Any, prepared: Prepared) -> list[Self]:
         """Check the arguments of `Imputations.shift`."""
         numbers = shifts.values() if isinstance(shifts, Mapping) else [None]
-        if not all(isinstance(delta, Real) and np.isfinite(float(delta)) for delta in numbers):
+        if not all(np.isfinite(as_float(delta)) for delta in numbers):
             raise FillinError("A shift maps a column to a number, as in {'score': -0.5}.")
-        schema, derived = (
-            prepared.schema,
-            {rule.name: rule.sources for rule in prepared.rules.derived},
-        )
-        for name in shifts:
+        schema = prepared.schema
+        derived = {rule.name: rule.sources for rule in prepared.rules.derived}
+        asked, table = [], as_pandas(prepared.frame.with_values({}))
+        for name, delta in shifts.items():
             if name in derived:
                 raise FillinError(f"{name!r} follows from {listed(derived[name])}. Shift those.")
             column = schema.modelled[position_of(schema, name)]
@@ -49,7 +52,9 @@ class Shift:
                 raise FillinError(
                     f"Only numbers and columns with two values can be shifted, not {name!r}."
                 )
-        return [cls(name, float(delta), where) for name, delta in shifts.items()]
+            levels = levels_of(table[name])
+            asked.append(cls(name, float(delta), where, levels[1] if len(levels) == 2 else None))
+        return asked
 
     @property
     def rows(self) -> str:
@@ -63,14 +68,11 @@ class Shift:
         table, column = prepared.for_method, prepared.schema.positions[self.column]
         # Only a condition reads the copies, which take long to build.
         copies = copies if isinstance(self.where, str) else [None] * len(copies)
-        rows = (_rows(self.where, copy, table.n_rows) & table.wanted[:, column] for copy in copies)
+        wanted = table.wanted[:, column]
+        rows = (rows_where(self.where, copy, table.n_rows) & wanted for copy in copies)
         if not (chosen := np.array([own[table.gaps[:, column]] for own in rows])).any():
             raise FillinError(f"There is no fill of {self.column!r}{self.rows} to shift.")
         return chosen
-
-    def in_log_odds(self, prepared: Prepared) -> bool:
-        """Tell whether the column has two values, so that it is their odds that move."""
-        return len(np.unique(prepared.table.observed(prepared.schema.positions[self.column]))) == 2
 
 
 def shifted(
@@ -84,8 +86,11 @@ def shifted(
     fills = np.array([draw.fills for draw in draws])
     own = fills[:, cells]
     chances = np.array([run.rng(0, column, at).random(own.shape[1]) for at in range(len(own))])
-    if shift.in_log_odds(prepared):
-        source, goal = (observed.min(), observed.max())[:: 1 if shift.delta > 0 else -1]
+    if shift.event is not None:
+        categories = prepared.schema.modelled[column].categories
+        event = categories.index(shift.event) if shift.event in categories else observed.max()
+        other = observed.min() + observed.max() - event
+        source, goal = (other, event) if shift.delta > 0 else (event, other)
         share = (np.count_nonzero(own[chosen] == goal) + 0.5) / (np.count_nonzero(chosen) + 1)
         staying = 1 / (1 - share + share * np.exp(min(abs(shift.delta), 700)))
         own[chosen & (own == source) & (chances >= staying)] = goal
@@ -136,26 +141,28 @@ def find_tipping_point(
             raise FillinError(f"Name one term, from: {listed(table['term'][found])}.")
         return table.iloc[found[0]]
 
+    side = np.sign(result(0.0)["low"]) + np.sign(result(0.0)["high"])
+
     def margin(delta: float) -> float:
         """Above 0 where the interval lies on the same side of zero as it does with no shift."""
-        row = result(delta)
-        if result(0.0)["low"] * result(0.0)["high"] <= 0:
-            return float(min(-row["low"], row["high"]))
-        return float(row["low"] if result(0.0)["low"] > 0 else -row["high"])
+        low, high = result(delta)[["low", "high"]]
+        return float(low if side > 0 else -high if side < 0 else min(-low, high))
 
-    odds = shift.in_log_odds(prepared)
+    odds = shift.event is not None
     unit = 1.0 if odds else prepared.table.moments[1][prepared.schema.positions[shift.column]]
-    grid = _grid(margin, unit) if deltas is None else _checked(deltas)
+    given = _grid(margin, unit) if deltas is None else deltas
+    grid = np.unique([as_float(delta) for delta in given] if np.iterable(given) else [])
+    if not (len(grid) and np.isfinite(grid).all()):
+        raise FillinError(Argument("shifts"), " takes a list of numbers.")
     tipping = None
     if tipped := [delta for delta in grid.tolist() if margin(delta) < 0]:
         beyond = min(tipped, key=abs)
         short = max([0.0, *(delta for delta in grid.tolist() if 0 < delta / beyond < 1)], key=abs)
         tipping = float(brentq(margin, short, beyond, xtol=unit / 1000))
-    rows = [result(delta) for delta in grid.tolist()]
-    columns = {name: np.array([row[name] for row in rows]) for name in rows[0].index[1:]}
-    table = prepared.frame.like({"shift": grid} | columns)
-    name, significant = result(0.0)["term"], bool(result(0.0)["low"] * result(0.0)["high"] > 0)
-    return TippingPoint(name, shift.column, shift.rows, odds, level, significant, tipping, table)
+    rows = as_pandas([result(delta) for delta in grid.tolist()]).drop(columns="term")
+    table = prepared.frame.like({"shift": grid} | rows.to_dict("list"))
+    name = result(0.0)["term"]
+    return TippingPoint(name, shift.column, shift.rows, odds, level, bool(side), tipping, table)
 
 
 def _grid(margin: Callable[[float], float], unit: float) -> Floats:
@@ -168,30 +175,17 @@ def _grid(margin: Callable[[float], float], unit: float) -> Floats:
     return np.linspace(-1, 1, _POINTS) * _REACHES[-1] * unit
 
 
-def _checked(deltas: Any) -> Floats:
-    if (
-        not np.iterable(deltas)
-        or not len(deltas := list(deltas))
-        or not all(isinstance(delta, Real) for delta in deltas)
-    ):
-        raise FillinError(Argument("shifts"), " takes a list of numbers.")
-    return np.unique(np.array(deltas, np.float64))
-
-
-def _rows(where: Any, copy: Any, count: int) -> Bools:
+def rows_where(where: Any, copy: Any, count: int) -> Bools:
+    """Return the rows in which a condition, as text or as booleans, holds. None means all."""
     if where is None:
         return np.ones(count, bool)
     try:
-        rows = (
-            as_pandas(copy).eval(where, local_dict={}, global_dict={})
-            if isinstance(where, str)
-            else where
-        )
+        rows = where
+        if isinstance(where, str):
+            rows = as_pandas(copy).eval(where, local_dict={}, global_dict={})
         rows = np.asarray(rows.fillna(False) if hasattr(rows, "fillna") else rows)
     except Exception as error:  # pandas raises many kinds.
         raise FillinError(Argument("where", where), f" cannot be computed: {error}") from None
     if rows.dtype != bool or rows.shape != (count,):
-        raise FillinError(
-            Argument("where"), " must be true or false for each row, as 'arm == 1' is."
-        )
+        raise FillinError(Argument("where"), " must be true or false for each row, as 'x > 1' is.")
     return rows

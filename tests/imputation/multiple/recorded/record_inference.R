@@ -1,6 +1,6 @@
-# Record what mice and mitml compute from the imputations in pooling_tables.csv
-# (made with mice 3.19.0 and mitml 0.4-5). Run in this folder: Rscript record_inference.R
-suppressMessages({library(mice); library(mitml); library(survival)})
+# Record what mice computes from the imputations in pooling_tables.csv
+# (made with mice 3.19.0). Run in this folder: Rscript record_inference.R
+suppressMessages({library(mice); library(survival)})
 stacked <- read.csv("pooling_tables.csv", stringsAsFactors = TRUE)
 stacked$high <- 1 * (stacked$y > 0)
 tables <- split(stacked, stacked$.imp)
@@ -29,7 +29,7 @@ recorded <- list(
   adjusted_r_squared = share(adjusted = TRUE),
   prediction = predicted(linear, 40, 4),
   logistic_prediction = predicted(logistic(high ~ x), 40, 2),
-  ratio_linear = test(testModels(linear, reduced, method = "D3")$test),
+  ratio_linear = test(D3(as.mira(linear), as.mira(reduced))$result),
   ratio_logistic = test(D3(as.mira(logistic(high ~ x + group)), as.mira(logistic(high ~ x)))$result)
 )
 jsonlite::write_json(recorded, "inference.json", digits = I(17), auto_unbox = TRUE, pretty = TRUE)

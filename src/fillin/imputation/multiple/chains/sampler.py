@@ -96,6 +96,4 @@ def _in_words(visit: StudyVisit, data: Arrangement) -> str:
             extras.append("serial correlation")
         if extras:
             phrase += f" ({', '.join(extras)})"
-    if visit.analysis:
-        phrase += ", weighted by the analysis model (Bartlett et al., 2015)"
     return phrase

@@ -1,0 +1,38 @@
+# Record what R fits to the copies in study_copies.csv, pooled by mice (made with mice 3.19.0).
+# Run in this folder: Rscript record_models.R
+suppressMessages({library(mice); library(survival); library(sandwich); library(splines)})
+stacked <- subset(read.csv("study_copies.csv", stringsAsFactors = TRUE), .imp > 0)
+copies <- split(stacked, stacked$.imp)
+weighed <- lapply(copies, subset, w > 0)
+first <- copies[[1]]
+
+by_mice <- function(fit, tables = copies) {
+  found <- summary(pool(as.mira(lapply(tables, fit))), conf.int = TRUE)
+  with(found, list(estimate = estimate, std_error = std.error, df = df, low = conf.low, high = conf.high))
+}
+by_term <- function(fit, covariance = vcov, tables = copies, estimates = coef) {
+  fits <- lapply(tables, fit)
+  q <- rbind(sapply(fits, estimates))
+  u <- rbind(sapply(fits, function(each) diag(as.matrix(covariance(each)))))
+  found <- lapply(seq_len(nrow(q)), function(term) pool.scalar(q[term, ], u[term, ]))
+  list(estimate = sapply(found, `[[`, "qbar"), std_error = sqrt(sapply(found, `[[`, "t")))
+}
+# The sandwich of a fit whose rows were kept with it.
+robust <- function(fit) vcovCL(fit, type = "HC1")
+clustered <- function(fit) vcovCL(fit, fit$site, type = "HC1")
+with_sites <- function(fit, d) `$<-`(fit, "site", d$site)
+knots <- median(first$x)
+
+recorded <- list(
+  powers = by_mice(function(d) lm(y ~ age + I(age^2) + x + g, d)),
+  large = by_mice(function(d) lm(y ~ x + gdp + I(gdp^2), d)),
+  large_logistic = by_mice(function(d) glm(ill ~ x + gdp + I(gdp^2), binomial, d, epsilon = 1e-14)),
+  rates = by_mice(function(d) glm(visits ~ x + offset(log(t + 1)), poisson, d, epsilon = 1e-14)),
+  spline = by_mice(function(d) coxph(Surv(days, died) ~ bs(x, knots = knots, Boundary.knots = range(first$x)), d)),
+  rare = by_mice(function(d) coxph(Surv(days, died) ~ rare + x + strata(arm), d)),
+  weighted = by_term(function(d) lm(y ~ x + g, d, weights = w), robust, weighed),
+  weighted_logistic = by_term(function(d) glm(ill ~ x, quasibinomial, d, weights = w, epsilon = 1e-14), robust, weighed),
+  clustered = by_term(function(d) with_sites(lm(y ~ x + arm, d), d), clustered),
+  clustered_cox = by_term(function(d) coxph(Surv(days, died) ~ x + arm, d, cluster = site))
+)
+jsonlite::write_json(recorded, "models.json", digits = I(10), pretty = TRUE)

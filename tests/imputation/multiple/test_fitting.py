@@ -1,0 +1,142 @@
+"""Each model of `fit`, against what R gave on the same copies."""
+
+import json
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+
+import fillin
+from fillin import FillinError
+from fillin.imputation.multiple.fitting import Analyser
+from fillin.imputation.multiple.formula import Formula
+
+RECORDED = Path(__file__).parent / "recorded"
+IN_R = json.loads((RECORDED / "models.json").read_text(encoding="utf-8"))
+STACKED = pd.read_csv(RECORDED / "study_copies.csv")
+ORIGINAL, *COPIES = (table.drop(columns=".imp") for _, table in STACKED.groupby(".imp"))
+MODELS = {
+    "powers": ("y ~ age + I(age**2) + x + g", {}),
+    "large": ("y ~ x + gdp + I(gdp**2)", {}),
+    "large_logistic": ("ill ~ x + gdp + I(gdp**2)", {}),
+    "rates": ("visits ~ x + offset(log(t + 1))", {"family": "poisson"}),
+    "spline": ("Surv(days, died) ~ bs(x, df=4)", {}),
+    "rare": ("Surv(days, died) ~ rare + x + strata(arm)", {}),
+    "weighted": ("y ~ x + g", {"weights": "w"}),
+    "weighted_logistic": ("ill ~ x", {"weights": "w"}),
+    "clustered": ("y ~ x + arm", {"group": "site"}),
+    "clustered_cox": ("Surv(days, died) ~ x + arm", {"group": "site"}),
+}
+
+
+def fits(formula, copies=COPIES, family=None, group=None, weights=None, **more):
+    return Analyser(Formula.parse(formula, family, ORIGINAL), group, weights, **more).fits(copies)
+
+
+def assert_as_in_r(found, name, rtol=1e-4):
+    for key, expected in IN_R[name].items():
+        np.testing.assert_allclose(found[key], expected, rtol=rtol, err_msg=key)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_models_are_as_in_r(name):
+    formula, told = MODELS[name]
+    # statsmodels' robust errors for a Cox model treat ties as Breslow does, and R's as Efron does.
+    rtol = 1e-2 if name == "clustered_cox" else 1e-4
+    assert_as_in_r(fillin.pool(fits(formula, **told)), name, rtol)
+
+
+@pytest.mark.parametrize(
+    "retyped",
+    [
+        lambda copy: copy.astype({"age": "int8"}),
+        lambda copy: copy.astype({"age": "UInt8", "g": "string"}),
+        lambda copy: copy.convert_dtypes(dtype_backend="pyarrow"),
+        lambda copy: copy.assign(age=[Decimal(age) for age in copy["age"].tolist()]),
+        lambda copy: copy.assign(g=pd.Categorical(copy["g"], ["none", "a", "b", "c"])),
+        lambda copy: pl.from_pandas(copy[::-1]).cast({"age": pl.Int8}),
+    ],
+)
+def test_a_columns_type_changes_nothing(retyped):
+    assert_as_in_r(fillin.pool(fits(MODELS["powers"][0], map(retyped, COPIES))), "powers")
+
+
+def test_the_fits_are_statsmodels_results_in_the_users_units():
+    for ours, own in (
+        (fits("y ~ age + g")[0], smf.ols("y ~ age + g", COPIES[0]).fit()),
+        (
+            fits("died ~ age")[0],
+            smf.glm("died ~ age", COPIES[0], family=sm.families.Binomial()).fit(),
+        ),
+    ):
+        np.testing.assert_allclose(ours.bse[own.bse.index], own.bse, rtol=1e-4)
+        np.testing.assert_allclose(ours.fittedvalues, own.fittedvalues)
+        assert ours.aic == pytest.approx(own.aic)
+        assert "age" in str(ours.summary())
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ x + age + I(age - x)", r"cannot estimate I\(age - x\)"),
+        ("y ~ C(site) + arm", "cannot estimate arm"),
+        ("Surv(days, died) ~ x + arm + strata(site)", "cannot estimate arm"),
+        ("died ~ x + rare", "not converge: rare"),
+        ("I(age > 50) ~ x + age", "not converge: age"),
+        ("Surv(days, died) ~ x + I(1 - died)", r"not converge: I\(1 - died\)"),
+        ("y ~ log(t) + x", r"log\(t\), which is constant, infinite"),
+        ("log(t) ~ y", r"log\(t\) is not a number"),
+        ("y ~ C(site) * C(t)", "150 terms"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:divide by zero")
+def test_a_model_without_an_answer_is_refused(formula, message):
+    with pytest.raises(FillinError, match=message):
+        fits(formula)
+
+
+def test_a_level_that_one_copy_lacks_is_refused():
+    lacking = COPIES[0].replace({"g": {"c": "b"}})
+    for copies, message in ([lacking, *COPIES], "'c'"), ([*COPIES, lacking], r"g\[T.c\]"):
+        with pytest.raises(FillinError, match=message):
+            fits("y ~ g", copies)
+
+
+def test_a_shift_raises_the_odds_that_a_fit_models():
+    frame = ORIGINAL[["x"]].assign(ill=pd.Categorical(ORIGINAL["ill"], ["yes", "no"]))
+    draws = fillin.impute_many(frame, 2)
+    moved = draws.shift({"ill": 50})
+    assert draws.fit("ill ~ x")["estimate"][1] < 0
+    assert set(moved[0]["ill"][frame["ill"].isna()]) == {"no"}
+    assert "by 50 in the log odds of no" in moved.describe()
+
+
+def test_d3_of_like_copies_is_the_plain_ratio():
+    gaussian = [smf.glm(each, COPIES[0]).fit() for each in ("y ~ x + age", "y ~ x")]
+    cox = [fits(f"Surv(days, died) ~ {terms}")[0] for terms in ("x + age", "x")]
+    for large, small in gaussian, cox:
+        test = fillin.likelihood_ratio_test([large] * 3, [small] * 3)
+        assert test.statistic == pytest.approx(2 * (large.llf - small.llf))
+
+
+@pytest.mark.filterwarnings("ignore:The InversePower")
+def test_a_falling_link_keeps_an_interval_in_order():
+    fit = smf.glm("days ~ arm", COPIES[0], family=sm.families.Gamma()).fit()
+    found = fillin.pool_predictions([fit] * 2, COPIES[0][:1]).iloc[0]
+    own = fit.get_prediction(COPIES[0][:1]).conf_int()[0]
+    assert [found["low"], found["high"]] == pytest.approx(sorted(own), rel=0.01)
+
+
+def test_the_paragraph_tells_what_was_imputed_and_what_was_left():
+    frame = ORIGINAL[["age", "x", "y"]].assign(x=lambda table: (table["x"] * 5).round() / 5)
+    text = fillin.impute_many(frame, 2, columns=["x"]).describe()
+    gaps = frame.isna().sum()
+    assert f"Missing values in {gaps['x']} of 150 rows" in text
+    assert f"left missing in y (n = {gaps['y']})" in text
+    assert "Rubin's rules" in text
+    assert "==" not in text
