@@ -160,6 +160,11 @@ def test_a_cell_that_cannot_be_read_stays_and_informs_nothing(file, impute, cell
         assert pd.read_csv("out.csv")["x"].tolist() == [5, *MEASURED, 5, 5]
 
 
+def test_one_word_in_most_cells_leaves_a_column_of_numbers(file):
+    with pytest.warns(FillinWarning, match="20 cells"):
+        assert fillin.read(file(column(*["Unreliable"] * 20, *MEASURED)))["x"].sum() == 40
+
+
 def test_it_stays_in_every_output(file, impute):
     file(column("(X)", *MEASURED, ""))
     impute("table.csv -o out.xlsx")
@@ -250,14 +255,78 @@ def test_zeros_far_from_a_measurement_are_named_column_by_column(file):
     table.loc[:5, "pressure"] = 0
     assert "missing={'pressure': 0}" in fillin.read(file(table.to_csv())).attrs["notes"][0]
     table.loc[3:9, "bmi"] = 0
-    with pytest.raises(FillinError, match=r"add missing={'pressure': 0, 'bmi': 0}; if"):
-        fillin.read(file(table.to_csv()))
+    with pytest.raises(FillinError, match="0 in 13 cells of 'pressure', 'bmi'"):
+        fillin.read(path := file(table.to_csv(index=False)))
+    assert fillin.read(path, "codes").isna().sum().tolist() == [6, 7, 0]
 
 
-def test_a_code_that_is_a_value_elsewhere_is_advised_by_column(file):
-    rows = [f"{20 + row if row > 2 else 999},{990 + row}" for row in range(30)]
-    with pytest.raises(FillinError, match=r"add missing={'age': 999}; if"):
-        fillin.read(file("\n".join(["age,pressure", *rows])))
+def test_one_option_takes_codes_for_gaps_only_where_they_are_codes(file, impute):
+    rows = [f"{20 + row % 30 if row % 50 else 999},{990 + row % 30}" for row in range(300)]
+    file("\n".join(["age,pressure", *rows]))
+    assert "add --missing codes;" in impute("table.csv", status=1)
+    for options in ("--save-model model", "--sample-rows 200"):
+        assert "Filled 6 gaps in 1 column" in impute(f"table.csv --missing codes {options}")
+
+
+def test_a_code_is_named_although_a_column_has_only_one(file):
+    cells = [*np.linspace(0.3, 0.7, 41).round(2), -9.99]
+    with pytest.raises(FillinError, match=r"-9\.99 in 1 cell"):
+        fillin.read(file(column(*cells)))
+
+
+def test_a_surveys_7_and_9_are_codes_if_other_columns_have_such(file):
+    table = pd.DataFrame({"smokes": [1, 2] * 19 + [7, 7], "children": [0, 1, 2, 3, 7] * 8})
+    assert "missing={'smokes': 7}" in fillin.read(file(table.to_csv(index=False))).attrs["notes"][0]
+    table["days"] = [1, 2, 3, 7, 9, 12] * 6 + [77, 77, 99, 99]
+    table["drinks"] = [1, 2] * 19 + [7, 9]
+    with pytest.raises(FillinError, match="7 in 3 cells of 'smokes', 'drinks'"):
+        fillin.read(path := file(table.to_csv(index=False)))
+    assert fillin.read(path, "codes").isna().sum().tolist() == [2, 0, 4, 2]
+
+
+PROSE = [
+    "These figures were gathered by hand, at the gauge below the weir; see the report, too.",
+    "They cover 12 years and have not been checked",
+    "by anyone, so use",
+]
+
+
+@pytest.mark.parametrize("separator", [",", "\t", ";", "  "])
+@pytest.mark.parametrize("count", [1, 20, 300])
+@pytest.mark.filterwarnings("ignore::fillin.FillinWarning")
+def test_prose_is_never_filled_however_much_of_the_file_it_takes(file, impute, separator, count):
+    table = "\n".join(["year,flow,days", *ROWS, "2012,NA,3"]).replace(",", separator)
+    notes = [f'{number},"A note, on {number} of the rows."' for number in range(1, 1 + count // 20)]
+    text = "\n".join([*PROSE * count, "with care.", table, "", "Footnotes:", *notes, *PROSE])
+    assert fillin.read(file(text)).shape == (13, 3)
+    impute("table.csv -o out.csv --method median")
+    assert Path("out.csv").read_text().split() == text.replace("NA", "2.0").split()
+
+
+@pytest.mark.filterwarnings("ignore::fillin.FillinWarning")
+def test_bare_numbers_round_a_table_are_no_records(file):
+    table = [f"{row},1.5".replace(",", "  ") for row in ROWS]
+    assert fillin.read(file("\n".join(["2000 2011", *table, "-999", "An index"]))).shape == (12, 4)
+
+
+@pytest.mark.filterwarnings("ignore::fillin.FillinWarning")
+def test_formats_under_the_header_may_all_be_alike_but_marks_are_a_record(file):
+    rows = [f"{row}.5,{row},A" for row in range(20)]
+    assert len(fillin.read(file("\n".join(["x,y,kind", "16N,16N,1S", *rows])))) == 20
+    assert len(fillin.read(file("\n".join(["x,y,kind", "N,N,B", *rows])))) == 21
+
+
+def test_a_code_may_be_all_that_a_column_holds(file):
+    text = "day,rain,soil\n1,0,-9999\n2,-9999,-9999\n3,0,-9999\n"
+    assert fillin.read(file(text), "codes").isna().sum().tolist() == [0, 1, 3]
+
+
+def test_a_header_far_above_the_first_full_record(file):
+    rows = [
+        f"{1900 + row},{'' if row < 90 else '1.5'},{'' if row < 90 else 2}" for row in range(300)
+    ]
+    frame = fillin.read(file("\n".join(["Gauge 4", "year,flow,days", *rows])))
+    assert (list(frame), len(frame)) == (["year", "flow", "days"], 300)
 
 
 def test_one_is_where_shares_end(file):
@@ -270,9 +339,9 @@ def test_one_message_names_all_that_is_unclear(file):
     path = file("\n".join(["a,b,c,day", *rows]))
     with pytest.raises(FillinError) as stop:
         fillin.read(path)
-    for advice in ("missing=-200", "day_first=True"):
+    for advice in ("missing='codes'", "day_first=True"):
         assert advice in str(stop.value)
-    frame = fillin.read(path, ["unreadable", -200], day_first=True)
+    frame = fillin.read(path, ["unreadable", "codes"], day_first=True)
     assert frame.isna().sum().tolist() == [2, 1, 2, 0]
 
 

@@ -78,6 +78,16 @@ def test_records_that_resemble_them_are_kept(file, rows):
     assert frame["town"].tolist() == [row.split(",")[0] for row in rows]
 
 
+@pytest.mark.parametrize("odd", ["(X),", ",N", "(none),", "It was a very good day.,"])
+@pytest.mark.parametrize("place", [0, 3])
+@pytest.mark.filterwarnings("ignore::fillin.FillinWarning")
+def test_a_lone_word_among_records_with_many_gaps_is_a_record(file, odd, place):
+    rows = ["129,", ",5.1", "207,", "568,2.5", ",10.6", "31,", ",8.6", "77,3.5"]
+    rows.insert(place, odd)
+    frame = fillin.read(file(lines("x,y", *rows)))
+    assert (list(frame), len(frame)) == (["x", "y"], 9)
+
+
 @pytest.mark.parametrize("last", ["red,,", ",,small", "green,,"])
 def test_the_last_rows_of_a_table_that_is_mostly_gaps_are_no_footer(file, last):
     rows = [*["red,1.5,", ",,", ",,big", "blue,,", ",2.5,", ",,"] * 4, last]
@@ -311,14 +321,14 @@ def test_numbers_that_resemble_dates(file):
 @pytest.mark.parametrize("code", ["9999-12-31", "1900-01-01"])
 def test_a_date_that_is_a_code_stops_the_run(file, code):
     cells = ["2024-01-05", "2024-03-05", code]
-    with pytest.raises(FillinError, match=f"missing='{code}' .*missing='none'"):
+    with pytest.raises(FillinError, match=f"missing='{code}'.*missing='none'"):
         column(file, *cells)
     assert column(file, *cells, missing=code)[2] is None
     assert column(file, *cells, missing="none")[2] == pd.Timestamp(code)
 
 
 def test_one_impossible_code_stops_the_run(file):
-    with pytest.raises(FillinError, match="missing=-99"):
+    with pytest.raises(FillinError, match="-99 in 1 cell"):
         column(file, 1, 2, 3, 4, 5, -99)
 
 

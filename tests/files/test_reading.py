@@ -70,6 +70,7 @@ VARIANTS = {
     "title with commas": "Sales, by city, by day, by hand, in 2024\n" + CLEAN,
     "padded title": "Sales report,,,\nExported,2024-05-01,,\n,,,\n" + CLEAN,
     "comments": "# made by hand\n# x\n" + CLEAN.replace("Bern", "# a remark\nBern"),
+    "a comment under the header": CLEAN.replace("Zürich", "# a remark\nZürich"),
     "excel's hint": "sep=;\n" + SEMICOLONS,
     "excel's hint of a rare separator": "sep=^\n" + CLEAN.replace(",", "^"),
     "groups above": "where,,how much,\n" + CLEAN,
@@ -262,10 +263,9 @@ AGES = list(range(18, 60))
 )
 def test_a_code_for_gaps_stops_the_run(file, others, code):
     cells = [*others, code, code, code]
-    with pytest.raises(FillinError, match=r"add missing=\S+ .*missing='none'") as stop:
+    with pytest.raises(FillinError, match=r"add missing='codes'.*missing='none'"):
         column(file, *cells)
-    suggested = str(stop.value).split("missing=")[1].split()[0]
-    assert column(file, *cells, missing=suggested) == [*others, None, None, None]
+    assert column(file, *cells, missing="codes") == [*others, None, None, None]
     assert column(file, *cells, missing={"x": code})[-1] is None
     assert column(file, *cells, missing="none") == cells
 
@@ -285,7 +285,7 @@ def test_ordinary_extremes_do_not(file, cells):
 
 
 def test_a_run_of_codes_is_named_whole(file):
-    with pytest.raises(FillinError, match=r"missing=\[99, 98, 97, 96\]"):
+    with pytest.raises(FillinError, match=r"99 in .* 98 in .* 97 in .* 96 in"):
         column(file, *[1, 2, 3, 4, 5] * 4, *[96, 97, 98, 99] * 2)
 
 

@@ -46,8 +46,37 @@ def test_reads_fills_and_changes_only_the_gaps(shared_data, tmp_path, name):
 
 def test_a_code_stops_the_run_and_a_cap_does_not(shared_data, capsys):
     assert run(["impute", str(shared_data / "wild" / "AirQualityUCI.csv")]) == 1
-    assert re.search(r"--missing=-200.*--missing none", capsys.readouterr().err)
+    assert re.search(r"-200 in .*--missing codes.*--missing none", capsys.readouterr().err)
+    air = fillin.read(shared_data / "wild" / "AirQualityUCI.csv", "codes")
+    assert air.isna().sum().sum() == FILES["AirQualityUCI.csv"][3]
     assert fillin.read(shared_data / "tables" / "adult.csv.gz")["capital_gain"].max() == 99999
+
+
+def test_advice_runs_at_the_first_try_and_leaves_the_notes_alone(shared_data, tmp_path, capsys):
+    cases = shared_data.parent / "cases"
+    paths = [*cases.glob("files/*.*"), cases / "formats" / "statcan_title.csv"]
+    paths += [shared_data / "wild" / name for name in FILES if name.endswith((".csv", ".data"))]
+    advised = 0
+    for source in paths:
+        if source.suffix == ".md":
+            continue
+        target = tmp_path / source.name
+        command = ["impute", str(source), "-o", str(target), "--method", "mean"]
+        run(command)
+        said = " ".join(capsys.readouterr().err.split())
+        for option in re.findall(r"--missing (?:codes|none|unreadable)\b", said):
+            assert run([*command, *option.split()]) == 0, (source, option)
+            old, new = (path.read_bytes().splitlines() for path in (source, target))
+            changed = (was for was, now in zip(old, new, strict=True) if was != now)
+            assert not any(line.startswith(b"#") or len(line.split()) > 20 for line in changed)
+            advised += 1
+        capsys.readouterr()
+    assert advised >= 6
+
+
+def test_footnotes_are_no_records(shared_data):
+    table = fillin.read(shared_data.parent / "cases" / "formats" / "statcan_title.csv")
+    assert (table.shape, table["May 2018"][0]) == ((18, 7), 30233.8)
 
 
 def test_a_house_without_a_pool_gets_no_pool_quality(shared_data, tmp_path):

@@ -58,8 +58,8 @@ class Reading:
         list[str] | None,
         Option(
             metavar="[COLUMN=]CODE",
-            help="A further code for a gap, such as -200; `none` if no number is one; `unreadable` "
-            "for every word among numbers or dates. Repeatable.",
+            help="A further code for a gap, such as -200; `codes` for all that look like one, or "
+            "`none`; `unreadable` for every word among numbers or dates. Repeatable.",
         ),
     ] = None
     not_missing: Annotated[

@@ -49,6 +49,7 @@ class LargeFile(Protocol):
     """
 
     sample: Document
+    settings: ReadSettings
     n_rows: int
     n_batches: int
 
@@ -76,6 +77,8 @@ def open_large(
                 large = _LargeParquet(files, settings, sample_rows, rng)
     if large:
         large.sample.origin = origin
+        if codes := large.sample.found_codes:
+            large.settings = replace(settings, missing=[*settings.missing, *codes])
     elif sample_rows and (path is None or os.path.exists(source)):
         raise FillinError(
             Argument("sample_rows"), " reads twice, so it needs a CSV or Parquet file."
@@ -118,7 +121,7 @@ class _LargeParquet:
         asked: int | None,
         rng: np.random.Generator,
     ) -> None:
-        self._files, self._settings, self.n_rows = files, settings, files.n_rows
+        self._files, self.settings, self.n_rows = files, settings, files.n_rows
         size = min(self.n_rows, asked or sample_size(len(files.schema)))
         self.sample = self._take(np.sort(rng.choice(self.n_rows, size, replace=False)))
 
@@ -140,14 +143,14 @@ class _LargeParquet:
             yield self._document(table, check=False)
 
     def _document(self, table: Any, check: bool) -> Document:
-        return PARQUET.call("parquet:Parquet", table, self._files, self._settings, check)
+        return PARQUET.call("parquet:Parquet", table, self._files, self.settings, check)
 
 
 class _LargeText:
     def __init__(
         self, path: Path, settings: ReadSettings, asked: int | None, rng: np.random.Generator
     ) -> None:
-        self._path, self._settings = path, settings
+        self._path, self.settings = path, settings
         self._size = int(min(BATCH_BYTES, usable_memory() / _MEMORY_A_BYTE))
         with unpacked(path, settings.sheet) as (stream, _):
             start = stream.read(2**20)
@@ -174,7 +177,7 @@ class _LargeText:
         for grid, layout in self._pieces():
             region = Region(self._sample.region.positions, layout.rows, layout.header)
             check_rows_are_whole(grid, region)
-            parsed = parse_like(region.columns(grid), self._sample.parsed, self._settings)
+            parsed = parse_like(region.columns(grid), self._sample.parsed, self.settings)
             batch = Delimited(grid, region, parsed, self._encoding, [])
             for name, cells in batch.unread.items():
                 lines = grid.first_line + layout.rows[[*cells]]
@@ -213,7 +216,7 @@ class _LargeText:
         grid.lines = lines
         notes = list(dict.fromkeys(layouts[0].notes + losses + layouts[-1].notes))
         layout = replace(layouts[0], rows=np.arange(len(grid.widths)), notes=notes)
-        return parse_table(grid, layout, self._encoding, self._settings)
+        return parse_table(grid, layout, self._encoding, self.settings)
 
     def _pieces(self) -> Iterator[tuple[TextGrid, TableBounds]]:
         rest, line, first = b"", 1, None
@@ -228,17 +231,15 @@ class _LargeText:
                 continue
             line += grid.lines_before(len(grid.widths))
             if first is None:
-                yield grid, (first := find_layout(grid, self._settings, more))
+                yield grid, (first := find_layout(grid, self.settings, more))
             else:
-                rows, notes = Body(grid, first.names, first.pattern).records(
-                    0, self._settings, more
-                )
+                rows, notes = Body(grid, first.names, first.pattern).records(0, self.settings, more)
                 yield grid, replace(first, header=None, rows=rows, notes=notes)
 
     def _texts(self) -> Iterator[tuple[bytes, bool]]:
         """Yield UTF-8 pieces, and whether more follow. The last is long enough for a footer."""
         decoder = codecs.getincrementaldecoder(self._encoding)()
-        with unpacked(self._path, self._settings.sheet) as (stream, _):
+        with unpacked(self._path, self.settings.sheet) as (stream, _):
             piece, more = stream.read(self._size), True
             while more:
                 following = stream.read(self._size)

@@ -22,6 +22,7 @@ from fillin.files.values.columns import distinct_names, to_pandas
 from fillin.files.values.gaps import UNREADABLE
 from fillin.files.values.numbers import Numbers
 from fillin.files.values.parsing import Parsed
+from fillin.files.values.sentinels import FoundCodes
 from fillin.files.writing import as_arrow, table_writer
 
 
@@ -118,6 +119,11 @@ class Document:
             return to_pandas(self.columns)
         except (pa.ArrowNotImplementedError, ValueError, OverflowError, LookupError) as error:
             raise FillinError(f"The file holds a value that pandas cannot: {error}.") from None
+
+    @property
+    def found_codes(self) -> list[str]:
+        """The codes that were taken for gaps, as COLUMN=CODE. Further rows may not show them."""
+        return [code for note in self.notes if isinstance(note, FoundCodes) for code in note.codes]
 
     def decimals(self) -> dict[str, int]:
         """Return the digits after the decimal mark in each column of numbers, where known."""

@@ -41,8 +41,8 @@ def read(
             a file of SPSS, Stata, SAS, R or Weka, plain or compressed. An open file will do, and
             "-" is standard input.
         missing: further codes for a gap: one, a list, or `{column: codes}`. "none" says that no
-            number is such a code. "unreadable" stands for every word among numbers or dates, which
-            is otherwise a gap with a warning.
+            number is such a code, and "codes" that all which look like one are. "unreadable" stands
+            for every word among numbers or dates, which is otherwise a gap with a warning.
         not_missing: texts, such as "NA", that are values; given in the same way.
         text: columns to read as text, whatever they look like.
         separator: what parts the cells; " " means any run of blanks.

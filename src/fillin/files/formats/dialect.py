@@ -4,11 +4,14 @@ import codecs
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import filterfalse
+
+import numpy as np
 
 from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
 from fillin.data.notation import COMMENT, MARKS, is_number
-from fillin.files.layout.pattern import shape_of
+from fillin.files.layout.pattern import SAMPLE_ROWS, longest_stretch, shape_of
 from fillin.files.values.numbers import is_one_value
 
 # Each further candidate wins on some Western files by chance: cp1250 on many name lists and all
@@ -20,8 +23,8 @@ _ENCODINGS = [
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 # Quotes and their escapes, with a weight: one 'Braeburn' must not outvote standard quoting.
 _QUOTING = {("", ""): 1.0, ('"', ""): 1.0, ('"', "\\"): 0.99, ("'", ""): 0.75, ("'", "\\"): 0.74}
-_FIRST_LINES, _SAMPLE_LINES, _SAMPLE_BYTES = 20, 60, 100_000
-_COMMENTS = re.compile(rf"(?m)(?:\xef\xbb\xbf)?(?:\s*+(?={COMMENT}).*+\n)++".encode())
+_SAMPLE_BYTES = 100_000
+_QUOTED = re.compile(r""""[^"\n]*"|(?<!\w)'[^'\n]*'(?!\w)""")
 
 
 @dataclass(frozen=True)
@@ -70,15 +73,14 @@ def wrong_encoding(encoding: str) -> FillinError:
 
 
 def find_dialect(content: bytes, separator: str | None) -> Dialect:
-    """Pick the dialect that CleverCSV scores highest on the first lines of UTF-8 content."""
+    """Pick the dialect that CleverCSV scores highest on a sample of UTF-8 content."""
     if separator is not None:
         separator = _SEPARATOR_WORDS.get(separator.lower(), separator)
         if not separator or set(separator) & set('"\r\n\0'):
             raise FillinError(f"{separator!r} cannot be a separator.")
-    start = _sample_lines(content)
-    lines = [line.decode("utf-8-sig", "ignore") for line in start if line and 0 not in line]
+    lines = _sample_lines(content)
     sample = "\n".join(lines)
-    separators = [separator] if separator else _possible_separators(lines or [""])
+    separators = [separator] if separator else _possible_separators(lines)
     present = [sign for sign in (*separators, '"', "'") if sign in sample]
     if present == [","] and all("," in line for line in lines[:-1] or lines):
         return Dialect()  # There is nothing to choose, and scoring takes 0.1 ms a cell.
@@ -97,17 +99,31 @@ def find_dialect(content: bytes, separator: str | None) -> Dialect:
     return Dialect(separator or best.delimiter.replace(":", "::"), quote, best.escapechar or quote)
 
 
-def _sample_lines(content: bytes) -> list[bytes]:
-    """Take the first lines below any comments, and more from far below any description."""
-    found = _COMMENTS.match(content)
-    top = found.end() if found and content[found.end() : found.end() + 1000].strip() else 0
-    first = content[top : top + _SAMPLE_BYTES].splitlines()
-    if len(first) <= _SAMPLE_LINES:
-        return first
-    far = top + (len(content) - top) * 3 // 4
-    later = content[far : far + _SAMPLE_BYTES].splitlines()[1:-1]
-    count = _SAMPLE_LINES - _FIRST_LINES
-    return first[:_FIRST_LINES] + (later[:count] if len(later) >= count else first[-count - 1 : -1])
+def _sample_lines(content: bytes) -> list[str]:
+    """Take the lines of the table's body, whatever parts its cells, and the line above them."""
+    whole = content[:_SAMPLE_BYTES].splitlines()
+    if len(content) > _SAMPLE_BYTES or len(whole) > 3 * SAMPLE_ROWS:
+        half = len(content) // 2
+        middle = content[half : half + _SAMPLE_BYTES // 10].splitlines()[1:-1]
+        tail = content[max(half, len(content) - _SAMPLE_BYTES // 10) :].splitlines()[1:]
+        whole = whole[:SAMPLE_ROWS] + middle[:SAMPLE_ROWS] + tail[-SAMPLE_ROWS:]
+    lines = [line.decode("utf-8-sig", "ignore") for line in whole if line.strip() and 0 not in line]
+    lines = list(filterfalse(re.compile(COMMENT).match, lines)) or lines or [""]
+    text = "\n".join(lines)
+    if '"' in text or "'" in text:
+        text = _QUOTED.sub(lambda cell: re.sub(r"[\s,;|]", "", cell[0][1:-1]), text)
+
+    def stretch(separator: str | None) -> tuple[float, slice]:
+        rows = [line.split(separator) for line in text.split("\n")]
+        return longest_stretch(np.array(list(map(len, rows))), rows.__getitem__)
+
+    separators = [",", *(mark for mark in ";\t|" if mark in text), *([None] if " " in text else [])]
+    body = max(map(stretch, separators), key=lambda pair: pair[0])[1]
+    # Names and sentences can agree in their number of words by chance.
+    is_sure = len(lines[body]) > 4 and all(re.search(r"\d", line) for line in lines[body][1:5])
+    if is_sure and not lines[0].startswith("sep="):
+        lines = lines[max(0, body.start - 1) : body.stop]
+    return lines[:SAMPLE_ROWS]
 
 
 def _has_spaced_value(line: str) -> bool:

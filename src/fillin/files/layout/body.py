@@ -20,7 +20,7 @@ from fillin.files.settings import ReadSettings
 # Headings and subtotals are for people to read, and no one reads a table this long.
 _MOST_ROWS_WITH_HEADINGS = 50_000
 _REMARK = re.compile(
-    r"(?i)(sources?|notes?|quelle|fuente|fonte|bron)$|.*:( |$)|[#*©`(\x1a]|[-=_+]{4}|---\+"
+    r"(?i)(sources?|notes?|quelle|fuente|fonte|bron)$|.*:( |$)|[#*©`\x1a]|\(.* |[-=_+]{4}|---\+"
     r"|.*\w \w+ \w+ \w.*\.$"
 )
 
@@ -95,8 +95,16 @@ class Body:
         rows, last = self._held, len(self._held) - 1
         while last > 0 and not self.pattern.is_record(self.grid.row(rows[last])):
             last -= 1
-        notes = (at for at in range(last + 1, len(rows)) if self._is_note(rows[at]))
-        return rows[next(notes, len(rows)) :]
+        first, are_notes = len(rows), True
+        for at in range(len(rows) - 1, last, -1):
+            is_note = self._is_note(rows[at])
+            are_notes &= is_note
+            # A record with many gaps may resemble a note, so it takes no other with it.
+            if is_note and (are_notes or not self._are_gaps_common or self._is_set_off(rows[at])):
+                first = at
+        # A line of one cell that leads into the notes is one of them, even if that is a number.
+        is_lone = last + 1 < first < len(rows) and self.grid.widths[rows[first - 1]] == 1
+        return rows[first - bool(is_lone and self.pattern.width > 2) :]
 
     def _headings(self) -> Ints:
         """Find the notes among the records: comments, and rows with nothing but a title."""
@@ -113,6 +121,8 @@ class Body:
         places = rows.searchsorted(titles)
         if len(titles) < 2 or places[0] or np.diff(places).min() < 3 or self._are_gaps_common:
             titles = []
+        if len(lone) and self._are_gaps_common:
+            lone = np.array(list(filter(self._is_set_off, lone)), int)
         notes = [row for row in np.union1d(odd, lone) if row in titles or self._is_note(row)]
         return np.array(notes, int)
 
@@ -132,10 +142,18 @@ class Body:
             return True
         if filled(cells) > min(2, len(self.names) - 1) or not (words or start <= self.lead):
             return False
-        if is_remark or (pattern.is_apart(self.grid, row) and not self.grid.widths[row - 1]):
+        if (is_remark and (start <= self.lead or not self._are_gaps_common)) or (
+            not is_cut and self._is_set_off(row)
+        ):
             return True
         is_odd = text in words or pattern.is_apart(self.grid, row) or self._stands_out(text)
         return is_odd and shape_of(text) == "text" and not self._are_gaps_common
+
+    def _is_set_off(self, row: int) -> bool:
+        """Tell whether a row follows a blank line, or lacks the separators that a record has."""
+        grid = self.grid
+        is_cut = grid.widths[row] not in (self.pattern.width, len(self.names))
+        return is_cut or (self.pattern.is_apart(grid, row) and not grid.widths[row - 1])
 
     @cached_property
     def _labels(self) -> set[str]:

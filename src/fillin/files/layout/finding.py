@@ -87,11 +87,8 @@ def _is_comment(grid: CellGrid, row: int) -> bool:
 def _may_be_record(grid: CellGrid, row: int, below: int, pattern: Pattern) -> bool:
     cells = grid.row(row)
     is_near = not (pattern.is_apart(grid, below) or _is_comment(grid, row))
-    return (
-        is_near
-        and len(cells) <= pattern.width
-        and pattern.values(cells) > len(pattern.words(cells))
-    )
+    is_wide = len(cells) == pattern.width or (len(cells) < pattern.width and pattern.is_full(cells))
+    return is_near and is_wide and pattern.values(cells) > len(pattern.words(cells))
 
 
 def _names(grid: CellGrid, header: int, first: int, pattern: Pattern) -> list[str]:

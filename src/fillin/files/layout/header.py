@@ -1,6 +1,7 @@
 """Find the names of the columns, in the rows just above the first record."""
 
 import re
+from itertools import pairwise
 
 import numpy as np
 
@@ -29,25 +30,25 @@ def first_record(grid: CellGrid, rows: Ints, pattern: Pattern) -> int:
 
 def find_header(grid: CellGrid, rows: Ints, pattern: Pattern) -> int | None:
     """Choose among `rows`, which end with the first record, the one that names most columns."""
-    candidates: dict[int, tuple[bool, int, int]] = {}
-    for row in reversed(rows):
+    *above, first = rows.tolist()
+    ranks: dict[int, tuple[bool, int, int]] = {}
+    has_whole = any(_is_whole(grid.row(row), pattern) for row in above)
+    if not has_whole and is_header(cells := grid.row(first), pattern):
+        ranks[first] = (True, len(pattern.kinds), len(set(cells)))
+    for row, below in reversed([*pairwise(rows.tolist())]):
         cells = grid.row(row)
-        if row == rows[-1]:
-            above = map(grid.row, rows[:-1])
-            if not any(_is_whole(each, pattern) for each in above) and is_header(cells, pattern):
-                candidates[row] = (True, len(pattern.kinds), len(set(cells)))
-        elif re.match(COMMENT, cells[0]):
-            if not candidates and names_in(cells, pattern):  # Such as "# year month value".
-                return row
+        is_other = len(cells) != pattern.width and any(fits for fits, _, _ in ranks.values())
+        is_other = is_other or pattern.values(cells) > 0 or pattern.is_apart(grid, below)
+        # One word may be a record's, so the search goes on above it.
+        is_found = any(count >= min(2, pattern.width) for _, _, count in ranks.values())
+        if is_found and (is_other or _is_prose(cells, pattern)):
             break
-        elif candidates and (pattern.values(cells) or _is_prose(cells, pattern)):
-            break
-        elif names := names_in(cells, pattern):
+        if not re.match(COMMENT, cells[0]) and (names := names_in(cells, pattern)):
             fits = len(names) == pattern.width
-            candidates[row] = (fits, len(set(pattern.words(names))), len(set(names) - {""}))
-        if candidates and pattern.is_apart(grid, row):
-            break
-    return max(sorted(candidates), key=candidates.__getitem__, default=None)
+            ranks[row] = (fits, len(set(pattern.words(names))), len(set(names) - {""}))
+    # Failing those, a last comment may be "# year month value".
+    comment = above[-1] if above and names_in(grid.row(above[-1]), pattern) else None
+    return max(sorted(ranks), key=ranks.__getitem__, default=comment)
 
 
 def names_in(cells: list[str], pattern: Pattern) -> list[str] | None:
@@ -86,9 +87,13 @@ def continues_header(cells: list[str], pattern: Pattern) -> bool:
     if pattern.values(cells) or not (words := words - {""}):
         return False
     if words == set(cells) - {""}:
-        return len(words) > 1 or all(len(word) <= 4 or word[0] in "([" for word in words)
+        is_sparse = any(filled(record) == 1 for record in pattern.sample if pattern.values(record))
+        are_units = all(len(word) <= 4 or word[0] in "([" for word in words)
+        return len(words) > 1 or (are_units and not (is_sparse and filled(cells) < pattern.width))
     is_known = any(record[0] == cells[0] != "" for record in pattern.sample[2:])
-    return len(set(pattern.words(cells))) > 1 and not is_known
+    # One word all along a record is a mark, unless it is a format such as 16N.
+    odd = pattern.words(cells)
+    return len(odd) > 1 and (len(set(odd)) > 1 or odd[0][0].isdigit()) and not is_known
 
 
 def _is_prose(cells: list[str], pattern: Pattern) -> bool:

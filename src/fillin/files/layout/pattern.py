@@ -39,7 +39,7 @@ def shape_of(text: str) -> Shape:
 def longest_stretch(widths: Ints, cells_of: Callable[[int], Sequence[str]]) -> tuple[float, slice]:
     """Return the weight and the place of the run of equally wide rows that is most like a table.
 
-    Prose can agree in its number of cells too, so separators count, and values count double.
+    Prose can agree in its number of cells too, so separators count, and values far more.
     """
     starts = np.flatnonzero(np.diff(widths, prepend=-1))
     lengths = np.diff(starts, append=len(widths))
@@ -48,7 +48,7 @@ def longest_stretch(widths: Ints, cells_of: Callable[[int], Sequence[str]]) -> t
         start, length = starts[run], lengths[run]
         cells = [cell for cell in cells_of(start + length // 2) if cell][:_SAMPLE_COLUMNS]
         values = sum(shape_of(cell) in VALUES for cell in cells)
-        weight = min(widths[start], _SAMPLE_COLUMNS) - 0.99 + 2 * values
+        weight = min(widths[start], _SAMPLE_COLUMNS) - 0.99 + 4 * values
         return (length - 0.9) * weight, slice(start, start + length)  # One row agrees with none.
 
     longest = np.argsort((1 - lengths) * widths[starts], kind="stable")[:10]
@@ -72,7 +72,7 @@ class Pattern:
         rows = rows[len(rows) > 1 :]  # The header is as wide as the records.
         self.width = int(grid.widths[rows[0]])
         self.is_spaced = np.count_nonzero(np.diff(rows) > 1) > 1 + len(rows) / 4
-        count = SAMPLE_ROWS if self.width < _SAMPLE_COLUMNS else 12
+        count = max(12, min(SAMPLE_ROWS, 10 * SAMPLE_ROWS // self.width))
         self.sample = [grid.row(row) for row in rows[:: 1 + len(rows) // count]]
         self.used = [at for at, cells in enumerate(zip(*self.sample, strict=True)) if any(cells)]
         shapes = [[shape_of(row[at]) for at in self.used[:_SAMPLE_COLUMNS]] for row in self.sample]

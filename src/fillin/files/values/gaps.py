@@ -16,8 +16,9 @@ from fillin.core.errors import unknown
 from fillin.data.notation import as_number
 from fillin.files.grid import Texts
 
-# Among the codes for gaps, this stands for every cell that is not of its column's kind.
-UNREADABLE = "unreadable"
+# Among the codes for gaps, these stand for every cell that is not of its column's kind, and for
+# every number at which the run would stop.
+UNREADABLE, FOUND_CODES = "unreadable", "codes"
 _PLACE_NAME = re.compile(r"(?i)countr|nation|continent|region|market|iso|land\b|pays|pa[ií]s")
 
 
@@ -42,7 +43,7 @@ class Codes:
 
     def among(self, marks: Iterable[str]) -> frozenset[str]:
         """Return the texts that are gaps where `marks` usually are."""
-        return (frozenset(marks) - self.values) | self.gaps | {""}
+        return (frozenset(marks) - self.values) | (self.gaps - {FOUND_CODES}) | {""}
 
 
 def codes_by_column(missing: Any, not_missing: Any, names: Collection[str]) -> dict[str, Codes]:

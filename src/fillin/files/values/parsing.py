@@ -116,11 +116,9 @@ class Parser:
         strict: bool,
     ) -> Parsed | None:
         examples = cells.take(example_rows(np.asarray(cells.is_valid())))
-        best = None
+        best, distinct = None, examples.unique()[:20]
         for style in self._styles(name, examples):
-            if 2 * style.parse(examples[:: 1 + len(examples) // 20]).null_count > min(
-                len(examples), 20
-            ):
+            if 2 * style.parse(distinct).null_count > len(distinct):
                 continue
             values = style.parse(cells)
             if best is None or values.null_count < best.values.null_count:

@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,11 +13,14 @@ from fillin.core.arrays import Array
 from fillin.core.errors import FillinError, listed
 from fillin.core.messages import Argument, Message
 from fillin.core.wording import counted
+from fillin.data.frames.cells import spelling
 from fillin.data.notation import ID_NAME
 from fillin.files.grid import Texts
+from fillin.files.values.gaps import FOUND_CODES
 
-_NINES = re.compile(r"-?(9+[5-9](\.9+)?|7{2,}|8{2,}|3276[78]|65535)|-?9|-[78]")
+_NINES = re.compile(r"-?(9+[5-9](\.9+)?|7{2,}|8{2,}|3276[78]|65535)|-?9|-[78]|-[09]\.99+")
 _ROUND_AND_NEGATIVE = re.compile(r"-[1-9]0+|-1")
+_REFUSALS = (7, 8, 9)
 _USUAL_DATES = np.array(
     [
         *("0001-01-01", "1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01"),
@@ -25,6 +28,10 @@ _USUAL_DATES = np.array(
     ],
     "M8[D]",
 )
+
+
+# For each code, the number of cells that hold it in each column.
+Suspects: TypeAlias = dict[float, dict[str, int]]
 
 
 @dataclass(frozen=True)
@@ -40,63 +47,62 @@ def find_sentinels(name: str, values: Array) -> list[Sentinel]:
     """Look at both ends of a column of numbers, with NaN for a gap."""
     if ID_NAME.search(name) or not len(values):
         return []
-    return [sentinel for end in (np.fmin, np.fmax) for sentinel in _at_end(values, end)]
+    return _at_end(values, np.fmin) + (_after_answers(values) or _at_end(values, np.fmax))
 
 
-def check_sentinels(
-    sentinels: Mapping[str, list[Sentinel]], holders: Callable[[float], set[str]]
-) -> list[str]:
-    """Stop at a code that the data strongly suggests, and return notes on the doubtful ones.
+class FoundCodes(Message):
+    """A note on the numbers that were taken for gaps, which are in `codes` as COLUMN=CODE."""
 
-    `holders` returns all the columns that hold a number, be it as a code or as a value.
-    """
+    codes: list[str]
+
+
+def sort_sentinels(sentinels: Mapping[str, list[Sentinel]]) -> tuple[Suspects, Suspects]:
+    """Return the codes that the data strongly suggests, and the doubtful ones."""
     by_code: dict[float, dict[str, Sentinel]] = defaultdict(dict)
     for name, found in sentinels.items():
-        for sentinel in found:
-            by_code[sentinel.code][name] = sentinel
-    notes: list[str] = []
-    findings, stops, only_there = [], defaultdict(list), True
+        for each in found:
+            is_whole = each.code.is_integer() and abs(each.code) < 1e15
+            by_code[int(each.code) if is_whole else each.code][name] = each
+    has_nines = (
+        any(code >= 97 and _is_usual(code) for code in by_code) or len(by_code.get(9, ())) > 1
+    )
+    strong: Suspects = {}
+    doubtful: Suspects = {}
     for code, columns in by_code.items():
-        code = int(code) if code.is_integer() and abs(code) < 1e15 else code
-        count = sum(sentinel.count for sentinel in columns.values())
-        where = f"{counted(count, 'cell')} of {listed(map(repr, columns), 3)}"
-        shared = len(columns) > 1 and abs(code) >= 99
+        shared = (len(columns) > 1 and abs(code) >= 99) or (code in _REFUSALS and has_nines)
         # A true 0 can stand apart too, but hardly in two measurements at once.
-        if shared or sum(sentinel.strong for sentinel in columns.values()) > (code == 0):
-            findings.append(f"{code} stands in {where}")
-            for name in columns:
-                stops[name].append(code)
-            # Elsewhere 99 or 0 may be a value, which advice for every column would discard.
-            only_there &= code != 0 and holders(code) <= columns.keys()
-        else:
-            advice = Argument("missing", dict.fromkeys(columns, code))
-            notes.append(
-                Message(f"Took {code} in {where} as a value; if it marks a gap, add ", advice, ".")
-            )
-    if stops:
-        raise _suspected(" and ".join(findings), stops, only_there)
+        is_strong = shared or sum(each.strong for each in columns.values()) > (code == 0)
+        (strong if is_strong else doubtful)[code] = {name: columns[name].count for name in columns}
+    return strong, doubtful
+
+
+def on_codes(strong: Suspects, doubtful: Suspects, taken: set[str]) -> list[str]:
+    """Stop at the strong codes, unless their columns' are `taken` for gaps. Name the others."""
+    notes: list[str] = []
+    if any(columns.keys() - taken for columns in strong.values()):
+        raise _suspected(_finding(strong), FOUND_CODES)
+    if strong:
+        notes.append(note := FoundCodes(f"Took these for gaps: {_finding(strong)}."))
+        note.codes = [f"{name}={code}" for code, columns in strong.items() for name in columns]
+    for code, columns in doubtful.items():
+        advice = Argument("missing", dict.fromkeys(columns, code))
+        finding = _finding({code: columns})
+        notes.append(Message(f"Took {finding} as a value; if it marks a gap, add ", advice, "."))
     return notes
 
 
-def _suspected(finding: str, codes: Mapping[str, list[Any]], only_there: bool) -> FillinError:
-    """Build the error for the codes of some columns."""
-    advice: Any = Argument("missing", {name: _one_or_all(own) for name, own in codes.items()})
-    if only_there:
-        name = next(iter(codes))
-        every = dict.fromkeys(code for own in codes.values() for code in own)
-        first = Argument("missing", {name: _one_or_all(codes[name])})
-        advice = Message(
-            Argument("missing", _one_or_all([*every])), " (for one column, ", first, ")"
-        )
-    return FillinError(
-        f"{finding}, far from all other values. If that marks a gap, add ",
-        *(advice, "; if it is a value, add ", Argument("missing", "none"), "."),
+def _finding(codes: Suspects) -> str:
+    return "; ".join(
+        f"{code} in {counted(sum(columns.values()), 'cell')} of {listed(map(repr, columns), 3)}"
+        for code, columns in codes.items()
     )
 
 
-def _one_or_all(items: list[Any]) -> Any:
-    """Return a list, or its only item, as a user would write it in an argument."""
-    return items if len(items) > 1 else items[0]
+def _suspected(finding: str, code: str) -> FillinError:
+    return FillinError(
+        f"Far from all other values: {finding}. If that marks a gap, add ",
+        *(Argument("missing", code), "; if it is a value, add ", Argument("missing", "none"), "."),
+    )
 
 
 def check_dates(name: str, dates: Any, cells: Texts) -> None:
@@ -111,7 +117,7 @@ def check_dates(name: str, dates: Any, cells: Texts) -> None:
     if len(rows := np.flatnonzero(coded & ((days < low - reach) | (days > high + reach)))):
         text = cells[rows[0]].as_py()
         count = counted(np.sum(days == days[rows[0]]), "cell")
-        raise _suspected(f"{text} stands in {count} of {name!r}", {name: [text]}, True)
+        raise _suspected(f"{text} in {count} of {name!r}", text)
 
 
 def _at_end(values: Array, end: np.ufunc) -> list[Sentinel]:
@@ -135,6 +141,21 @@ def _at_end(values: Array, end: np.ufunc) -> list[Sentinel]:
     return []
 
 
+def _after_answers(values: Array) -> list[Sentinel]:
+    """Find a survey's 7, 8 and 9, which follow answers from 1 on with numbers left out between."""
+    if np.fmax.reduce(values[:100]) > 9 or np.fmax.reduce(values) not in _REFUSALS:
+        return []
+    distinct, counts = np.unique(values[values >= 0], return_counts=True)
+    answers = distinct[~np.isin(distinct, _REFUSALS)].tolist()
+    if not 2 <= len(answers) <= 5 or answers != list(range(1, len(answers) + 1)):
+        return []
+    if len(answers) > 3 and counts[len(answers) :].sum() < 2:
+        return []  # One 7 after 5 is an ordinary count.
+    codes = zip(distinct.tolist(), counts.tolist(), strict=True)
+    strong = len(answers) <= 3 and distinct[-1] == 9 and counts[-1] > 1
+    return [Sentinel(code, count, bool(strong)) for code, count in codes if code in _REFUSALS]
+
+
 def _zeros(values: Array) -> list[Sentinel]:
     """Find zeros that lie far below the other values, as in a blood pressure."""
     if (count := int(np.count_nonzero(values == 0))) < 2:
@@ -152,9 +173,11 @@ def _zeros(values: Array) -> list[Sentinel]:
 
 def _stands_apart(code: float, count: int, others: Array) -> bool | None:
     """Return True for strong evidence of a code, False for weak, and None for none."""
-    if not len(others) or (count == 1 and abs(code) < 99):
+    if count == 1 and abs(code) < 99 and code.is_integer():
         return None
-    low, high = float(np.fmin.reduce(others)), float(np.fmax.reduce(others))
+    low, high = (float(end.reduce(others, initial=np.nan)) for end in (np.fmin, np.fmax))
+    if code <= -99 and _NINES.fullmatch(spelling(code)) and not (low < high or low < 0):
+        return True  # A gauge that never worked, or that only ever read 0.
     # 1 is where shares and p-values end.
     if not -np.inf < low < high < np.inf or (code == 1 and low >= 0 and high < 1):
         return None

@@ -12,10 +12,9 @@ from fillin.core.errors import FillinError, unknown
 from fillin.core.messages import Argument
 from fillin.core.runtime import Run
 from fillin.core.threads import threads_allowed
-from fillin.data.frames.cells import spelling
 from fillin.files.settings import ReadSettings, split_names
-from fillin.files.values.gaps import Codes, codes_by_column
-from fillin.files.values.sentinels import check_sentinels, find_sentinels
+from fillin.files.values.gaps import FOUND_CODES, Codes, codes_by_column
+from fillin.files.values.sentinels import find_sentinels, on_codes, sort_sentinels
 
 
 def each_column(work: Callable[[str], Any], names: Sequence[str], n_rows: int) -> dict[str, Any]:
@@ -41,16 +40,15 @@ def apply_codes(
         checked,
         max(map(len, cleared.values()), default=0) // 10,
     )
-
-    def holders(code: float) -> set[str]:
-        as_gap = Codes(frozenset([spelling(code)]))
-        return {
-            name
-            for name, values in cleared.items()
-            if without_codes(values, as_gap).null_count > values.null_count
+    strong, doubtful = sort_sentinels(sentinels)
+    notes = on_codes(
+        strong, doubtful, {name for name in checked if FOUND_CODES in codes[name].gaps}
+    )
+    for code, names in strong.items():
+        cleared |= {
+            name: without_codes(cleared[name], Codes(frozenset([str(code)]))) for name in names
         }
-
-    return cleared, check_sentinels(sentinels, holders)
+    return cleared, notes
 
 
 def apply_settings(
