@@ -4,10 +4,7 @@ import numpy as np
 import pytest
 
 from fillin.data.ratings.matrix import Ratings
-from fillin.methods import BayesMF
-from fillin.methods.bayes_mf.blend import fit_auto
-from fillin.methods.bayes_mf.calibration import shrunken_fit
-from fillin.methods.bayes_mf.few_items import FewItemsModel
+from fillin.methods.bayes_mf.blend import fit_auto, shrunken_fit
 from fillin.methods.bayes_mf.temporal import ErrorHistory
 
 DAY = 86_400
@@ -78,22 +75,6 @@ def test_few_items_near_the_best_possible_error(few_items, run):
     ]
     best = np.sqrt(np.concatenate(variances).mean())
     assert few_items.error(fit_auto(few_items.ratings, run), run) < 1.04 * best
-
-
-def test_few_items_learn_from_the_strength_of_an_opinion(split, run):
-    rng = np.random.default_rng(0)
-    matrix = rng.normal(size=(6000, 20))
-    matrix[:, 0] = 1.5 * (abs(matrix[:, 1]) - 0.8) + 0.4 * matrix[:, 0]
-    task = split(matrix, 0.9)
-    asked = np.flatnonzero(~task.seen[:, 0] & task.seen[:, 1])
-    predicted = FewItemsModel.fit(task.ratings, run).rows(asked, run)[:, 0]
-    assert np.std(predicted - matrix[asked, 0]) < 0.75 * matrix[:, 0].std()
-
-
-def test_a_ceiling_on_the_scale_is_learnt(tastes, split, run):
-    task = split(tastes(600, 200, noise=0.2).clip(max=3.3), 0.15)
-    plain = task.error(BayesMF().fit_ratings(task.ratings, run), run)
-    assert task.error(fit_auto(task.ratings, run), run) < 0.98 * plain
 
 
 @pytest.mark.parametrize(("rank", "noise", "effort"), [(20, 0.5, "normal"), (10, 0.3, "fast")])

@@ -1,4 +1,4 @@
-"""Calibration of a predictor, learnt from ratings that it did not see.
+"""The curve by which models saved in formats 1 and 2 correct their predictions.
 
 Everything here is in standard deviations from the mean rating.
 """
@@ -10,29 +10,10 @@ import numpy as np
 
 from fillin.core.arrays import Floats, Ints
 from fillin.core.records import Record
-from fillin.core.runtime import Run
 from fillin.data.ratings.matrix import Ratings
-from fillin.numerics.kernels import lean_kernel
 
 # Each user's and item's statistics are pulled towards everyone's by this many ratings.
 _PRIOR_RATINGS = 3
-_POWERS = 3
-
-
-def shrunken_fit(features: Floats, errors: Floats) -> Floats:
-    """Regress errors on (n, k) features, with the ridge that the data makes most likely.
-
-    Features that explain nothing therefore get coefficients near 0.
-    """
-    gram = features.T @ features
-    # The floor keeps a feature that is nearly always 0 from earning a huge coefficient.
-    sizes = np.sqrt(gram.diagonal() + 0.01 * len(errors))
-    strengths, axes = np.linalg.eigh(gram / np.outer(sizes, sizes))
-    moments = axes.T @ (features.T @ errors / sizes)
-    ridges = np.geomspace(1e-4, 1e3, 36)[:, None]
-    misfits = np.maximum(errors @ errors - (moments**2 / (strengths + ridges)).sum(axis=1), 1e-12)
-    deviance = len(errors) * np.log(misfits) + np.log1p(strengths / ridges).sum(axis=1)
-    return axes @ (moments / (strengths + ridges[deviance.argmin()])) / sizes
 
 
 class RatingStatistics(Record, saved_as="Habits"):
@@ -48,26 +29,15 @@ class RatingStatistics(Record, saved_as="Habits"):
 
     def of(self, owners: Ints, values: Floats, count: int) -> Floats:
         """Return (count, 6): mean, deviation, skew, shares of both extremes, and log count."""
-        sums = np.zeros((count, 6))
-        _add_moments(owners, values, *self.scale, sums)
-        counts, pulled = sums[:, 0], sums[:, 1:] + _PRIOR_RATINGS * np.append(0, self.usual)
+        low, high = self.scale
+        terms = values, values**2, values**3, values <= low, values >= high
+        sums = np.column_stack([np.bincount(owners, term, count) for term in terms])
+        counts = np.bincount(owners, minlength=count)
+        pulled = sums + _PRIOR_RATINGS * np.append(0, self.usual)
         mean, square, cube, least, greatest = pulled.T / (counts + _PRIOR_RATINGS)
         deviation = np.sqrt(square - mean**2)
         skew = (cube - 3 * mean * square + 2 * mean**3) / deviation**3
         return np.column_stack([mean, deviation, skew, least, greatest, np.log1p(counts)])
-
-
-@lean_kernel
-def _add_moments(owners: Ints, values: Floats, low: float, high: float, sums: Floats) -> None:
-    """Add up each owner's powers 0 to 3, and counts of both extremes."""
-    for entry in range(len(owners)):
-        owner, value = np.uint32(owners[entry]), values[entry]
-        sums[owner, 0] += 1
-        sums[owner, 1] += value
-        sums[owner, 2] += value * value
-        sums[owner, 3] += value * value * value
-        sums[owner, 4] += value <= low
-        sums[owner, 5] += value >= high
 
 
 class CalibrationTerms(Record, saved_as="Bend"):
@@ -82,19 +52,10 @@ class CalibrationTerms(Record, saved_as="Bend"):
     centre: Annotated[Floats, "(6)"]
     coefficients: Annotated[Floats, "(7, 3)"]
 
-    @classmethod
-    def flat(cls, statistics: Floats) -> "CalibrationTerms":
-        limits = np.array([statistics.min(axis=0), statistics.max(axis=0)])
-        return cls(limits, statistics.mean(axis=0), np.zeros((statistics.shape[1] + 1, _POWERS)))
-
-    def features(self, statistics: Floats) -> Floats:
-        return np.column_stack(
-            [np.ones(len(statistics)), statistics.clip(*self.limits) - self.centre]
-        )
-
     def terms(self, statistics: Floats) -> Floats:
         """Return (powers, n) float32 coefficients of the polynomial."""
-        return (self.coefficients.T @ self.features(statistics).T).astype(np.float32)
+        features = np.insert(statistics.clip(*self.limits) - self.centre, 0, 1, axis=1)
+        return (features @ self.coefficients).T.astype(np.float32)
 
 
 class Calibration(
@@ -121,42 +82,11 @@ class Calibration(
     user_terms: Annotated[Floats, "(3, users)"]
     item_terms: Annotated[Floats, "(3, items)"]
 
-    @classmethod
-    def fit(cls, seen: Ratings, held: Ratings, predicted: Floats, run: Run) -> "Calibration":
-        """Learn from the predictions for `held` of a model of `seen`, and return its curve."""
-        values, (low, high) = seen.values, seen.scale
-        squares = values * values
-        usual = [part.mean() for part in (squares, squares * values, values <= low, values >= high)]
-        statistics = RatingStatistics(seen.scale, np.array(usual))
-        sides = (seen.users, values, seen.n_users), (seen.items, values, seen.n_items)
-        all_users, all_items = run.map(lambda side: statistics.of(*side), sides)
-        of_users, of_items = all_users[held.users], all_items[held.items]
-        users, items = CalibrationTerms.flat(of_users), CalibrationTerms.flat(of_items)
-        distances = predicted - of_users[:, 0]
-        low, high = np.quantile(distances, [0.001, 0.999]).tolist()
-        distances = distances.clip(low, high)
-        features = np.empty((_POWERS, 2, 1 + of_users.shape[1], len(distances)))
-        features[0] = users.features(of_users).T, items.features(of_items).T
-        for power in range(1, _POWERS):
-            np.multiply(features[power - 1], distances, out=features[power])
-        slopes = shrunken_fit(features.reshape(-1, len(distances)).T, held.values - predicted)
-        coefficients = np.moveaxis(slopes.reshape(features.shape[:-1]), 0, -1).copy()
-        users = replace(users, coefficients=coefficients[0])
-        items = replace(items, coefficients=coefficients[1])
-        levels = all_users[:, 0].astype(np.float32)
-        terms = users.terms(all_users), items.terms(all_items)
-        return cls(statistics, users, items, (low, high), levels, *terms)
-
     def for_users(self, ratings: Ratings) -> "Calibration":
         """Return the curve for the users of `ratings`."""
         statistics = self.statistics.of(ratings.users, ratings.values, ratings.n_users)
         levels = statistics[:, 0].astype(np.float32)
         return replace(self, levels=levels, user_terms=self.user_map.terms(statistics))
-
-    def for_items(self, ratings: Ratings) -> "Calibration":
-        """Return the curve for the items of `ratings`."""
-        statistics = self.statistics.of(ratings.items, ratings.values, ratings.n_items)
-        return replace(self, item_terms=self.item_map.terms(statistics))
 
     def apply(self, predicted: Floats, users: Ints, items: Ints | slice) -> Floats:
         """Correct predictions. The positions broadcast against them."""

@@ -1,6 +1,6 @@
 """What `user-knn` and `item-knn` share: a weighted mean of neighbours, and its settings."""
 
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -17,10 +17,11 @@ from fillin.methods.rows_as_users import RowsAsUsers
 from fillin.methods.table_model import Fill
 from fillin.numerics.kernels import kernel
 
-_SIZES = (5, 12, 30, 75, 200, 400)
-_DAMPINGS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
-# Settings for data too small to hold any out.
-_USUAL_SIZE, _USUAL_DAMPING = 30, 0.3
+# Left unset, k is such that about this many neighbours have any one rating.
+_USEFUL_NEIGHBOURS = 24
+# The most neighbours, in the adjusted form and in the published one.
+_MOST_ADJUSTED, _MOST_PUBLISHED = 200, 400
+_DAMPING = 0.3
 # An adjusted similarity counts for half when it rests on this many shared ratings.
 _HALF_OVERLAP = 50
 
@@ -45,26 +46,18 @@ class NeighbourMean(RatingModel):
         """Return (users, items, 3): the weighted values, absolute weights and neighbours."""
         raise NotImplementedError
 
-    def keeping(self, k: int) -> Self:
-        """Return the model with shorter lists of neighbours."""
-        raise NotImplementedError
-
-    def sums_at(self, users: Ints, items: Ints, run: Run) -> Floats:
-        """Return (pairs, 3), picked out of `sums`."""
-        return pairs_from_rows(self.sums, users, items, len(self.baseline.item_offsets), run)
-
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
-        baseline = self.baseline.predict(users, items, run)
-        return self.combine(self.sums_at(users, items, run), baseline, self.damping)
+        sums = pairs_from_rows(self.sums, users, items, len(self.baseline.item_offsets), run)
+        return self._combine(sums, self.baseline.predict(users, items, run))
 
     def rows(self, users: Ints, run: Run) -> Floats:
-        return self.combine(self.sums(users), self.baseline.rows(users, run), self.damping)
+        return self._combine(self.sums(users), self.baseline.rows(users, run))
 
-    def combine(self, sums: Floats, baseline: Floats, damping: float | None) -> Floats:
+    def _combine(self, sums: Floats, baseline: Floats) -> Floats:
         """Turn `sums` into ratings."""
         total, weight, count = sums[..., 0], sums[..., 1], sums[..., 2]
-        if damping is not None:
-            return baseline + total / (weight + damping)
+        if self.damping is not None:
+            return baseline + total / (weight + self.damping)
         enough = (count >= self.quorum) & (weight > 0)
         means = (total / np.where(enough, weight, 1.0)).clip(*self.scale)
         return np.where(enough, means, baseline)
@@ -78,8 +71,8 @@ class NeighbourhoodMethod(Method):
     """The settings that both methods have.
 
     Attributes:
-        k: the number of neighbours, one set for all predictions. Left unset, it is chosen on
-            held-out ratings.
+        k: the number of neighbours, one set for all predictions. Left unset, it is greater
+            the sparser the ratings are.
         fallback: in the published form, what a prediction with too few neighbours is: the "bias"
             model's, the item's "mean", the scale's "minimum", or a number.
         form: "published" averages raw ratings. "adjusted" corrects the bias model by the
@@ -113,15 +106,13 @@ class NeighbourhoodMethod(Method):
         return RowsAsUsers.fill_own(self, table, run, standardise=not one_scale)
 
     def fit_ratings(self, ratings: Ratings, run: Run) -> RatingModel:
-        k, damping = self.k, None
-        if k is None or self.adjusted:
-            k, damping = self._choose(ratings, run)
-        return self.model(ratings, k, self._mean(ratings, damping), run, own_users=True)
+        density = len(ratings.items) / (ratings.n_users * ratings.n_items)
+        most, damping = (_MOST_ADJUSTED, _DAMPING) if self.adjusted else (_MOST_PUBLISHED, None)
+        k = self.k or min(int(_USEFUL_NEIGHBOURS / density), most)
+        return self.model(ratings, k, self._mean(ratings, damping), run)
 
-    def model(
-        self, ratings: Ratings, k: int, mean: NeighbourMean, run: Run, own_users: bool
-    ) -> NeighbourMean:
-        """Find the neighbours. Without `own_users`, the model need only serve newcomers."""
+    def model(self, ratings: Ratings, k: int, mean: NeighbourMean, run: Run) -> NeighbourMean:
+        """Find the neighbours."""
         raise NotImplementedError
 
     def _mean(self, ratings: Ratings, damping: float | None) -> NeighbourMean:
@@ -134,27 +125,6 @@ class NeighbourhoodMethod(Method):
             value = ratings.scale[0] if fallback == "minimum" else float(fallback)
             baseline = constant(ratings, value)
         return NeighbourMean(baseline, damping, ratings.scale)
-
-    def _choose(self, ratings: Ratings, run: Run) -> tuple[int, float | None]:
-        """Pick k and the damping that best predict some ratings of users who were set aside."""
-        rng = run.rng(0)
-        aside, others = np.split(rng.permutation(ratings.n_users), [min(ratings.n_users // 5, 400)])
-        pool, tested = ratings.of_users(np.sort(others)), ratings.of_users(aside)
-        hidden = rng.random(len(tested.items)) < 0.2
-        usual = _USUAL_DAMPING if self.adjusted else None
-        if hidden.sum() < 30 or not len(pool.items):
-            return self.k or _USUAL_SIZE, usual
-        sizes = (self.k,) if self.k else _SIZES
-        dampings = _DAMPINGS if self.adjusted else (None,)
-        model = self.model(pool, sizes[-1], self._mean(pool, usual), run, own_users=False)
-        folded = model.fold_in(tested.where(~hidden), run)
-        assert isinstance(folded, NeighbourMean)
-        truth = tested.where(hidden)
-        errors = run.map(lambda k: _errors(folded.keeping(k), truth, dampings, run), sizes)
-        # Rounding lets the smaller k win a tie, whatever the unit of the ratings.
-        relative = np.round(np.divide(errors, np.max(errors) or 1.0), 9)
-        size, damping = np.unravel_index(relative.argmin(), relative.shape)
-        return sizes[size], dampings[damping]
 
 
 def trust_by_overlap(width: int) -> Floats:
@@ -169,15 +139,6 @@ def weighted_sums(left: Ratings, right: Ratings, left_weighs: bool) -> Floats:
     lefts, rights = ((side.starts, side.items, side.values) for side in (left, right))
     _accumulate(*lefts, *rights, left_weighs, sums)
     return sums
-
-
-def _errors(
-    model: NeighbourMean, truth: Ratings, dampings: tuple[float | None, ...], run: Run
-) -> Floats:
-    sums = model.sums_at(truth.users, truth.items, run)
-    baseline = model.baseline.predict(truth.users, truth.items, run)
-    guesses = np.array([model.combine(sums, baseline, damping) for damping in dampings])
-    return ((guesses - truth.values) ** 2).sum(axis=1)
 
 
 @kernel

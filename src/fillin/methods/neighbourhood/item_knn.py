@@ -26,28 +26,19 @@ class SimilarItems(NeighbourMean):
     Attributes:
         own: the users' ratings or, if adjusted, their residuals.
         followers: items by items: row l holds the weight of l among each item's neighbours.
-        places: for each of those entries, l's place among that item's neighbours, from 0.
     """
 
     own: Ratings
     followers: Annotated[Ratings, "users=items"]
-    places: Annotated[Ints, "(links)"]
 
     quorum = 3
 
     def sums(self, users: Ints) -> Floats:
         return weighted_sums(self.own.of_users(users), self.followers, left_weighs=False)
 
-    def keeping(self, k: int) -> Self:
-        kept = self.places < k
-        return replace(self, followers=self.followers.where(kept), places=self.places[kept])
-
     def fold_in(self, newcomers: Ratings, run: Run) -> Self:
         folded = replace(self, baseline=self.baseline.fold_in(newcomers, run))
         return replace(folded, own=folded.averaged(newcomers, run))
-
-    def known_sizes(self) -> dict[str, int]:
-        return {"links": len(self.followers.items)}
 
 
 class ItemKNN(NeighbourhoodMethod):
@@ -74,9 +65,7 @@ class ItemKNN(NeighbourhoodMethod):
             published = Setting("form", "published")
             raise FillinError("Only the published form takes an overlap_step. Use ", published, ".")
 
-    def model(
-        self, ratings: Ratings, k: int, mean: NeighbourMean, run: Run, own_users: bool
-    ) -> NeighbourMean:
+    def model(self, ratings: Ratings, k: int, mean: NeighbourMean, run: Run) -> NeighbourMean:
         own = replace(mean.averaged(ratings, run), times=None)
         compared = own if self.similarity is None else ratings
         if self.similarity == "adjusted-cosine":
@@ -89,8 +78,4 @@ class ItemKNN(NeighbourhoodMethod):
             search = SimilaritySearch(columns, pearson, trust_by_overlap(ratings.n_users))
         neighbours = search.nearest(columns, k, run, selves=np.arange(ratings.n_items))
         weights = neighbours.as_matrix(slice(None), ratings.n_items)
-        places = replace(weights, values=np.nonzero(neighbours.positions >= 0)[1].astype(np.int32))
-        ranks = places.transposed().values.astype(np.int32)
-        return SimilarItems(
-            mean.baseline, mean.damping, mean.scale, own, weights.transposed(), ranks
-        )
+        return SimilarItems(mean.baseline, mean.damping, mean.scale, own, weights.transposed())

@@ -26,10 +26,6 @@ class SimilarRows(Record):
     positions: Annotated[Ints, "i4 (users, k) from -1 below items"]
     weights: Annotated[Floats, "(users, k)"]
 
-    def first(self, k: int) -> "SimilarRows":
-        """Keep each row's k best."""
-        return SimilarRows(self.positions[:, :k], self.weights[:, :k])
-
     def as_matrix(self, rows: Ints | slice, width: int) -> Ratings:
         """Return some rows' weights as a sparse matrix, each row in order of similarity."""
         positions, weights = self.positions[rows], self.weights[rows]

@@ -29,9 +29,6 @@ class SimilarUsers(NeighbourMean):
         weights = self.neighbours.as_matrix(users, self.pool.n_users)
         return weighted_sums(weights, self.pool, left_weighs=True)
 
-    def keeping(self, k: int) -> Self:
-        return replace(self, neighbours=self.neighbours.first(k), k=k)
-
     def fold_in(self, newcomers: Ratings, run: Run) -> Self:
         folded = replace(self, baseline=self.baseline.fold_in(newcomers, run))
         neighbours = self.search.nearest(folded.averaged(newcomers, run), self.k, run)
@@ -63,9 +60,7 @@ class UserKNN(NeighbourhoodMethod):
 
     max_donors: int | None = None
 
-    def model(
-        self, ratings: Ratings, k: int, mean: NeighbourMean, run: Run, own_users: bool
-    ) -> NeighbourMean:
+    def model(self, ratings: Ratings, k: int, mean: NeighbourMean, run: Run) -> NeighbourMean:
         lent = replace(mean.averaged(ratings, run), times=None)
         pool, selves = lent, np.arange(lent.n_users)
         if self.max_donors is not None and self.max_donors < lent.n_users:
@@ -74,6 +69,4 @@ class UserKNN(NeighbourhoodMethod):
             selves[members] = np.arange(self.max_donors)
         nobody = SimilarRows(np.empty((0, k), np.int32), np.empty((0, k)))
         model = SimilarUsers(mean.baseline, mean.damping, mean.scale, pool, nobody, k)
-        if not own_users:
-            return model
         return replace(model, neighbours=model.search.nearest(lent, k, run, selves))
