@@ -63,6 +63,9 @@ class ListRequest:
     explain: Annotated[
         bool, Option("--explain", help="Give the user's own items that lead to each listed one.")
     ] = False
+    reasons: Annotated[
+        int, Option(min=1, metavar="N", help="With --explain, the most reasons for an item.")
+    ] = 3
     rate: Annotated[
         list[str] | None,
         Option(metavar="ITEM[=RATING]", help="Recommend to one new user who has this. Repeatable."),
@@ -94,6 +97,7 @@ class ListRequest:
         if news and kinds != ["user"]:
             raise FillinError(f"With --model and {first}, leave out {news}.")
         used = {name: getattr(ListRequest, name) for name in (*kinds, *_TAKES[kinds[0]])}
+        used |= {"reasons": ListRequest.reasons} if self.explain else {}
         refuse(as_words(replace(self, **used)), f"with {first}")
 
     def answer(
@@ -130,7 +134,9 @@ class ListRequest:
         else:
             users = split_names(self.user, set(map(str, model.users_)))
             lists = model.recommend(users or model.updated_users_ or None, n, at=self.at, **options)
-        return titles.shown(_explained(model, lists) if self.explain and len(lists) else lists)
+        return titles.shown(
+            _explained(model, lists, self.reasons) if self.explain and len(lists) else lists
+        )
 
 
 def refuse(words: list[str], when: str) -> None:
@@ -139,11 +145,11 @@ def refuse(words: list[str], when: str) -> None:
         raise FillinError(f"{words[0]} has no effect {when}. Leave it out.")
 
 
-def _explained(model: "Recommender", lists: Any) -> Any:
+def _explained(model: "Recommender", lists: Any, n: int) -> Any:
     import pandas as pd
 
     reasons = {
-        user: model.explain(user, own) for user, own in lists.groupby("user", sort=False).item
+        user: model.explain(user, own, n) for user, own in lists.groupby("user", sort=False).item
     }
     return pd.concat(reasons, names=["user"]).reset_index("user")
 

@@ -39,7 +39,7 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         model: None for implicit feedback, which has no ratings to predict.
         scale: the least and greatest rating at fit.
         ranker: the model behind the default order, once `with_ranker` has built it.
-        repeats: the log of events, where `ratings` has summed those of several times.
+        repeats: the log, if `ratings` has summed events of several times, or after an update.
     """
 
     ratings: Ratings

@@ -1,8 +1,10 @@
 """A fitted engine with its ids, and the queries that a user's arguments make of it."""
 
+import re
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +14,10 @@ from fillin.core.messages import Argument
 from fillin.core.records import Record
 from fillin.core.runtime import Run
 from fillin.data.frames.frame import new_frame
+from fillin.data.notation import as_number
 from fillin.data.ratings.attributes import with_attributes
 from fillin.data.ratings.feedback import Feedback, to_feedback
+from fillin.data.ratings.matrix import Ratings
 from fillin.data.ratings.newcomers import read_new_events
 from fillin.data.ratings.roles import ARGUMENTS, ColumnRoles
 from fillin.data.ratings.selections import find_items, selected_ids, to_rows
@@ -26,6 +30,9 @@ from fillin.recommendation.lists import Lists, Query
 from fillin.recommendation.next_item import LEAST_REPEATS
 from fillin.recommendation.scoring import scores_of
 from fillin.recommendation.updating import updated
+
+# Where chance would pair this many users with their own numbers, it pairs none once in 1,000 times.
+_TELLING_PAIRS = 7
 
 
 class FittedRecommender(Record):
@@ -175,6 +182,10 @@ class FittedRecommender(Record):
             else:
                 rows: Any = to_rows(owners, found, asked, known, n_items, argument)
                 query = replace(query, **{argument: rows})
+        if known is not self.items and self._items_are_users:
+            selves = self.items.find(asked.column(slice(None), "pandas")).positions
+            rows = Ratings(np.arange(len(selves) + 1), selves, np.ones(len(selves)), n_items)
+            query = query.without(rows.where(selves >= 0))
         if query.among and (lacking := np.count_nonzero(query.among.user_counts == 0)):
             warn(
                 "Lists that are empty because ",
@@ -203,6 +214,23 @@ class FittedRecommender(Record):
         }
         ratings = {"predicted_rating": lists.predicted} if heading == "user" else {}
         return new_frame(columns | ratings, self.library)
+
+    @cached_property
+    def _items_are_users(self) -> bool:
+        """Whether ids overlap because they name the same people. Numbers overlap by chance too."""
+        ratings, selves = self.engine.ratings, self.items.positions(self.users)
+        both = np.flatnonzero(selves >= 0)
+        if 2 * len(both) < min(len(self.users), len(self.items)):
+            return False
+        if as_number(str(self.users.as_list[both[-1]])) is None:
+            return True
+        by_chance = (
+            ratings.user_counts[both] @ ratings.item_counts[selves[both]] / len(ratings.items)
+        )
+        is_avoided = (
+            by_chance > _TELLING_PAIRS and not (selves[ratings.users] == ratings.items).any()
+        )
+        return bool(is_avoided or re.search("(?i)friend|follow", str(self.columns.get("item"))))
 
     def _caps(self, max_per: Any) -> tuple[Any, ...]:
         if max_per is None:

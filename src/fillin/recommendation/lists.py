@@ -57,9 +57,11 @@ class Query:
 
     def without_seen(self, had: Ratings) -> "Query":
         """Exclude what each user has had, unless the query includes that."""
-        if self.include_seen:
-            return self
-        return replace(self, exclude=self.exclude.beside(had) if self.exclude else had)
+        return self if self.include_seen else self.without(had)
+
+    def without(self, rows: Ratings) -> "Query":
+        """Exclude a further row of items from each list."""
+        return replace(self, exclude=self.exclude.beside(rows) if self.exclude else rows)
 
     def mask(self, scores: Floats) -> None:
         """Give the items that are ruled out a score of minus infinity, in (lists, n_items)."""

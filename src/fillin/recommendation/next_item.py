@@ -19,7 +19,6 @@ from fillin.recommendation.histories import Histories
 from fillin.recommendation.holdout import cuts, shuffled
 from fillin.recommendation.lists import Query
 from fillin.recommendation.training import examples, fit_networks
-from fillin.recommendation.trends import Trends
 from fillin.recommendation.visits import Visits
 
 # Repeats are modelled if they make up this share of the events.
@@ -33,8 +32,8 @@ _LONG_TERM_WEIGHT, _SHORT_HISTORY = 0.2, 40
 # At depth 1 there are at least this many candidates. Up to the second number, all items are.
 _SURE, _FEW_ITEMS = 25, 500
 _BLOCK_PAIRS = 20_000
-# Only this many of a user's latest items are tried as reasons.
-_MOST_REASONS = 300
+# Only this many of a user's items are tried as reasons: the nearest to the listed ones.
+_MOST_REASONS = 48
 
 
 class NextItemModel(Record, fields_saved_as={"repeat": "had", "cold": "new"}):
@@ -95,8 +94,7 @@ class NextItemModel(Record, fields_saved_as={"repeat": "had", "cold": "new"}):
 
     def at(self, moment: float, events: Ratings) -> "NextItemModel":
         """Return the model with its trends as they stood at a moment."""
-        then = Trends.fit(events, True, moment)
-        trends = replace(self.signals.trends, then=then.current, lately=then.lately)
+        trends = self.signals.trends.at(moment, events)
         return replace(self, signals=replace(self.signals, trends=trends))
 
     def scored(
@@ -128,10 +126,13 @@ class NextItemModel(Record, fields_saved_as={"repeat": "had", "cold": "new"}):
             yield rows, items, np.where(items < 0, -np.inf, chances)
 
     def effects(self, history: Histories, items: Ints, run: Run) -> tuple[Ints, Floats]:
-        """Return one user's latest liked items, and (items, liked): the share lost without each."""
+        """Return some items that one user liked, and (items, liked): the share lost without each."""
         events = history.events
         latest_first = dict.fromkeys(events.items[events.values > 0][::-1])
-        liked = np.array(list(latest_first)[:_MOST_REASONS], np.int32)
+        liked, vectors = np.array(list(latest_first), np.int32), self.signals.embedding
+        nearness = (vectors[items] @ vectors[liked].T + 0.2) / np.arange(1, len(liked) + 1) ** 0.5
+        places = np.argsort(-nearness).argsort().min(axis=0, initial=len(liked))
+        liked = liked[np.sort(np.argsort(places, kind="stable")[:_MOST_REASONS])]
         copies = history.of_users(np.zeros(len(liked) + 1, np.int64))
         # An event that counts for nothing keeps its place, so that the others keep their ages.
         kept = copies.events.items != np.append(liked, -1)[copies.events.users]

@@ -30,7 +30,7 @@ class Ranker(
 
     Attributes:
         scorer: a next-item model where there are times or attributes, and otherwise a linear one.
-        implicit: whether the data holds counts rather than ratings.
+        implicit: whether the data holds counts, or yes and no, rather than ratings.
         typical: the mean rating, above which an item is liked; or the median count.
         deviation: the standard deviation of the ratings.
         worst: the rating that stands for dislike, if any does.
@@ -59,7 +59,8 @@ class Ranker(
             items, users: their attributes.
         """
         values, (low, high) = (events or ratings).values, ratings.scale
-        typical = float(np.median(abs(values)) if implicit else values.mean())
+        implicit = implicit or ratings.is_yes_no
+        typical = float(np.median(abs(values[values != 0])) if implicit else values.mean())
         # Where even the lowest rating is in the upper half of the scale, nobody disliked anything.
         worst = None if implicit or low == high or 2 * low > high else low
         scorer: LinearModel | NextItemModel

@@ -13,8 +13,8 @@ from fillin.recommendation.lists import Lists
 _LEAST_SHARE = 0.01
 
 
-def reasons(engine: Engine, user: int, items: Ints, run: Run) -> Lists:
-    """List for each of `items` the user's items that raise its chance, with their shares.
+def reasons(engine: Engine, user: int, items: Ints, n: int | None, run: Run) -> Lists:
+    """List for each of `items` the user's `n` items that most raise its chance, with their shares.
 
     An item that none of them raises has the one reason -1.
     """
@@ -25,5 +25,6 @@ def reasons(engine: Engine, user: int, items: Ints, run: Run) -> Lists:
     )
     effects *= effects.sum(axis=1, keepdims=True) > _LEAST_SHARE
     effects = np.column_stack([effects, ~effects.any(axis=1)])
-    lists = Lists.best_of(effects / effects.sum(axis=1, keepdims=True), None, floor=0.0)
-    return replace(lists, items=np.append(had, -1)[lists.items])
+    lists = Lists.best_of(effects, n, floor=0.0)
+    shares = lists.scores / np.bincount(lists.rows, lists.scores)[lists.rows]
+    return replace(lists, items=np.append(had, -1)[lists.items], scores=shares)

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from fillin.core.arrays import Floats
-from fillin.core.errors import FillinError, unknown
+from fillin.core.errors import FillinError, check_count, unknown
 from fillin.core.messages import Argument
 from fillin.core.runtime import Run, as_seed, start
 from fillin.data.frames.frame import new_frame
@@ -213,7 +213,7 @@ class Recommender:
                 with a column of items. For each user's own, give `{user: items}` or a frame that
                 has a column of users too.
             include_seen: list items that the user has had already, too.
-            at: the date whose trends count; by default that of the last event.
+            at: the date whose trends count, or for a later one last year's season.
             max_per: `{attribute: count}`, the most items with one value that a list may hold.
         """
         query, state = Query(n, threshold, rank_by, include_seen), self._ready(rank_by == "appeal")
@@ -275,12 +275,14 @@ class Recommender:
         with self._run() as run:
             return state.score(only_relevant(later, threshold), n, run)
 
-    def explain(self, user: Any, items: Any = None) -> Any:
+    def explain(self, user: Any, items: Any = None, n: int | None = 3) -> Any:
         """Say why a user is offered some items, as a frame: item, because, share.
 
-        `because` is an item that the user has had, and `share` its part in raising the item's
-        score. Where none raises it, `because` is a gap. `items` is by default the user's list.
+        `because` is one of the `n` items of the user's that most raise the item's score, and
+        `share` its part among them. Where none does, it is a gap. `items` is by default the user's
+        list.
         """
+        check_count("n must be", 1 if n is None else n)
         state = self._ready()
         who = state.users.find(user)
         if len(who.positions) != 1:
@@ -293,7 +295,7 @@ class Recommender:
                 found = state.items.find_each(items)
                 found.warn_of_unknown("items", "They are left out.")
                 positions = found.positions[found.positions >= 0]
-            lists = reasons(state.engine, int(who.positions[0]), positions, run)
+            lists = reasons(state.engine, int(who.positions[0]), positions, n, run)
         columns = {
             "item": state.items.column(positions[lists.rows], state.library),
             "because": state.items.column_with_gaps(lists.items, state.library),

@@ -34,7 +34,7 @@ def score_lists(
         lists: a frame of users and items, best first or with a `rank`, as `recommend` gives.
         test: later events or ratings, in any form that `Recommender.fit` takes.
         n: the length to cut lists to; by default that of the longest.
-        threshold: the least rating that is relevant; by default every row is.
+        threshold: the least rating that is relevant; by default all are, but for a 0 among 1s.
         catalogue: the ids that coverage is a share of; by default those in `lists` or `test`.
         **columns: the names of `test`'s columns, as in `Recommender.fit`.
 
@@ -51,6 +51,7 @@ def only_relevant(test: Feedback, threshold: float | None) -> Feedback:
     if test.implicit and threshold is not None:
         raise FillinError("The test has no ratings to hold to ", Argument("threshold"), ".")
     least = 0.0 if test.implicit else -np.inf if threshold is None else threshold
+    least = 1 if threshold is None and test.ratings.is_yes_no else least
     return replace(test, ratings=test.ratings.where(test.ratings.values >= least))
 
 

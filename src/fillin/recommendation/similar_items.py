@@ -31,6 +31,7 @@ class ItemSimilarity:
     @classmethod
     def of(cls, ratings: Ratings, implicit: bool, tokens: Tokens | None = None) -> "ItemSimilarity":
         """Prepare the interactions and, where there are ratings, the bias model's residuals."""
+        implicit = implicit or ratings.is_yes_no
         ratings = ratings.where(ratings.values > 0) if implicit else ratings
         views = [Interactions(replace(ratings, values=np.ones(len(ratings.values)))).weighted]
         if not implicit and (offsets := Offsets.fit(ratings)).noise:

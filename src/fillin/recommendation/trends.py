@@ -1,5 +1,6 @@
 """How popular each item is: overall, now, and in each earlier period."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -12,6 +13,7 @@ from fillin.data.ratings.matrix import Ratings
 _HALF_LIVES = (0.005, 0.03, 0.15)
 # All events are cut into periods of equal size, and each period into ticks.
 _PERIODS, _TICKS = 50, 40
+_YEAR = 365.25 * 86_400
 
 
 class Trends(Record):
@@ -67,6 +69,21 @@ class Trends(Record):
         return cls(
             shares, spans, quantiles[_TICKS::_TICKS], _smoothed(periods, overall), float(lately)
         )
+
+    def at(self, moment: float, events: Ratings) -> "Trends":
+        """Return the trends for a moment. Beyond the last event, they give way to the season.
+
+        That is the same date in the log's last year, or no trend if the log lacks that date.
+        """
+        assert events.times is not None
+        ahead = max(moment - self.edges[-1], 0)
+        date = moment - np.ceil(ahead / _YEAR) * _YEAR
+        then = Trends.fit(events, True, date)
+        season = self.shares[0] if ahead and date < events.times.min() else then.current
+        latest_tenth = self.edges[-1] - self.edges[-1 - _PERIODS // 10]
+        kept = 0.5 ** (ahead / (latest_tenth or 1)) if ahead else 0
+        shares = (kept * self.current + (1 - kept) * season).astype(np.float32)
+        return replace(self, then=shares, lately=then.lately + float(moment - date))
 
     @property
     def current(self) -> Floats:

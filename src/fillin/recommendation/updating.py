@@ -60,7 +60,7 @@ def updated(
     )
     rows, repeats, changed = _merged(grown, users, added, replacing=False)
     ratings = grown.ratings.with_rows(users, rows)
-    if repeats or grown.repeats:
+    if ratings.times is not None:  # Keep the log, so that no later update need sort it.
         repeats = (grown.repeats or Events.of(grown.ratings)).with_rows(
             users, repeats or Events.of(rows)
         )

@@ -94,6 +94,11 @@ class Ratings(Record):
         """The least and greatest value."""
         return float(self.values.min()), float(self.values.max())
 
+    @property
+    def is_yes_no(self) -> bool:
+        """Whether the values are 0 and 1, so that a 0 was shown and refused."""
+        return len(self.values) > 0 and self.scale == (0, 1) and not (self.values % 1).any()
+
     @cached_property
     def latest(self) -> float:
         """The greatest time."""

@@ -12,6 +12,7 @@ from fillin.core.messages import Argument, Message, Role
 from fillin.data.frames.frame import Frame
 from fillin.data.ratings import signs
 from fillin.data.ratings.event_kinds import holds_kinds
+from fillin.data.ratings.times import read_times
 
 # A name is a prefix, a word and a suffix, in any letter case and with any separators. Earlier
 # words win.
@@ -154,14 +155,17 @@ class ColumnRoles:
         if role == "event" and (kinds := self._kinds(frame)):
             return kinds[0]
         plain = {re.sub(r"[\W_]", "", str(name).lower()): name for name in self.spare(frame)[::-1]}
+        found = []
         for word in _WORDS[role].split():
             pattern = re.compile(_PREFIXES[role] + word + _SUFFIXES.get(role, "") + "s?")
             matches = [spelling for spelling in plain if pattern.fullmatch(spelling)]
             if role == "event":  # A concert's name is no kind of event.
                 matches = [one for one in matches if signs.has_few_values(frame, plain[one])]
             if matches and (len(word) > 1 or len(frame.names) <= signs.FEW):
-                return plain[min(matches, key=lambda spelling: (len(spelling), spelling))]
-        return False
+                found += [plain[one] for one in sorted(matches, key=lambda one: (len(one), one))]
+        if role == "time" and len(found) > 1:
+            found.sort(key=lambda name: read_times(frame.cells(name)) is None)
+        return found[0] if found else False
 
     def _kinds(self, frame: Frame) -> list[Hashable]:
         """Return the columns whose values are the usual kinds of event, whatever their names."""
