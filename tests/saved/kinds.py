@@ -82,7 +82,10 @@ class Described(Lists):
 
     def ask(self, model):
         capped = model.recommend("u1", 4, max_per={"shelf": 1})
-        return super().ask(model) | {"capped": plain(capped), "why": plain(model.explain("u1", n=None))}
+        return super().ask(model) | {
+            "capped": plain(capped),
+            "why": plain(model.explain("u1", n=None)),
+        }
 
 
 @dataclass

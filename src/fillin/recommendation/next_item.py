@@ -126,7 +126,7 @@ class NextItemModel(Record, fields_saved_as={"repeat": "had", "cold": "new"}):
             yield rows, items, np.where(items < 0, -np.inf, chances)
 
     def effects(self, history: Histories, items: Ints, run: Run) -> tuple[Ints, Floats]:
-        """Return some items that one user liked, and (items, liked): the share lost without each."""
+        """Return items that one user liked, and (items, liked): the share lost without each."""
         events = history.events
         latest_first = dict.fromkeys(events.items[events.values > 0][::-1])
         liked, vectors = np.array(list(latest_first), np.int32), self.signals.embedding

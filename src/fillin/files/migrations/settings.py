@@ -31,4 +31,3 @@ FROM_1 = {
     **dict.fromkeys(["KNN", "Mahalanobis"], _donors),
     **dict.fromkeys(["SoftImputeSVD", "SoftImputeALS", "FAMD", "FAMDEM"], _stopping),
 }
-FROM_2 = {"SimilarItems": lambda model: model.fields.pop("places")}

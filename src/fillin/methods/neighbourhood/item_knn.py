@@ -26,10 +26,12 @@ class SimilarItems(NeighbourMean):
     Attributes:
         own: the users' ratings or, if adjusted, their residuals.
         followers: items by items: row l holds the weight of l among each item's neighbours.
+        places: unused, and held only by models of formats 1 and 2.
     """
 
     own: Ratings
     followers: Annotated[Ratings, "users=items"]
+    places: Annotated[Ints | None, "(_)"] = None
 
     quorum = 3
 
