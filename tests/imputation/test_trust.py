@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +5,8 @@ import pytest
 from fillin.core.runtime import Run
 from fillin.data.tables.schema import TableOptions
 from fillin.imputation.pipeline import fill_frame
-from fillin.imputation.trust import held_out_errors
-from fillin.methods import KNN, Gaussian
+from fillin.imputation.trust import held_out_errors, on_ends
+from fillin.methods import KNN, Auto, Gaussian
 
 
 @pytest.fixture
@@ -45,13 +43,24 @@ def test_a_fitted_model_is_judged_as_it_is(frame):
     assert errors[1] == pytest.approx(np.hypot(1.6, 0.6), abs=0.1)
 
 
-def test_a_methods_own_figure_gives_way_to_cells_hidden_like_the_real_gaps(frame):
-    frame.loc[:900, ["x", "y"]] = frame.loc[1000:1001, "z"] = np.nan
-    # Forty rows have too few cells to overrule the method.
-    for rows, expected in ((frame, 1), (frame[880:920], 0.2)):
-        outcome = fill_frame(rows, Gaussian(), TableOptions(), Run())
-        boastful = replace(outcome, filler=replace(outcome.filler, errors=np.full(3, 0.2)))
-        np.testing.assert_allclose(held_out_errors(boastful, Run()), expected, atol=0.05)
+def test_auto_has_one_grade_which_knows_what_goes_missing_together(frame):
+    frame.loc[:900, ["x", "y"]] = np.nan
+    outcome = fill_frame(frame, Auto(effort="fast"), TableOptions(), Run())
+    errors = held_out_errors(outcome, Run())
+    np.testing.assert_allclose(errors[:2], 1, atol=0.05)
+    assert outcome.filler.errors_by_name == {"x": errors[0], "y": errors[1]}
+
+
+@pytest.mark.parametrize("time", [None, "step"])
+def test_a_run_past_the_last_value_is_named_and_graded_apart(time):
+    walk = pd.Series(np.random.default_rng(0).normal(size=3000).cumsum())
+    frame = pd.DataFrame({"step": walk.index, "walk": walk.mask(walk.index % 300 // 20 == 7)})
+    assert not on_ends(fill_frame(frame, Auto(), TableOptions(time=time), Run()))
+    frame.loc[2960:, "walk"] = np.nan
+    outcome = fill_frame(frame, Auto(), TableOptions(time=time), Run())
+    # By the variance of a random walk and of its bridge, it is about twice as large.
+    assert outcome.fill.end_errors[1] > 1.3 * outcome.fill.errors[1]
+    assert f"{outcome.fill.end_errors[1]:.2f} in walk" in on_ends(outcome)[0]
 
 
 def test_a_cell_that_a_rule_fixes_has_no_error(frame):

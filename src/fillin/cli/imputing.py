@@ -23,7 +23,7 @@ from fillin.files.writing import check_target
 from fillin.imputation.intervals import check_intervals, check_level
 from fillin.imputation.pipeline import Filler, SeriesOptions, SourceFile
 from fillin.imputation.source import Source
-from fillin.imputation.trust import held_out_errors
+from fillin.imputation.trust import held_out_errors, on_ends
 from fillin.methods.base import Method
 from fillin.methods.registry import resolve
 from fillin.saving import SavedImputer, load_filler, save
@@ -84,12 +84,11 @@ class Invocation:
         if request.report:
             from fillin.report.filling import filling_page
 
-            # The summary gives the report's errors, which are measured more closely.
             filler = replace(filler, errors=(errors := held_out_errors(outcome, run.child(3))))
             name = Path(name_of(self.source)).name + (" (a sample)" if large else "")
             filling_page(outcome, errors, name, self._level).write(request.report)
         summarise(tally, method.name, filler.errors_by_name)
-        for note in () if large else outcome.on_absent_rows:
+        for note in () if large else (*on_ends(outcome), *outcome.on_absent_rows):
             say(note, style="yellow")
 
     def _check(self, method: Method, saved: Filler | None) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fillin.core.arrays import Bools, Floats
+from fillin.core.errors import listed
 from fillin.core.runtime import Run
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.schema import Encoded
@@ -13,18 +14,18 @@ from fillin.imputation.preparation import Prepared
 from fillin.methods.held_out import hide_in_rows
 from fillin.methods.interpolate import Timeline
 
-_MOST_ROWS, _ENOUGH_ROWS = 20_000, 1500
-# A method that measures its own errors is slow, so it is only checked.
-_MOST_ROUNDS, _CHECKING_ROUNDS, _CELLS_TO_OVERRULE = 10, 2, 40
+_MOST_ROWS, _ENOUGH_ROWS, _MOST_ROUNDS = 20_000, 1500, 10
 
 
 def held_out_errors(outcome: Outcome, run: Run) -> Floats:
     """Return (p,) errors on known cells over those of the mean or mode; NaN where not measured.
 
-    Each round hides cells like the real gaps in a fifth of the rows, and fills the table again
-    under the same rules. The method's own figure stands where few cells were hidden.
+    A method that grades itself keeps that grade. For any other, each round hides cells like the
+    real gaps in a fifth of the rows, and fills the table again under the same rules.
     """
     filler, frame, table, rng = outcome.filler, outcome.frame, outcome.table, run.rng()
+    if filler.errors is not None:
+        return np.where(outcome.prepared.for_method.wanted.any(axis=0), filler.errors, 0)
     if table.n_rows > _MOST_ROWS:
         # A series must keep its neighbours in time.
         order = rng.permutation(table.n_rows) if table.time is None else table.time.argsort()
@@ -34,11 +35,10 @@ def held_out_errors(outcome: Outcome, run: Run) -> Floats:
         return np.full(table.n_columns, np.nan)
     line, fifth = Timeline(table), -(-table.n_rows // 5)
     gaps, known = table.wanted[line.order], ~table.gaps[line.order]
-    most = _MOST_ROUNDS if filler.errors is None else _CHECKING_ROUNDS
     # The rounds are scored as one table, below a copy that gives the scorer its means and modes.
     rows, scored, filled = [np.arange(table.n_rows)], [np.zeros_like(known)], [table.values]
     ever_scored = np.zeros_like(known)
-    for _ in range(min(most, -(-_ENOUGH_ROWS // fifth))):
+    for _ in range(min(_MOST_ROUNDS, -(-_ENOUGH_ROWS // fifth))):
         cells = hide_in_rows(gaps, known, fifth, rng, longest=1 + table.n_rows // 50)
         hidden, fair = (each[line.place] for each in cells)
         hidden[:, table.counts - hidden.sum(axis=0) < FEW_CELLS] = False
@@ -52,9 +52,16 @@ def held_out_errors(outcome: Outcome, run: Run) -> Floats:
     truth = table.rows(np.concatenate(rows))
     scorer = FillScorer(truth, np.vstack(scored), discrete=discrete_columns(table))
     errors, counts = scorer.column_errors(np.vstack(filled)), ever_scored.sum(axis=0)
-    if filler.errors is None:
-        return np.where(counts >= FEW_CELLS, errors, np.nan)
-    return np.where(counts >= _CELLS_TO_OVERRULE, errors, filler.errors)
+    return np.where(counts >= FEW_CELLS, errors, np.nan)
+
+
+def on_ends(outcome: Outcome) -> list[str]:
+    """Name the columns with runs of fills beyond their known values, and give their error."""
+    errors = () if outcome.fill.end_errors is None else outcome.fill.end_errors
+    pairs = zip(outcome.table.names, errors, strict=False)
+    graded = [f"{error:.2f} in {name}" for name, error in pairs if np.isfinite(error)]
+    start = "Some fills lie before a series' first value or after its last. Their error is"
+    return [f"{start} {listed(graded, 8)}."] if graded else []
 
 
 def _filled_again(outcome: Outcome, frame: Frame, hidden: Bools, run: Run) -> Outcome:

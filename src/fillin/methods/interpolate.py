@@ -26,6 +26,11 @@ class AdjacentRows:
     distances: Floats
     steps: Ints
 
+    @property
+    def at_ends(self) -> Bools:
+        """(n,), the rows before their series' first value, or after its last."""
+        return np.asarray(np.isinf(self.distances).any(axis=0))
+
     def line(self) -> Floats:
         """Return (2, n) weights for a straight line between the two, or for the only one."""
         nearness = 1 / np.maximum(self.distances, 1e-300)

@@ -31,6 +31,7 @@ class Fill:
         uncertainty: what intervals are made from, for the methods that give them.
         means: (n, p), the mean of each wanted number, where `values` may hold another estimate.
         held_out: (n, p), guesses of known cells that were hidden like the gaps; else NaN.
+        end_errors: (p,), the `errors` of runs before a series' first value or after its last.
     """
 
     values: Floats
@@ -39,6 +40,7 @@ class Fill:
     uncertainty: "Uncertainty | None" = None
     means: Floats | None = None
     held_out: Floats | None = None
+    end_errors: Floats | None = None
 
 
 class Model(Record):

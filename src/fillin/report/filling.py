@@ -12,6 +12,7 @@ from fillin.data.tables.columns import Column
 from fillin.imputation.cautions import rules_in_brief
 from fillin.imputation.pipeline import Outcome
 from fillin.imputation.preparation import Prepared
+from fillin.imputation.trust import on_ends
 from fillin.profiling.histograms import Histogram, histogram
 from fillin.report.distributions import fills_chart
 from fillin.report.filled_rows import filled_rows
@@ -27,7 +28,7 @@ _GRADES = (
     (np.inf, "a guess", Mark(GAP, glyph="○")),
 )
 _ERROR = (
-    "Known cells were hidden in the patterns of the real gaps, and filled again. The error is over "
+    "Known cells were hidden in the patterns of the real gaps, and then guessed. The error is over "
     "that of filling with the mean or the mode: 0 is perfect, and 1 is no better. Up to 0.5 is "
     "good, up to 0.8 fair."
 )
@@ -71,7 +72,7 @@ def filling_page(outcome: Outcome, errors: Floats, source: str = "", level: floa
     cells = sum(len(column.fills) for column in filled)
     if rules := rules_in_brief(outcome.prepared.rules, {each.column.name for each in filled}):
         remarks.append(f"The fills obey these rules: {rules}.")
-    remarks += outcome.prepared.cautions(first=1)
+    remarks += on_ends(outcome) + outcome.prepared.cautions(first=1)
     remarks.append(
         f"{method.name} draws at random to keep each column's spread, so its error on one cell is "
         "larger than a best guess's, and may pass 1."

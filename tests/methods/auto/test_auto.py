@@ -76,6 +76,25 @@ def test_an_outlier_drags_nothing_with_it():
     assert error(filled, truth, holed, 1) < 1.1 * error(clean, truth, holed, 1)
 
 
+def test_a_vast_value_that_its_group_repeats_is_believed(rng):
+    country = rng.permutation(np.arange(60).repeat(10))
+    people = np.append(1400, rng.uniform(1, 300, 59))[country] * rng.uniform(0.95, 1.05, 600)
+    holed = pd.DataFrame({"country": country.astype(str), "people": people})
+    rows = np.flatnonzero(country == 0)[:2]
+    holed.loc[[*rows, *range(0, 600, 17)], "people"] = np.nan
+    filled = fillin.impute(holed, categorical="country")
+    np.testing.assert_allclose(filled.people[rows], 1400, rtol=0.2)
+
+
+def test_one_reading_after_an_outage_is_no_trend(rng):
+    used = 12 + rng.normal(size=120)
+    used[24], used[20:24] = used[20:25].sum(), np.nan
+    holed = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=120), "used": used})
+    filled = fillin.impute(holed, time="day").used
+    np.testing.assert_allclose(filled[20:24], 12, atol=2)
+    assert filled[24] == used[24]
+
+
 def test_an_outlier_in_a_new_row_is_not_believed():
     imputer = fillin.Imputer().fit(related(200))
     filled = imputer.transform(pd.DataFrame([[1e6, np.nan, 1.0, 1.0]]))

@@ -14,6 +14,7 @@ STEPS: dict[int, Mapping[str, Callable[[Stored], None]]] = {
         **settings.FROM_1,
     },
     2: {
+        **auto.FROM_2,
         **rules.FROM_2,
     },
 }

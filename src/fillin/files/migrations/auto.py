@@ -26,4 +26,10 @@ def _new(name: str, **fields: object) -> Stored:
     return Stored(name, fields, _AUTO)
 
 
+def _fences_alone(screen: Stored) -> None:
+    """Format 2 also hid a number that contradicted the rest of its row."""
+    screen.fields = {"fences": screen.fields["fences"]}
+
+
 FROM_1 = {"ColumnBlend": _named_learners}
+FROM_2 = {"Screen": _fences_alone}

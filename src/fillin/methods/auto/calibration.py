@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from fillin.core.arrays import Bools, Floats
+from fillin.data.tables.table import Table
 from fillin.methods.auto.learners.base import Fitting, MetaFeatures
 from fillin.methods.auto.learners.forests import FEWEST_TREES, StackedForest, grow
+from fillin.methods.base import relative_error
 from fillin.numerics.trees.forest import Trees
 
 _PROBABILITIES = np.concatenate(
@@ -16,6 +18,7 @@ _PROBABILITIES = np.concatenate(
 # The stack's weights were fitted to the same rows, which flatters it as if by this many of them.
 _OPTIMISM = 2.5
 _SHAPE_ROWS = 15  # With this many errors, their own shape counts as much as the logistic one.
+_FEWEST_AT_ENDS = 5
 
 
 def fit_error_scale(
@@ -82,6 +85,19 @@ def error_in_gaps(error: float, others: Floats, seen: Bools, gaps: Bools) -> flo
         # The share of two normals, so far apart, that does not overlap.
         squared += extrapolation * math.erf(distance / math.sqrt(8)) * (1 - squared)
     return math.sqrt(squared)
+
+
+def error_at_ends(
+    table: Table, column: int, truth: Floats, guesses: Floats, gaps: Bools, held_out: Bools
+) -> float:
+    """Return the relative error beyond a series' ends, or NaN if no run of gaps lies there.
+
+    `gaps` marks the wanted cells that do, and `held_out` the guesses that were made like them.
+    """
+    if min(np.count_nonzero(gaps), np.count_nonzero(held_out)) < _FEWEST_AT_ENDS:
+        return np.nan
+    centre, is_categorical = table.centres[column], bool(table.levels[column])
+    return relative_error(truth[held_out], guesses[held_out], centre, is_categorical)
 
 
 def _chance_of_overfit(count: float) -> float:

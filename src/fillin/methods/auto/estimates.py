@@ -27,6 +27,7 @@ class NumberModel(Record, fields_saved_as={"shrinkage": "pull"}):
         shrinkage: how far the mean moves from the stack's towards the donors', from 0 to 1.
         tails: in models of format 2, the probability that an interval leaves on each side, for
             evenly spaced shares of cells that it may miss.
+        beyond_ends: how much larger errors are past a series' ends than held-out cells show.
     """
 
     estimate: Estimate = "mean"
@@ -34,6 +35,7 @@ class NumberModel(Record, fields_saved_as={"shrinkage": "pull"}):
     agreement: Annotated[Floats, "f4 (_)"] | None = None
     shrinkage: float = 0.0
     tails: Annotated[Floats, "(201)"] | None = None
+    beyond_ends: float = 1.0
 
 
 @dataclass
@@ -77,6 +79,9 @@ class NumberPrediction:
     def interval(self, rows: Ints | slice, level: float) -> tuple[Floats, Floats]:
         """Return the ends of intervals that hold the estimate, and more than one possible value."""
         distribution, values, tail = self.distribution(rows), self.values(rows), (1 - level) / 2
+        if neighbours := self.stacked.meta.neighbours:
+            stretch = np.where(neighbours[0].at_ends[rows], self.model.beyond_ends, 1)
+            distribution = replace(distribution, scale=distribution.scale * stretch)
         if self.model.tails is not None:
             tail = float(np.interp(1 - level, np.linspace(0, 1, 201), self.model.tails))
         low, high = distribution.quantile(tail), distribution.quantile(1 - tail)

@@ -10,6 +10,7 @@ from fillin.data.tables.table import Table
 from fillin.methods.auto.effort import Effort, budget_for
 from fillin.methods.auto.estimates import Estimate
 from fillin.methods.auto.later_rows import for_later_rows
+from fillin.methods.auto.outliers import without_spikes
 from fillin.methods.auto.pivot import Pivoted, find_pivot
 from fillin.methods.auto.series_model import fill_by_kriging, suits_kriging
 from fillin.methods.auto.training import fill_by_stacking
@@ -45,13 +46,14 @@ class Auto(Method):
         """Choose how to lay the table out: as a stack's rows, as series, or as pivoted series."""
         if not (table.past_only or suits_kriging(table, wide=table.n_columns > _MOST_COLUMNS)):
             return with_years(table, self._stacked(table, run, keep_model), self.estimate, run)
-        fill = fill_by_kriging(table, self.estimate, run)
+        calm = table if table.past_only else without_spikes(table)
+        fill = fill_by_kriging(calm, self.estimate, run)
         if not table.past_only and (pivot := find_pivot(table)):
             assert fill.model
             wide = self._stacked(pivot.table, run, keep_model)
             model = wide.model and Pivoted(pivot.column, pivot.groups, wide.model, fill.model)
             joined = splice(table, [Piece(fill, table.wanted), pivot.piece(wide)])
-            fill = replace(joined, model=model, errors=fill.errors)
+            fill = replace(joined, model=model, errors=fill.errors, end_errors=fill.end_errors)
         return fill if keep_model else replace(fill, model=None, uncertainty=None)
 
     def _stacked(self, table: Table, run: Run, keep_model: bool) -> Fill:

@@ -41,7 +41,7 @@ class Stack(Model, saved_as="Blend", fields_saved_as={"base": "panel", "seasonal
         process: what kriges the columns of numbers that change in time.
     """
 
-    screen: Annotated[Screen, "p=wide q=_"]
+    screen: Annotated[Screen, "p=wide"]
     base: Annotated[BaseLearners, "p=wide"]
     centres: Annotated[Floats, "(p)"]
     seasonality: Seasonality | None

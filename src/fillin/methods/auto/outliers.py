@@ -5,64 +5,69 @@ from typing import Annotated
 
 import numpy as np
 
-from fillin.core.arrays import Floats, Ints
+from fillin.core.arrays import Bools, Floats
 from fillin.core.records import Record
-from fillin.core.runtime import Run
-from fillin.data.tables.indicators import Indicators
 from fillin.data.tables.table import Table
-from fillin.methods.auto.scales import Scale
+from fillin.methods.interpolate import Timeline
 from fillin.numerics.fences import fences_of
-from fillin.numerics.normal import Normal
+
+_FARTHEST = 20.0  # In ranges of the other values. Nothing vouches for a value beyond that.
+_CHANCE = 0.05
 
 
 class Screen(Record):
-    """Limits for single values.
-
-    Attributes:
-        fences: (2, p). A value outside them is an outlier.
-        numbers, indicators, scales, normals, limits: models of formats 1 and 2 also drop the
-            worst of a row's numbers if its distance from each scale's normal exceeds the limit.
-    """
+    """(2, p) fences. A value outside them is an outlier."""
 
     fences: Annotated[Floats, "(2, p)"]
-    numbers: Annotated[Ints, "(numbers) below p"]
-    indicators: Annotated[Indicators | None, "p=numbers"] = None
-    scales: Annotated[tuple[Scale, ...], "(scales)"] = ()
-    normals: Annotated[tuple[Normal, ...], "(scales)"] = ()
-    limits: Annotated[tuple[float, ...], "(scales)"] = ()
 
     def apply(self, table: Table) -> Table:
         """Return the table with its outliers turned into gaps that nobody wants."""
         low, high = self.fences
         values = np.where((table.values < low) | (table.values > high), np.nan, table.values)
-        if self.indicators is None:
-            return replace(table, values=values)
-        features = self.indicators.expand(values.take(self.numbers, axis=1))
-        # Suspect on every scale: a sum looks wrong in logarithms, and a product without them.
-        rows = np.arange(table.n_rows)
-        for scale, normal, limit in zip(self.scales, self.normals, self.limits, strict=True):
-            distances, culprits = _distances(scale.forward(features[rows]), normal)
-            rows, culprits = rows[distances > limit], culprits[distances > limit]
-        values[rows, self.numbers[culprits]] = np.nan
         return replace(table, values=values)
 
 
 def fit_screen(table: Table) -> Screen:
-    """Learn what is outlying in a table."""
-    numbers = np.flatnonzero(table.levels == 0)
+    """Learn what is outlying in a table. Far values stay if their rows explain them."""
     fences = np.array([[-np.inf], [np.inf]]).repeat(table.n_columns, axis=1)
-    for column in numbers:
+    for column in np.flatnonzero(table.levels == 0):
         fences[:, column] = fences_of(table.observed(column))
-    return Screen(fences, numbers)
+    screened = Screen(fences).apply(table)
+    for column in np.flatnonzero(screened.counts < table.counts):
+        known, far = table.observed(column), screened.gaps[:, column] & ~table.gaps[:, column]
+        if np.ptp(known) / _FARTHEST < np.ptp(screened.observed(column)) and _stand_out(
+            screened, far
+        ):
+            fences[:, column] = fences_of(known, apart=_FARTHEST)
+    return Screen(fences)
 
 
-def _distances(features: Floats, normal: Normal) -> tuple[Floats, Ints]:
-    """Return how badly each row's numbers fit together, and the one that fits worst.
+def _stand_out(table: Table, rows: Bools) -> bool:
+    """Test whether some rows are closer in any column, or nearer its end, than random ones.
 
-    That is the squared Mahalanobis distance, discounted for rows that are merely large.
+    The rows of a vast country share its name, or lead in other sizes too. Typing errors do not.
     """
-    centred = normal.complete(features, Run()) - normal.mean
-    gradients = centred @ normal.precision
-    size = np.maximum(1, np.square(centred).max(axis=1) / 4)
-    culprits = (np.square(gradients) / normal.precision.diagonal()).argmax(axis=1)
-    return np.einsum("ij,ij->i", centred, gradients) / size, culprits
+    chances = [1.0]
+    for column in np.flatnonzero(~table.gaps[rows].all(axis=0)):
+        known, own = table.observed(column), table.values[rows & ~table.gaps[:, column], column]
+        above, below = known >= own.min(), known <= own.max()
+        if not (table.levels[column] and np.ptp(own)):
+            chances.append(len(own) * np.mean(above & below) ** (len(own) - 1))
+        if not table.levels[column]:
+            chances.append(2 * min(above.mean(), below.mean()) ** len(own))
+    return min(chances) * table.n_columns < _CHANCE
+
+
+def without_spikes(table: Table) -> Table:
+    """Hide the lone spikes beside a series' gaps, such as a meter's reading after an outage."""
+    order, values = Timeline(table).order, table.values
+    for column in np.flatnonzero(table.wanted.any(axis=0) & (table.levels == 0)):
+        places = np.flatnonzero(~table.gaps[order, column])
+        rises, apart = np.diff(table.values[order[places], column]), np.diff(places) > 1
+        heights = np.minimum(abs(rises[:-1]), abs(rises[1:])) * (
+            (rises[:-1] > 0) != (rises[1:] > 0)
+        )
+        if (spikes := (heights > fences_of(heights)[1]) & (apart[:-1] | apart[1:])).any():
+            values = values.copy()
+            values[order[places[1:-1][spikes]], column] = np.nan
+    return table if values is table.values else replace(table, values=values)

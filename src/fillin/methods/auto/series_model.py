@@ -9,8 +9,9 @@ from fillin.core.arrays import Floats, Ints
 from fillin.core.runtime import Run
 from fillin.data.tables.support import Support, find_support
 from fillin.data.tables.table import Table
-from fillin.methods.auto.calibration import residual_quantiles
+from fillin.methods.auto.calibration import error_at_ends, residual_quantiles
 from fillin.methods.auto.estimates import Estimate
+from fillin.methods.auto.outliers import without_spikes
 from fillin.methods.base import relative_error
 from fillin.methods.interpolate import Timeline, interpolated
 from fillin.methods.series.channels import Grid, groups_of
@@ -42,10 +43,10 @@ class SeriesModel(Model):
     estimate: Estimate = None
 
     def assess(self, table: Table, run: Run) -> Fill:
-        known = table
+        known = table if table.past_only else without_spikes(table)
         if (labels := table.levels > 2).any():  # A switch's third category is new since the fit.
             known = replace(
-                table, values=np.where(labels & (table.values > 1), np.nan, table.values)
+                table, values=np.where(labels & (table.values > 1), np.nan, known.values)
             )
         predictor = self.process and Predictor(self.process, known)
         kriged = predictor.predict_gaps(run) if predictor else {}
@@ -133,19 +134,19 @@ def suits_kriging(table: Table, wide: bool) -> bool:
 def fill_by_kriging(table: Table, estimate: Estimate, run: Run) -> Fill:
     """Fit to a table and fill it."""
     model, kriged, errors = _fit(table, estimate, run)
-    return replace(model.finish(table, kriged), model=model, errors=errors)
+    return replace(model.finish(table, kriged), model=model, errors=errors[0], end_errors=errors[1])
 
 
 def _fit(
     table: Table, estimate: Estimate, run: Run
 ) -> tuple[SeriesModel, dict[int, Floats], Floats]:
-    """Return the model, the kriged gaps, and each column's held-out error."""
+    """Return the model, the kriged gaps, and (2, p) held-out errors: in all, and at the ends."""
     trust, centres = np.zeros(table.n_columns), np.where(table.counts > 0, table.centres, np.nan)
-    process, errors = fit_process(table, switches=True), np.full(table.n_columns, np.nan)
+    process, errors = fit_process(table, switches=True), np.full((2, table.n_columns), np.nan)
     kriged: dict[int, Floats] = {}
     residuals: dict[int, Floats] = {}
     if process:
-        predictor = Predictor(process, table)
+        predictor, timeline = Predictor(process, table), Timeline(table)
         kriged = predictor.predict_gaps(run)
         unknown = np.cumsum(table.counts == 0).tolist()  # Empty columns must not move the seeds.
         count = min(_HELD_OUT, 50 + _HELD_OUT_IN_ALL // len(process.columns))
@@ -154,15 +155,19 @@ def _fit(
             """Predict known cells from as far off as the gaps are predicted."""
             rng, known = run.rng(column - unknown[column]), np.flatnonzero(~table.gaps[:, column])
             rows = known[np.sort(rng.choice(len(known), min(count, len(known)), replace=False))]
-            windows = None
+            windows, drawn = None, rows[:0]
             if column in kriged:
-                windows = kriged[column][4:, rng.integers(kriged[column].shape[1], size=len(rows))]
+                drawn = rng.integers(kriged[column].shape[1], size=len(rows))
+                windows = kriged[column][4:, drawn]
             line, _, guesses, spreads, *_ = predictor.predict(column, rows, run, windows)
             truth, unit = table.values[rows, column], table.moments[1][column]
             trust[column] = _trust(truth - line, guesses - line, spreads)
             guesses = line + trust[column] * (guesses - line)
             residuals[column] = residual_quantiles((truth - guesses) / unit, spreads / unit + 1e-9)
-            errors[column] = relative_error(truth, guesses, table.centres[column], False)
+            errors[0, column] = relative_error(truth, guesses, table.centres[column], False)
+            if len(drawn) and not table.past_only:
+                ends = timeline.neighbours(~table.gaps[:, column]).at_ends[table.wanted[:, column]]
+                errors[1, column] = error_at_ends(table, column, truth, guesses, ends, ends[drawn])
 
         run.map(hold_out, predictor.numbers)
     numbers = [] if estimate == "mean" else sorted(residuals)

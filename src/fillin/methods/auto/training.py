@@ -11,7 +11,7 @@ from fillin.data.tables.indicators import Indicators
 from fillin.data.tables.support import find_support
 from fillin.data.tables.table import Table
 from fillin.methods.auto.base_learners import BaseLearners
-from fillin.methods.auto.calibration import error_in_gaps, reliability
+from fillin.methods.auto.calibration import error_at_ends, error_in_gaps, reliability
 from fillin.methods.auto.categories import Vote
 from fillin.methods.auto.column import ColumnStack, Prediction, fit_column
 from fillin.methods.auto.effort import Budget
@@ -39,6 +39,8 @@ from fillin.numerics.normal import MOST_INDICATORS
 _SAMPLE, _JOINT, _HIDING, _FORESTS, _DONORS = range(5)  # Keys of the random streams.
 _STRETCH = 1000
 _SPARED = 300
+# Trees see rows on both sides of a held-out block, which flatters them past a series' ends.
+_BEYOND_ENDS = 1.25
 _FEW_CELLS = 4000  # With fewer, threads lose more in waiting for Python than they gain.
 
 
@@ -58,7 +60,9 @@ def fill_by_stacking(
     assert learnt.model
     model, held_out = learnt.model if keep_model else None, np.full(table.values.shape, np.nan)
     held_out[rows], fill = learnt.held_out, learnt.model.assess(table, run)
-    return replace(fill, model=model, errors=learnt.errors, held_out=held_out)
+    return Fill(
+        fill.values, model, learnt.errors, fill.uncertainty, fill.means, held_out, learnt.end_errors
+    )
 
 
 def _sample_rows(table: Table, count: int, rng: np.random.Generator) -> Ints:
@@ -103,7 +107,8 @@ class _Trainer:
         given, table = self.given, self.table
         centres = table.centres[: given.n_columns]
         values, means = np.tile(centres, (2, given.n_rows, 1))
-        errors, held_out = np.full(given.n_columns, np.nan), np.full(values.shape, np.nan)
+        errors, end_errors = np.full((2, given.n_columns), np.nan)
+        held_out = np.full(values.shape, np.nan)
         stacks: list[ColumnStack | None] = [None] * given.n_columns
         numbers: dict[int, NumberModel] = {}
         votes: dict[int, Floats] = {}
@@ -124,9 +129,12 @@ class _Trainer:
                 values[gaps, column], means[:, column] = number.values(gaps), best
             held_out[seen, column] = best[seen]
             error = relative_error(truth, best[seen], centres[column], is_categorical)
-            errors[column] = error_in_gaps(
-                error, stacked.meta.others, seen, given.wanted[:, column]
-            )
+            wanted = given.wanted[:, column]
+            errors[column] = error_in_gaps(error, stacked.meta.others, seen, wanted)
+            if meta.neighbours:
+                ends = (meta.neighbours[0].at_ends[rows] for rows in (wanted, seen))
+                error = error_at_ends(table, column, truth, best[seen], *ends)
+                end_errors[column] = _BEYOND_ENDS * error
             stacks[column] = stacked.stack
 
         for part in self.rows.column_blocks(columns[: given.n_columns - given.helpers]):
@@ -134,14 +142,15 @@ class _Trainer:
             # Many categories take longest, and would hold up the end.
             order = part.start + np.argsort(-table.levels[part], kind="stable")
             self.run.map(partial(fit_one, held), order.tolist(), "Columns")
+        fill = Fill(values, None, errors, None, means, held_out, end_errors)
         if not keep:
-            return Fill(values, errors=errors, means=means, held_out=held_out)
+            return fill
         numbers, votes = dict(sorted(numbers.items())), dict(sorted(votes.items()))
         matched = votes or any(model.agreement is not None for model in numbers.values())
         pool = replace(self.pool) if matched else None  # Without what it has cached.
         learnt = tuple(stacks), numbers, pool, given.counts
         stack = Stack(self.screen, self.base, centres, self.season, *learnt, votes, self.process)
-        return Fill(values, stack, errors, StackUncertainty(stack, given), means, held_out)
+        return replace(fill, model=stack, uncertainty=StackUncertainty(stack, given))
 
     def _fit_category(
         self, column: int, meta: MetaFeatures, keep: bool
@@ -157,7 +166,8 @@ class _Trainer:
         repeats = repeats_values(self.table.observed(column))
         discrete = repeats or bool(support and len(support.atoms))
         stacked = self._fit_stack(column, meta, keep, keep or discrete or self.estimate == "median")
-        number = NumberPrediction(NumberModel(self.estimate, support), stacked, self.pool, column)
+        model = NumberModel(self.estimate, support, beyond_ends=_BEYOND_ENDS)
+        number = NumberPrediction(model, stacked, self.pool, column)
         if repeats:
             fit_donors(number, self.run.rng(_DONORS, column))
         return number

@@ -5,18 +5,19 @@ the other columns tell which. So each neighbour's log odds are linear in its dis
 differences, as in a kernel regression whose bandwidths are learnt.
 """
 
-from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
 
 from fillin.core.arrays import Floats, Ints
+from fillin.core.runtime import blocks
 from fillin.methods.auto.learners.base import Fitting, Learner, MetaFeatures
 from fillin.numerics.adam import Adam
 
 _STEPS, _BATCH = 12, 128
 _PENALTY = 3.0
 _RIDGE_ROWS = 5
+_BLOCK_ROWS = 512
 
 
 class Attention(Learner):
@@ -38,7 +39,7 @@ class Attention(Learner):
             return None
         pairs = _Pairs(meta)
         coefficients = pairs.fit(fitting.run.rng())
-        found, differences = pairs.predict(coefficients)
+        found, differences = pairs.predict(coefficients, np.arange(len(meta.base)))
         if meta.is_categorical:
             return cls(coefficients, None), found
         design, misses = differences[meta.seen], (meta.target - found[0])[meta.seen]
@@ -50,7 +51,7 @@ class Attention(Learner):
         return cls(coefficients, slopes), np.array([*found, found[0] + shifts])
 
     def predict(self, meta: MetaFeatures) -> Floats:
-        found, differences = _Pairs(meta).predict(self.coefficients)
+        found, differences = _Pairs(meta).predict(self.coefficients, meta.gaps)
         if self.slopes is None:
             return found
         return np.array([*found, found[0] + differences @ self.slopes])
@@ -62,68 +63,73 @@ class _Pairs:
     def __init__(self, meta: MetaFeatures) -> None:
         assert meta.neighbours
         self.meta = meta
-        self.rows = np.vstack([side.rows for side in meta.neighbours]).T
-        self.distances = np.vstack([side.distances for side in meta.neighbours]).T
-        self.exists = np.isfinite(self.distances)
+        self.rows = np.vstack([pair.rows for pair in meta.neighbours]).T
+        self.distances = np.vstack([pair.distances for pair in meta.neighbours]).T
+        self.sides = np.tile(np.array([[-1], [1]], np.int8), (len(meta.neighbours), 1))
         self.base = meta.base.astype(np.float32)
         self.target = np.nan_to_num(meta.target).astype(np.float32)
         # The likeliest category stands for all, which may be hundreds.
-        features = np.column_stack([meta.others, self.base.max(axis=1)]).astype(np.float32)
-        self.differences = features[:, None] - features.take(self.rows, axis=0)
+        self.features = np.column_stack([meta.others, self.base.max(axis=1)]).astype(np.float32)
 
-    @cached_property
-    def terms(self) -> Floats:
-        """(r, w, t): the log of the distance, being the nearest, how the cells compare, and 1."""
-        distance = np.log(0.5 + np.where(self.exists, self.distances, 1))
-        nearest = np.broadcast_to(np.arange(self.rows.shape[1]) < 2, self.rows.shape)
-        own, theirs = self.meta.cells[:, None], self.meta.cells.take(self.rows, axis=0)
+    def compare(self, at: Ints) -> tuple[Floats, Floats, Floats]:
+        """Set some rows against their neighbours.
+
+        Return the (r, w, t) terms of the log odds, of which the last is 1 where there is a
+        neighbour; the features' (r, w, f) differences; and (2, r, w, k) shifts, by which a
+        neighbour's value, or its residual, would move the earlier prediction.
+        """
+        rows, exists = self.rows[at], np.isfinite(self.distances[at, :, None])
+        distance = np.log(0.5 + np.where(exists, self.distances[at, :, None], 1))
+        nearest = np.broadcast_to(np.arange(rows.shape[1])[:, None] < 2, exists.shape)
+        own, theirs = self.meta.cells[at, None], self.meta.cells.take(rows, axis=0)
         above, below = (theirs > own).view(np.int8), (theirs < own).view(np.int8)
         # A count or a year that falls along the rows shows where another group begins.
-        rises = (above - below) * np.resize(np.int8([-1, 1]), (self.rows.shape[1], 1))
-        compared = above + below - (own == theirs), rises, np.sqrt(np.abs(self.differences))
-        parts = distance[..., None], nearest[..., None], *compared, self.exists[..., None]
-        return np.concatenate(parts, axis=2, dtype=np.float32)
+        differs, rises = above + below - (own == theirs), (above - below) * self.sides
+        differences = self.features[at, None] - self.features.take(rows, axis=0)
+        parts = distance, nearest, differs, rises, np.sqrt(np.abs(differences)), exists
+        values, bases = self.target.take(rows, axis=0), self.base.take(rows, axis=0)
+        shifts = np.array([values - self.base[at, None], values - bases])
+        return np.concatenate(parts, axis=2, dtype=np.float32), differences, shifts
 
-    def weights(self, coefficients: Floats, at: Ints | slice) -> Floats:
-        """Return (2, r, w) weights. The earlier prediction gets what they leave."""
-        terms = self.terms[at]
-        scores = (coefficients @ terms.reshape(-1, terms.shape[2]).T).reshape(2, len(terms), -1)
-        odds = np.exp(scores.clip(-30, 30)) * self.exists[at]
-        return odds / (1 + odds.sum(axis=2, keepdims=True))
-
-    def shifts(self, at: Ints | slice) -> Floats:
-        """Return (2, r, w, k): how a neighbour's value, or its residual, would move a guess."""
-        values, bases = (each.take(self.rows[at], axis=0) for each in (self.target, self.base))
-        return np.array([values - self.base[at, None], values - bases])
-
-    def predict(self, coefficients: Floats) -> tuple[Floats, Floats]:
+    def predict(self, coefficients: Floats, asked: Ints) -> tuple[Floats, Floats]:
         """Return (2, r, k) predictions, and the (r, f) features' differences from neighbours'."""
-        weights = self.weights(coefficients, slice(None))[:, :, None]
-        found = self.meta.base + (weights @ self.shifts(slice(None)))[:, :, 0]
-        return found, (weights[0] @ self.differences)[:, 0].astype(np.float64)
+        found, apart = np.array([self.meta.base] * 2), np.zeros(self.features.shape)
+        for block in blocks(len(asked), _BLOCK_ROWS):
+            terms, differences, shifts = self.compare(at := asked[block])
+            weights = _weights(coefficients, terms)[:, :, None]
+            found[:, at] += (weights @ shifts)[:, :, 0]
+            apart[at] = (weights[0] @ differences)[:, 0]
+        return found, apart
 
     def fit(self, rng: np.random.Generator) -> Floats:
         """Return (2, t) coefficients that leave small errors, by Adam."""
-        order, width = rng.permutation(self.meta.seen), self.terms.shape[2]
+        rows = rng.permutation(self.meta.seen)[: _STEPS * _BATCH]
+        (terms, _, shifts), errors = self.compare(rows), self.target[rows] - self.base[rows]
         # Each term is measured from its mean, so that it does not trade off against the intercept.
-        centring = np.eye(width)
-        centring[:-1, -1] = -self.terms[order[:_BATCH]].mean(axis=(0, 1))[:-1]
+        centring = np.eye(width := terms.shape[2])
+        centring[:-1, -1] = -terms[:_BATCH].mean(axis=(0, 1))[:-1]
         start = np.zeros((2, width))
         start[:, [0, -1]] = -1, -1.5
         fitted, adam = start.copy(), Adam(decays=(0.7, 0.95))
         # Rows of one block repeat each other, in part.
-        count = np.sqrt(len(order) * len(np.unique(self.meta.blocks[order])))
+        count = np.sqrt(len(self.meta.seen) * len(np.unique(self.meta.blocks[self.meta.seen])))
         for step in range(_STEPS):
-            at = order.take(np.arange(min(_BATCH, len(order))) + step * _BATCH, mode="wrap")
-            weights = self.weights((fitted @ centring).astype(np.float32), at)
-            shifts = self.shifts(at)
-            moved = weights[:, :, None] @ shifts
-            misses = (self.target[at] - self.base[at])[:, None] - moved
+            at = (np.arange(min(_BATCH, len(rows))) + step * _BATCH) % len(rows)
+            weights = _weights((fitted @ centring).astype(np.float32), batch := terms[at])
+            moved = weights[:, :, None] @ shifts[:, at]
+            misses = errors[at, None] - moved
             squares = np.square(misses).sum(axis=3)
             # The gradient of a loss with heavy tails, so that no few rows decide.
-            scores = weights * ((shifts - moved) * misses).sum(axis=3)
+            scores = weights * ((shifts[:, at] - moved) * misses).sum(axis=3)
             scores /= squares.mean(axis=1, keepdims=True) + squares / 2 + 1e-12
-            slope = scores.reshape(2, -1) @ self.terms[at].reshape(-1, width) @ centring.T
+            slope = scores.reshape(2, -1) @ batch.reshape(-1, width) @ centring.T
             slope[:, :-1] -= _PENALTY * len(at) / count * (fitted - start)[:, :-1]
             fitted += 0.6 * (1 - step / (1.2 * _STEPS)) * adam.direction(slope)
         return (fitted @ centring).astype(np.float32)
+
+
+def _weights(coefficients: Floats, terms: Floats) -> Floats:
+    """Return the neighbours' (2, r, w) weights. The earlier prediction gets what they leave."""
+    scores = (coefficients @ terms.reshape(-1, terms.shape[2]).T).reshape(2, len(terms), -1)
+    odds = np.exp(scores.clip(-30, 30)) * terms[..., -1]
+    return odds / (1 + odds.sum(axis=2, keepdims=True))

@@ -65,6 +65,11 @@ class MetaFeatures:
         return np.flatnonzero(~np.isnan(self.truth[:, 0]))
 
     @cached_property
+    def gaps(self) -> Ints:
+        """The other rows. Beyond fitting, only they need a last prediction."""
+        return np.flatnonzero(np.isnan(self.truth[:, 0]))
+
+    @cached_property
     def target(self) -> Floats:
         """(r, k), the truth measured from the centre."""
         return self.truth - self.centre

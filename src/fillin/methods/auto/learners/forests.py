@@ -41,7 +41,9 @@ class Forest(Learner):
     def predict(self, meta: MetaFeatures) -> Floats:
         assert self.trees
         inputs, offset, _ = self.problem(meta)
-        return _read(self.trees.with_donors(inputs), meta, offset)
+        found = self.trees.with_donors(inputs[meta.gaps])
+        places = meta.gaps.searchsorted(np.arange(len(inputs))).clip(max=len(meta.gaps) - 1)
+        return _read(Grown(found.means[places], None, found.donors[:, places]), meta, offset)
 
 
 class StackedForest(Forest):
@@ -72,8 +74,7 @@ def grow(
 ) -> Grown:
     """Grow a forest on the seen rows; return its predictions, out of bag for those."""
     settings = TreeSettings(fitting.trees, least_leaf=max(leaf, fitting.least_leaf), sample=0.7)
-    gaps = np.flatnonzero(np.isnan(meta.truth[:, 0]))
-    grower = TreeGrower(inputs, target, classes, meta.seen, gaps, leaders=meta.blocks)
+    grower = TreeGrower(inputs, target, classes, meta.seen, meta.gaps, leaders=meta.blocks)
     return grower.grow(settings, fitting.run.child(leaf), keep=fitting.keep, out_of_bag=True)
 
 
