@@ -69,6 +69,7 @@ def test_headings_and_totals_are_neither_read_nor_filled(file, filled, kind):
         [*NORTH, "Total,9.5,35", *SOUTH],
         [*NORTH, "Total Recall,30,90", *SOUTH],
         [*ROWS, "Max,4.5,"],
+        ["Alien: Covenant,1,2", "Dune: Part Two,2,4", "Heat,3,3", "Star Wars: A New Hope,,"],
         ["P1,,", "P2,1,2", "P3,2,4", "P4,,", "P5,3,3", "P6,1,5"],
         ["Total,3,30", "Men,1,10", "Women,2,20", "Total,7,70", "Men,3,30", "Women,4,40"],
     ],

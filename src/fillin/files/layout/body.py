@@ -117,7 +117,11 @@ class Body:
         if len(rows) > _MOST_ROWS_WITH_HEADINGS or 2 * len(lone) > len(rows):
             lone = lone[:0]
         # Sections begin at the top, hold several records each, and are not named as records are.
-        titles = [row for row in lone if self._is_new(grid.row(row)[: self.lead + 1][-1])]
+        forms = set(map(_form, self._labels)) if len(lone) else set()
+        names = zip(lone, grid.column(self.lead, lone).to_pylist(), strict=True)
+        titles = [
+            row for row, name in names if shape_of(name) == "text" and _form(name) not in forms
+        ]
         places = rows.searchsorted(titles)
         if len(titles) < 2 or places[0] or np.diff(places).min() < 3 or self._are_gaps_common:
             titles = []
@@ -136,6 +140,8 @@ class Body:
         if pattern.values(cells) > len(words) or text in pattern.marks | self._labels:
             return False
         is_remark = _REMARK.match(text) and shape_of(text) == "text"
+        # "Star Wars: A New Hope" is a record's name among others like it.
+        is_remark = is_remark and (is_cut or not self._are_names_remarks)
         if len(self.names) == 1:
             return bool(is_remark and words)
         if is_cut and (words or is_remark or (len(cells) == 1 and not self._are_gaps_common)):
@@ -164,8 +170,8 @@ class Body:
         return set(self.grid.column(self.lead, rows).to_pylist()) - {""}
 
     @cached_property
-    def _forms(self) -> set[str]:
-        return set(map(_form, self._labels))
+    def _are_names_remarks(self) -> bool:
+        return sum(map(bool, map(_REMARK.match, self._labels))) > 1 + len(self._labels) / 50
 
     @cached_property
     def _are_gaps_common(self) -> bool:
@@ -173,9 +179,6 @@ class Body:
         counts, used = self.grid.filled[self._held], len(self.pattern.used)
         share = 1 - np.mean(counts[counts > 1]) / used if used > 2 and counts.max() > 1 else 1
         return bool(max(share, 0) ** (used - 1) > 0.02)
-
-    def _is_new(self, title: str) -> bool:
-        return shape_of(title) == "text" and _form(title) not in self._forms
 
     def _stands_out(self, title: str) -> bool:
         """Tell whether a title has capitals or several words, where no record's name has."""

@@ -37,15 +37,10 @@ class Region:
                 Argument("header", False),
                 ".",
             )
-        # The first rows spare most columns that have no name a search of their own.
-        first = layout.rows[: 0 if all(layout.names) else 5]
-        shown = {at for row in first for at, cell in enumerate(grid.row(row)) if cell}
         used = [
             position
             for position, name in enumerate(layout.names)
-            if name
-            or position in shown
-            or pc.any(pc.not_equal(grid.column(position, layout.rows), "")).as_py()
+            if name or pc.any(pc.not_equal(grid.column(position, layout.rows), "")).as_py()
         ]
         if not used:
             raise FillinError("The file holds no table: its rows are empty.")

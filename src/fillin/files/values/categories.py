@@ -10,7 +10,8 @@ from fillin.files.values.text import Text
 
 def as_categories(name: str, texts: Texts, codes: Codes, marks_in_use: set[str]) -> Parsed:
     """Read a column as text. `marks_in_use` are the gaps of the file's typed columns."""
-    categories = set(texts.unique()[:1000].to_pylist()) - {""}
+    distinct = texts.unique()
+    categories = set(distinct[:1000].to_pylist()) - {""}
     marks = set(SURE_MARKS)
     if any(char.isalnum() for category in categories - MARKS for char in category):
         marks |= marks_in_use & MARKS
@@ -29,5 +30,6 @@ def as_categories(name: str, texts: Texts, codes: Codes, marks_in_use: set[str])
     )
     if words and fractions > max(FEW_NUMBERS, len(categories) / 2):
         notes.append(f"Read {name!r} as text, since {words[0]!r} is unlike its other numbers.")
-    cells, used = without_gaps(texts, gaps)
+    kept, used = without_gaps(distinct, gaps)
+    cells = without_gaps(texts, gaps)[0] if kept.null_count else texts
     return Parsed(cells, Text(), gaps, used, notes=notes)

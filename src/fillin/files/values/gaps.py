@@ -4,17 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fillin.core.arrays import Bools
 from fillin.core.errors import unknown
 from fillin.data.notation import as_number
 from fillin.files.grid import Texts
+from fillin.files.texts import raw_bytes
 
 # Among the codes for gaps, these stand for every cell that is not of its column's kind, and for
 # every number at which the run would stop.
@@ -102,35 +101,8 @@ def _texts(codes: Any) -> list[str]:
 
 def without_gaps(texts: Texts, gaps: frozenset[str]) -> tuple[Texts, set[str]]:
     """Make the gaps null, and return the marks among them."""
-    offsets = np.frombuffer(texts.buffers()[1], np.int64)[texts.offset :][: len(texts) + 1]
-    lengths = offsets[1:] - offsets[:-1]
-    present = lengths > 0
-    doubtful = present.copy()
-    if present.any():
-        # Looking at lengths and outer characters alone spares most cells the search.
-        content = np.frombuffer(texts.buffers()[2], np.uint8)
-        last = content.take(offsets[1:] - 1, mode="clip")
-        first, table = content.take(offsets[:-1], mode="clip"), _beginnings(gaps)
-        keys = np.minimum(lengths, len(table) - 1, out=lengths) << 8 | first
-        doubtful &= table.take(keys) | (last <= ord(" ")) | (last > ord("~"))
-    marks = set()
-    if len(rows := np.flatnonzero(doubtful)):
-        trimmed = pc.utf8_trim_whitespace(texts.take(rows))
-        found = np.asarray(pc.is_in(trimmed, pa.array(gaps, pa.large_string())))
-        present[rows[found]] = False
-        marks = set(trimmed.filter(found).unique().to_pylist()) - {""}
-    validity = pa.py_buffer(np.packbits(present, bitorder="little"))
-    cells = pa.LargeStringArray.from_buffers(
-        len(texts), pa.py_buffer(offsets), texts.buffers()[2] or pa.py_buffer(b""), validity
-    )
-    return cells, marks
-
-
-@lru_cache(16)
-def _beginnings(gaps: frozenset[str]) -> Bools:
-    """Tell, by length and first byte, which cells may be one of the gaps or begin with a blank."""
-    texts = [text.encode(errors="replace") for text in gaps if text]
-    table = np.ones((max(map(len, texts), default=0) + 2, 256), bool)
-    table[:, ord("!") : ord("~") + 1] = False
-    table[list(map(len, texts)), [text[0] for text in texts]] = True
-    return table
+    is_ascii = np.max(raw_bytes(texts), initial=0) < 128  # Such text is quicker to trim.
+    trimmed = (pc.ascii_trim_whitespace if is_ascii else pc.utf8_trim_whitespace)(texts)
+    found = pc.is_in(trimmed, pa.array(gaps, pa.large_string()))
+    cells = pc.if_else(found, None, texts) if found.true_count else texts
+    return cells, set(trimmed.filter(found).unique().to_pylist()) - {""}

@@ -291,11 +291,9 @@ def _are_categories(parsed: Parsed, qualified: Qualified) -> bool:
 
 
 def _all_whole(values: Any) -> bool:
-    if pa.types.is_integer(values.type):
-        return True
-    return all(
-        pc.all(pc.equal(part, pc.floor(part)), min_count=0).as_py()
-        for part in (values[:100], values)
+    return (
+        pa.types.is_integer(values.type)
+        or pc.all(pc.equal(values, pc.floor(values)), min_count=0).as_py()
     )
 
 
