@@ -50,8 +50,8 @@ def cox(
     within = design - design.groupby(strata).transform("first")  # Strata are like intercepts.
     scale = _scaling(within)
     build = partial(sm.PHReg, times, status=events, strata=strata, offset=offset, ties="efron")
-    scaled = build(within.to_numpy() @ scale)
-    found = scaled.fit(method="bfgs", gtol=1e-8, maxiter=200).params  # Its Newton overshoots.
+    scaled = build(within.to_numpy() @ scale)  # Its default, plain Newton, overshoots.
+    found = scaled.fit(method="minimize", min_method="dogleg", gtol=1e-6 * events.mean()).params
     covariance = np.linalg.pinv(-scaled.hessian(found))
     _check_step(covariance @ scaled.score(found), within, scale)
     if clusters is not None:
