@@ -53,7 +53,8 @@ def impute(
         categorical: treat these as categories, though they hold numbers or many distinct texts.
         bounds: `{column: (low, high)}`, or one pair for all numbers. None leaves a side open.
         time: a column of dates or numbers that puts the rows in order. By default an index of
-            dates or a sorted column of them, for the methods that use one; False takes none.
+            dates or a sorted column of them, for the methods that use one. Failing that, `auto`
+            learns from the rows' own order. False takes neither.
         group: with `time`, the column or columns that tell the series apart. By default the other
             levels of an index that holds the time, or columns within whose values no time
             repeats; False takes none.

@@ -39,6 +39,7 @@ from fillin.numerics.normal import MOST_INDICATORS
 _SAMPLE, _JOINT, _HIDING, _FORESTS, _DONORS = range(5)  # Keys of the random streams.
 _STRETCH = 1000
 _SPARED = 300
+_MOSTLY_RUNS = 0.75  # The share of gaps that follow another.
 # Trees see rows on both sides of a held-out block, which flatters them past a series' ends.
 _BEYOND_ENDS = 1.25
 _FEW_CELLS = 4000  # With fewer, threads lose more in waiting for Python than they gain.
@@ -95,7 +96,10 @@ class _Trainer:
         self.predictor = self.process and Predictor(self.process, self.table)
         indicators = Indicators.fit(self.table, most=budget.categories, in_all=MOST_INDICATORS)
         features = indicators.expand(self.table.values)
-        blocks = self._blocks(given.gaps, np.ones(given.n_rows, bool), run.rng(_HIDING))
+        # All columns share the folds, and blocks would cost the scattered gaps too much.
+        gaps = given.gaps[self.timeline.order]
+        in_runs = np.count_nonzero(gaps[1:] & gaps[:-1]) > _MOSTLY_RUNS * np.count_nonzero(gaps)
+        blocks = self._blocks(given.gaps & in_runs, np.ones(given.n_rows, bool), run.rng(_HIDING))
         members = fit_joint_models(features, indicators, blocks, budget, run.child(_JOINT))
         self.base = BaseLearners.of([member.ensemble for member in members], self.table, indicators)
         self.pool = DonorPool(self.table.values)
