@@ -101,6 +101,14 @@ def test_an_outlier_in_a_new_row_is_not_believed():
     assert 0.4 < filled.loc[0, 1] < 1.4
 
 
+def test_nor_is_one_in_a_column_of_few_values():
+    x = np.arange(7.0)
+    imputer = fillin.Imputer().fit(
+        pd.DataFrame({"x": x, "y": 2 * x + [0.1, -0.1, 0, 0, 0, 0.1, 0]})
+    )
+    assert 0 < imputer.transform(pd.DataFrame({"x": [1e9], "y": [np.nan]})).y[0] < 12
+
+
 def test_columns_that_nothing_predicts_get_their_centres(rng):
     noise = {name: rng.normal(size=500) for name in "abcdef"}
     holed = hide(related(500).assign(**noise, coin=rng.choice(["h", "h", "h", "t"], 500)))

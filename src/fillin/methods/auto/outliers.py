@@ -31,7 +31,9 @@ def fit_screen(table: Table) -> Screen:
     """Learn what is outlying in a table. Far values stay if their rows explain them."""
     fences = np.array([[-np.inf], [np.inf]]).repeat(table.n_columns, axis=1)
     for column in np.flatnonzero(table.levels == 0):
-        fences[:, column] = fences_of(table.observed(column))
+        fences[:, column] = fences_of(known := table.observed(column))
+        if len(known) and (reach := _FARTHEST * np.ptp(known)):  # Also for few or piled values.
+            fences[:, column] = fences[:, column].clip(known.min() - reach, known.max() + reach)
     screened = Screen(fences).apply(table)
     for column in np.flatnonzero(screened.counts < table.counts):
         known, far = table.observed(column), screened.gaps[:, column] & ~table.gaps[:, column]
