@@ -13,7 +13,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
-from fillin import FillinError, pool
+from fillin import FillinError, FillinWarning, pool
 from fillin.imputation.multiple.pooling import joint_test
 
 RECORDED = Path(__file__).parent / "recorded"
@@ -147,6 +147,12 @@ def test_a_fit_that_did_not_converge_is_not_pooled():
     with warnings.catch_warnings(action="ignore"):
         fit = smf.logit("I(1 * (y > 0)) ~ x", clustered()).fit(maxiter=1, disp=False)
     with pytest.raises(FillinError, match="did not converge"):
+        pool([fit, fit])
+
+
+def test_rows_that_the_fits_dropped_are_counted():
+    fit = smf.ols("y ~ x", clustered().assign(y=lambda table: table["y"][7:])).fit()
+    with pytest.warns(FillinWarning, match="left out 7 rows.*fill_all"):
         pool([fit, fit])
 
 

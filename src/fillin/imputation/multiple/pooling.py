@@ -11,7 +11,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from fillin.core.arrays import Floats
-from fillin.core.errors import FillinError, listed, unknown
+from fillin.core.errors import FillinError, GapsLeftWarning, listed, unknown, warn
+from fillin.core.messages import Argument
+from fillin.core.wording import counted
 from fillin.data.frames.frame import new_frame
 from fillin.imputation.intervals import check_level
 
@@ -194,6 +196,11 @@ def read_analyses(results: Any, variances: Any, df: float | None) -> Analyses:
     elif all(hasattr(fit, "params") and hasattr(fit, "cov_params") for fit in analyses):
         estimates, given = map(list, zip(*map(_parameters, analyses), strict=True))
         df = df or min(_residual_freedom(fit) for fit in analyses)
+        data = getattr(getattr(analyses[0], "model", None), "data", None)
+        if dropped := len(getattr(data, "missing_row_idx", ())):
+            fault = f"The fits left out {counted(dropped, 'row')} that still had gaps. "
+            advice = "To count them, draw their columns with ", Argument("fill_all"), "."
+            warn(fault, *advice, kind=GapsLeftWarning)
     else:
         raise FillinError(
             "Expected fitted statsmodels results, or estimates followed by their variances."
