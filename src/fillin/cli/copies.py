@@ -70,7 +70,9 @@ def draw_copies(
     if note:
         say(note)
     if pooled is not None:
-        say(f"Pooled {'ratios' if study.exponentiate else 'estimates'} of {study.formula}:", "bold")
+        about = "; ".join(f"{key}: {value}" for key, value in pooled.loc[0, "model":].items())
+        kind = "ratios" if study.exponentiate else "estimates"
+        say(f"Pooled {kind} of {study.formula} ({about}):", "bold")
         rows = [
             [row["term"], *(f"{row[key]:.4g}" for key in _SHOWN)] for _, row in pooled.iterrows()
         ]

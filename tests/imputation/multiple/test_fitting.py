@@ -1,6 +1,7 @@
 """Each model of `fit`, against what R gave on the same copies."""
 
 import json
+import warnings
 from decimal import Decimal
 from pathlib import Path
 
@@ -43,6 +44,14 @@ def assert_as_in_r(found, name, rtol=1e-4):
         np.testing.assert_allclose(found[key], expected, rtol=rtol, err_msg=key)
 
 
+@pytest.fixture(scope="module")
+def draws():
+    with warnings.catch_warnings(action="ignore"):  # Three sweeps need not mix.
+        return fillin.impute_many(
+            ORIGINAL, 2, group="site", fill_all=True, infer_rules=False, sweeps=3
+        )
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_models_are_as_in_r(name):
     formula, told = MODELS[name]
@@ -59,7 +68,7 @@ def test_models_are_as_in_r(name):
         lambda copy: copy.convert_dtypes(dtype_backend="pyarrow"),
         lambda copy: copy.assign(age=[Decimal(age) for age in copy["age"].tolist()]),
         lambda copy: copy.assign(g=pd.Categorical(copy["g"], ["none", "a", "b", "c"])),
-        lambda copy: pl.from_pandas(copy[::-1]).cast({"age": pl.Int8}),
+        lambda copy: pl.from_pandas(copy[::-1]).cast({"g": pl.Categorical, "age": pl.Int8}),
     ],
 )
 def test_a_columns_type_changes_nothing(retyped):
@@ -98,6 +107,14 @@ def test_the_fits_are_statsmodels_results_in_the_users_units():
 def test_a_model_without_an_answer_is_refused(formula, message):
     with pytest.raises(FillinError, match=message):
         fits(formula)
+
+
+def test_the_result_says_what_it_is(draws):
+    about = draws.fit("ill ~ x", weights="w").iloc[0, -4:].tolist()
+    assert about == ["weighted logistic", "clustered by site", 149, "ill = yes"]
+    assert draws.fit("y ~ x", group=False).iloc[0, -3:].tolist() == ["linear", "model-based", 150]
+    assert draws.fit("Surv(days, died) ~ x")["event"][0] == "died = 1"
+    assert "C(t)[T.1]" in set(draws.fit("y ~ C(t)")["term"])
 
 
 def test_a_level_that_one_copy_lacks_is_refused():

@@ -83,6 +83,7 @@ def test_the_command_line_gives_pythons_results(frame, tmp_path, capsys):
     np.testing.assert_allclose(pd.read_csv(target), expected.long())
     said = capsys.readouterr().err
     assert expected.describe() in said
+    assert "model: linear; errors: model-based; rows: 600" in said
     assert f"{expected.fit()['estimate'][1]:.4g}" in said
     assert "excludes zero until" in report.read_text(encoding="utf-8")
 

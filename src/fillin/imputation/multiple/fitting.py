@@ -16,6 +16,7 @@ from fillin.core.messages import Argument
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.schema import TableOptions
 from fillin.imputation.multiple.formula import (
+    MODELS,
     Expression,
     Formula,
     as_survival,
@@ -57,7 +58,7 @@ class Analyser:
         return cls(parsed, study.group, study.weights)
 
     def fits(self, copies: Iterable[Any]) -> list[Any]:
-        """Return statsmodels' results, with the `analysis_formula` and `model_spec`."""
+        """Return statsmodels' results, with the `analysis_formula`, `model_spec` and `about`."""
         tables = [self._rows(as_pandas(copy)) for copy in copies]
         formula = self.formula
         outcome = _evaluated(formula.outcome[-1], _variables(formula, tables[0]))
@@ -67,7 +68,21 @@ class Analyser:
             fits = [self._fit(table, spec, family, levels) for table in tables]
         for fit in fits:
             fit.analysis_formula, fit.model_spec = formula, spec
+            fit.about = self._about(family, levels, round(np.mean([*map(len, tables)])))
         return fits
+
+    def _about(self, family: str, levels: list[Any], rows: int) -> dict[str, Any]:
+        """Say what a reader must know of the model to understand its numbers."""
+        errors = "model-based" if self.weights is None else "robust"
+        about = {
+            "model": ("" if self.weights is None else "weighted ") + MODELS[family],
+            "errors": errors if self.group is None else f"clustered by {self.group}",
+            "rows": rows,
+        }
+        if family in ("binomial", "cox"):
+            event = "" if levels[-1] is True else f" = {levels[-1]}".removesuffix(".0")
+            about["event"] = f"{self.formula.outcome[-1]}{event}"
+        return about
 
     def _rows(self, table: Any) -> Any:
         """Keep the rows and columns that count."""
@@ -158,6 +173,9 @@ def as_pandas(data: Any) -> Any:
     import pandas as pd
 
     frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.DataFrame) and frame.implementation.is_polars():
+        # Unlike an Enum, its Categorical has no order of its own.
+        frame = frame.with_columns(nw.selectors.categorical().cast(nw.String))
     table = frame.to_pandas() if isinstance(frame, nw.DataFrame) else pd.DataFrame(data)
     return table.reset_index(drop=True)
 

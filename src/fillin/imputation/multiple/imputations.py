@@ -150,10 +150,13 @@ class Imputations(Reportable, Sequence[Any]):
         level: float = 0.95,
         exponentiate: bool = False,
     ) -> Any:
-        """Fit a regression to each copy, as in `analyse`, and pool, as in `fillin.pool`."""
+        """Fit a regression to each copy, as in `analyse`, and pool, as in `fillin.pool`.
+
+        Further columns name the `model`, its kind of `errors`, the `rows` used and any `event`.
+        """
         fits = self.analyse(formula, family, group=group, weights=weights)
         table = pool(fits, level=level, exponentiate=exponentiate)
-        return self.frame.like(table.to_dict("list"))
+        return self.frame.like(table.assign(**fits[0].about).to_dict("list"))
 
     def shift(self, shifts: Mapping[Any, float], where: Any = None) -> "Imputations":
         """Return new copies with the fills of some columns moved, and all known cells as they are.
