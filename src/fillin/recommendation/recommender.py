@@ -358,11 +358,9 @@ class Recommender:
     def _predict(self, users: Found, items: Found, at: Any) -> Floats:
         times = None if at is None else to_times(at, len(users.positions))
         engine = self._ready(with_ranker=self.scale_ is None).engine
-        if at is not None and not self.has_times_:
-            raise FillinError("The data had no times. Leave out ", Argument("at"), ".")
         if at is not None and engine.model and not self.rates_in_time_:
-            problem = "Only auto, with no imputer, predicts ratings for a date. Leave out "
-            raise FillinError(problem, Argument("at"), ".")
+            problem = "Only auto predicts for a date, and not with an imputer or with no times."
+            raise FillinError(problem, " Leave out ", Argument("at"), ".")
         if times is not None and len(times) and engine.model is None:
             if np.ptp(times):
                 raise FillinError("For data with no ratings, ", Argument("at"), " takes one date.")

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from fillin.data.ratings.matrix import Ratings
-from fillin.methods.bayes_mf.blend import fit_auto, shrunken_fit
+from fillin.methods.bayes_mf.blend import fit_auto
+from fillin.methods.bayes_mf.calibration import shrunken_fit
+from fillin.methods.bayes_mf.method import BayesMF
 from fillin.methods.bayes_mf.temporal import ErrorHistory
 
 DAY = 86_400
@@ -75,6 +77,12 @@ def test_few_items_near_the_best_possible_error(few_items, run):
     ]
     best = np.sqrt(np.concatenate(variances).mean())
     assert few_items.error(fit_auto(few_items.ratings, run), run) < 1.04 * best
+
+
+def test_a_ceiling_on_the_scale_is_learnt(tastes, split, run):
+    task = split(tastes(600, 200, noise=0.2).clip(max=3.3), 0.15)
+    plain = task.error(BayesMF().fit_ratings(task.ratings, run), run)
+    assert task.error(fit_auto(task.ratings, run), run) < 0.98 * plain
 
 
 @pytest.mark.parametrize(("rank", "noise", "effort"), [(20, 0.5, "normal"), (10, 0.3, "fast")])

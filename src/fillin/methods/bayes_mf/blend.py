@@ -1,8 +1,8 @@
 """The default recommender: the factor model, with whatever held-out ratings show to improve it.
 
 The chain begins with some ratings left out. Those show whether the data repays a long chain, how
-much to trust a Gaussian model (where items are few), and what timestamps add. The models that are
-kept see every rating.
+much to trust a Gaussian model (where items are few), how to calibrate predictions to the rating
+scale, and what timestamps add. The models that are kept see every rating.
 """
 
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ import numpy as np
 from fillin.core.arrays import Floats, Ints
 from fillin.core.runtime import Run
 from fillin.data.ratings.matrix import Ratings
-from fillin.methods.bayes_mf.calibration import Calibration
+from fillin.methods.bayes_mf.calibration import Calibration, shrunken_fit
 from fillin.methods.bayes_mf.few_items import FewItemsModel
 from fillin.methods.bayes_mf.fitting import factorise_ratings
 from fillin.methods.bayes_mf.model import FactorModel, RatingScaler
@@ -141,6 +141,7 @@ def fit_auto(
         unit=unit,
         factors=factors,
         gaussian=trial.gaussian and FewItemsModel.fit(standard, run, trial.gaussian.normal),
+        calibration=trial.calibration and trial.calibration.for_users(standard),
         temporal=None if trial.temporal_weights is None else _effects(standard, factors, run),
     )
 
@@ -167,6 +168,8 @@ def _trial(
     blend = RatingBlend(RatingScaler(0.0, 1.0), factors)
     if _suits_gaussian(seen, budget):
         blend = _with_gaussian(blend, seen, held, run)
+    predicted = blend.predict(*pairs, run)
+    blend = replace(blend, calibration=Calibration.fit(seen, held, predicted))
     errors = held.values - blend.predict(*pairs, run)
     widening = np.sqrt(np.mean(errors**2) / np.mean(blend.deviations(*pairs, run) ** 2))
     blend = replace(blend, widening=float(widening))
@@ -198,22 +201,6 @@ def _with_time(
     if np.mean((errors - features @ weights) ** 2) > (1 - _LEAST_GAIN) * np.mean(errors**2):
         return blend
     return replace(blend, temporal_weights=weights)
-
-
-def shrunken_fit(features: Floats, errors: Floats) -> Floats:
-    """Regress errors on (n, k) features, with the ridge that the data makes most likely.
-
-    Features that explain nothing therefore get coefficients near 0.
-    """
-    gram = features.T @ features
-    # The floor keeps a feature that is nearly always 0 from earning a huge coefficient.
-    sizes = np.sqrt(gram.diagonal() + 0.01 * len(errors))
-    strengths, axes = np.linalg.eigh(gram / np.outer(sizes, sizes))
-    moments = axes.T @ (features.T @ errors / sizes)
-    ridges = np.geomspace(1e-4, 1e3, 36)[:, None]
-    misfits = np.maximum(errors @ errors - (moments**2 / (strengths + ridges)).sum(axis=1), 1e-12)
-    deviance = len(errors) * np.log(misfits) + np.log1p(strengths / ridges).sum(axis=1)
-    return axes @ (moments / (strengths + ridges[deviance.argmin()])) / sizes
 
 
 def _suits_gaussian(ratings: Ratings, budget: _RatingBudget) -> bool:

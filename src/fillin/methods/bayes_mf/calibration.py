@@ -1,4 +1,4 @@
-"""The curve by which models saved in formats 1 and 2 correct their predictions.
+"""Calibration of a predictor, learnt from ratings that it did not see.
 
 Everything here is in standard deviations from the mean rating.
 """
@@ -14,6 +14,23 @@ from fillin.data.ratings.matrix import Ratings
 
 # Each user's and item's statistics are pulled towards everyone's by this many ratings.
 _PRIOR_RATINGS = 3
+_POWERS = 3
+
+
+def shrunken_fit(features: Floats, errors: Floats) -> Floats:
+    """Regress errors on (n, k) features, with the ridge that the data makes most likely.
+
+    Features that explain nothing therefore get coefficients near 0.
+    """
+    gram = features.T @ features
+    # The floor keeps a feature that is nearly always 0 from earning a huge coefficient.
+    sizes = np.sqrt(gram.diagonal() + 0.01 * len(errors))
+    strengths, axes = np.linalg.eigh(gram / np.outer(sizes, sizes))
+    moments = axes.T @ (features.T @ errors / sizes)
+    ridges = np.geomspace(1e-4, 1e3, 36)[:, None]
+    misfits = np.maximum(errors @ errors - (moments**2 / (strengths + ridges)).sum(axis=1), 1e-12)
+    deviance = len(errors) * np.log(misfits) + np.log1p(strengths / ridges).sum(axis=1)
+    return axes @ (moments / (strengths + ridges[deviance.argmin()])) / sizes
 
 
 class RatingStatistics(Record, saved_as="Habits"):
@@ -52,10 +69,17 @@ class CalibrationTerms(Record, saved_as="Bend"):
     centre: Annotated[Floats, "(6)"]
     coefficients: Annotated[Floats, "(7, 3)"]
 
+    @classmethod
+    def flat(cls, statistics: Floats) -> "CalibrationTerms":
+        limits = np.array([statistics.min(axis=0), statistics.max(axis=0)])
+        return cls(limits, statistics.mean(axis=0), np.zeros((statistics.shape[1] + 1, _POWERS)))
+
+    def features(self, statistics: Floats) -> Floats:
+        return np.insert(statistics.clip(*self.limits) - self.centre, 0, 1, axis=1)
+
     def terms(self, statistics: Floats) -> Floats:
         """Return (powers, n) float32 coefficients of the polynomial."""
-        features = np.insert(statistics.clip(*self.limits) - self.centre, 0, 1, axis=1)
-        return (features @ self.coefficients).T.astype(np.float32)
+        return (self.features(statistics) @ self.coefficients).T.astype(np.float32)
 
 
 class Calibration(
@@ -81,6 +105,32 @@ class Calibration(
     levels: Annotated[Floats, "(users)"]
     user_terms: Annotated[Floats, "(3, users)"]
     item_terms: Annotated[Floats, "(3, items)"]
+
+    @classmethod
+    def fit(cls, seen: Ratings, held: Ratings, predicted: Floats) -> "Calibration":
+        """Learn from the predictions for `held` of a model of `seen`, and return its curve."""
+        values, (low, high) = seen.values, seen.scale
+        squares = values * values
+        usual = [part.mean() for part in (squares, squares * values, values <= low, values >= high)]
+        statistics = RatingStatistics(seen.scale, np.array(usual))
+        all_users = statistics.of(seen.users, values, seen.n_users)
+        all_items = statistics.of(seen.items, values, seen.n_items)
+        of_users, of_items = all_users[held.users], all_items[held.items]
+        users, items = CalibrationTerms.flat(of_users), CalibrationTerms.flat(of_items)
+        distances = predicted - of_users[:, 0]
+        low, high = np.quantile(distances, [0.001, 0.999]).tolist()
+        distances = distances.clip(low, high)
+        features = np.empty((_POWERS, 2, 1 + of_users.shape[1], len(distances)))
+        features[0] = users.features(of_users).T, items.features(of_items).T
+        for power in range(1, _POWERS):
+            np.multiply(features[power - 1], distances, out=features[power])
+        slopes = shrunken_fit(features.reshape(-1, len(distances)).T, held.values - predicted)
+        coefficients = np.moveaxis(slopes.reshape(features.shape[:-1]), 0, -1).copy()
+        users = replace(users, coefficients=coefficients[0])
+        items = replace(items, coefficients=coefficients[1])
+        levels = all_users[:, 0].astype(np.float32)
+        terms = users.terms(all_users), items.terms(all_items)
+        return cls(statistics, users, items, (low, high), levels, *terms)
 
     def for_users(self, ratings: Ratings) -> "Calibration":
         """Return the curve for the users of `ratings`."""
