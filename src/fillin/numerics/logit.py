@@ -68,13 +68,13 @@ def fit_logit(
         oldest = kept - _MEMORY if kept > _MEMORY else 0
         for step in range(kept - 1, oldest - 1, -1):
             slot = step % len(moves)
-            shares[slot] = _dot(moves[slot], move) / curvatures[slot]
+            shares[slot] = np.dot(moves[slot], move) / curvatures[slot]
             _add(move, -shares[slot], turns[slot])
         _precondition(move.reshape(fitted.shape), totals, ranks, stretch)
         for step in range(oldest, kept):
             slot = step % len(moves)
-            _add(move, shares[slot] - _dot(turns[slot], move) / curvatures[slot], moves[slot])
-        promise = -_dot(move, gradient)
+            _add(move, shares[slot] - np.dot(turns[slot], move) / curvatures[slot], moves[slot])
+        promise = -np.dot(move, gradient)
         if promise < _TOLERANCE * (width + len(ranks) if len(ranks) else size - width):
             return
         _add(point, 1.0, move)
@@ -143,14 +143,6 @@ def _precondition(move: Floats, totals: Floats, ranks: Floats, stretch: float) -
         else:
             for category in range(len(move)):
                 move[category, term] *= stretch / totals[category]
-
-
-@inner_kernel
-def _dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total
 
 
 @inner_kernel

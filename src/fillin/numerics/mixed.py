@@ -22,7 +22,7 @@ def sum_by_cluster(design: Floats, clusters: Ints, cross: Floats) -> None:
                 )
 
 
-@lean_kernel
+@inner_kernel
 def cholesky(products: Floats, sizes: Floats, factor: Floats) -> None:
     """Write the lower factor. A term with next to none of its `sizes` left gets a zero column."""
     for i in range(len(products)):
@@ -89,7 +89,7 @@ def draw_mixed(
                 freedom -= factor[i, i] > 0
             freedom = freedom if freedom > 1 else 1
             tail = freedom if freedom > LEAST_FREEDOM else LEAST_FREEDOM
-            deviation = factor[-1, -1] / np.sqrt(freedom * _chi_square(tail, rng) / tail)
+            deviation = factor[-1, -1] / np.sqrt(freedom * rng.chisquare(tail) / tail)
         for drawn in range(1 if left or count else 0, 2):
             for i in range(size - 1):
                 weights[drawn, i] = factor[-1, i] + (
@@ -133,11 +133,6 @@ def _solve_clusters(roots: Floats, effects: Floats) -> None:
 
 
 @inner_kernel
-def _chi_square(freedom: float, rng: np.random.Generator) -> float:
-    return 2 * rng.standard_gamma(freedom / 2)
-
-
-@inner_kernel
 def _draw_precision(
     cross: Floats,
     effects: Floats,
@@ -153,7 +148,7 @@ def _draw_precision(
     q = len(precision)
     scatter, freedom = np.zeros((q, q)), q + 1
     for i in range(q):
-        scatter[i, i] = 2 * _chi_square(q + 2, rng) / (2 * precision[i, i] + scale**-2)
+        scatter[i, i] = 2 * rng.chisquare(q + 2) / (2 * precision[i, i] + scale**-2)
     for cluster in range(len(cross)):
         if cross[cluster, 0, 0] > 0:
             freedom += 1
@@ -163,7 +158,7 @@ def _draw_precision(
     cholesky(scatter, np.zeros(q), scatter)
     bartlett = np.zeros((q, q))
     for i in range(q):
-        bartlett[i, i] = np.sqrt(_chi_square(freedom - i, rng))
+        bartlett[i, i] = np.sqrt(rng.chisquare(freedom - i))
         for j in range(i + 1, q):
             bartlett[i, j] = rng.standard_normal()
         solve_transposed(scatter, bartlett[i])

@@ -112,11 +112,7 @@ class DesignMatrix:
 
     def predict(self, features: Ints, weights: Floats, rows: Ints) -> Floats:
         """Return the weighted sum of some features in some rows."""
-        scores, width = np.empty(len(rows)), len(self.centre)
-        if 4 * len(features) >= width:  # Whole rows are quicker to read than most of their cells.
-            every_weight = np.zeros(width)
-            every_weight[features] = weights
-            features, weights = features[:0], every_weight
+        scores = np.empty(len(rows))
         share(
             lambda at: _predict(self.matrix, features, weights, rows[at], scores[at]),
             len(rows),
@@ -269,16 +265,11 @@ def _factor(gram: Floats, features: Ints, sums: Floats, subtract: bool, factor: 
 
 @lean_kernel
 def _predict(matrix: Floats, features: Ints, weights: Floats, rows: Ints, scores: Floats) -> None:
-    """Sum the weighted `features` or, if none are listed, all of them."""
     for i in range(len(rows)):
         look_ahead(matrix, rows, i)
         row, total = np.uint64(rows[i]), 0.0
-        if len(features):
-            for k in range(len(features)):
-                total += weights[k] * matrix[row, np.uint64(features[k])]
-        else:
-            for f in range(len(weights)):
-                total += weights[f] * matrix[row, f]
+        for k in range(len(features)):
+            total += weights[k] * matrix[row, np.uint64(features[k])]
         scores[i] = total
 
 

@@ -148,11 +148,7 @@ class _Forest(Conditional):
         self._growing = settings.schedule == "growing"
         self._predictors = np.delete(np.arange(table.n_columns), column)
         self._centre, self._scale = float(table.centres[column]), float(table.moments[1][column])
-        self.error, self._slope, self._widening = np.nan, 1.0, float(_MOST_WIDENING)
-        if table.levels[column]:
-            # Wide leaves would outvote rare categories, so a column of mostly one widens little.
-            unusual = 1 - table.category_counts(column).max() / max(table.counts[column], 1)
-            self._widening *= min(2 * unusual, 1) ** 2
+        self.error, self._slope = np.nan, 1.0
         self._tally: tuple[Floats, Floats] | None = None
 
     def draw(self, chain: Chain, rows: Ints) -> Floats:
@@ -193,7 +189,7 @@ class _Forest(Conditional):
             tries += tries % 2  # Columns are searched in pairs.
             # Where there is little but noise to learn, wide leaves are quicker and guess better.
             error = _PRESUMED_ERROR if np.isnan(self.error) else self.error
-            leaf = 1 + is_number + int(self._widening * min(error, 1) ** 6)
+            leaf = 1 + is_number + int(_MOST_WIDENING * min(error, 1) ** 6)
         else:
             leaf = 5 if is_number else 1
         leaf = self._settings.leaf or max(leaf, least_leaf)

@@ -61,7 +61,6 @@ class Regression:
         coefficients, effects: (p,) fixed and (g, random) random ones, as last drawn.
         mode: the most likely of both, in a model that looks for it.
         precision: (random, random), of the effects, in units of the residual `deviation`.
-        information: (g,), the weight of each cluster's rows, in the same units.
     """
 
     def __init__(self, equation: Equation) -> None:
@@ -100,7 +99,6 @@ class Regression:
         cross = np.zeros((*shape, len(weighted)))
         if random:
             sum_by_cluster(weighted, self.equation.clusters_of(self.rows), cross)
-            self.information = cross[:, 0, 0].copy()  # A view would keep all the sums alive.
         coefficients, effects = np.empty((2, len(gram) - 1)), np.empty((2, *shape))
         roots, self.precision = np.zeros((*shape, random)), self.precision.copy()
         rounds = _ROUNDS if random else 1
@@ -211,20 +209,12 @@ class Linear(Regression):
     def _lags(self) -> Floats:
         return self._between(np.append(-1, self.rows[:-1]), self.rows)
 
-    @cached_property
-    def _lag_classes(self) -> tuple[Floats, Ints]:
-        """The lags to within 2%, so that few are distinct, and each row's among them."""
-        return np.unique(1.04 ** np.rint(np.log(self._lags) / np.log(1.04)), return_inverse=True)
-
     def _draw_correlation(self, residuals: Floats, rng: np.random.Generator) -> None:
         """Draw it from its posterior on a grid that is shifted at random."""
         grid = (np.arange(_CORRELATIONS) + rng.random()) * 0.99 / _CORRELATIONS
-        lags, classes = self._lag_classes
-        before, links = np.append(0, residuals[:-1]), grid[:, None] ** lags
-        products = residuals**2, residuals * before, before**2, None
-        own, cross, earlier, counts = (np.bincount(classes, terms) for terms in products)
-        squares = ((own - 2 * links * cross + links**2 * earlier) / (1 - links**2)).sum(axis=1)
-        fit = -len(residuals) * np.log(squares.clip(0) + TINY) - np.log1p(-(links**2)) @ counts
+        before, links = np.append(0, residuals[:-1]), grid[:, None] ** self._lags
+        squares = (np.square(residuals - links * before) / (1 - links**2)).sum(axis=1)
+        fit = -len(residuals) * np.log(squares + TINY) - np.log1p(-(links**2)).sum(axis=1)
         self.correlation = float(grid[np.argmax(fit / 2 + rng.gumbel(size=len(grid)))])
 
 

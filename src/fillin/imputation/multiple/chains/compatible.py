@@ -48,9 +48,6 @@ class StudyVisit(Visit):
         """Draw one of each unit's (k, units) candidates, in proportion to its posterior."""
         rows, units = self.rows, np.arange(len(self.units))
         change = self._change(chain, analysis, candidates.take(self.unit_of, axis=1))
-        if moves_intercepts := len(units) < len(rows) and analysis.equation.random > 0:
-            shift, cost = self._intercept_shift(analysis, change)
-            change, log_prior = change + shift.take(self.unit_of, axis=1), log_prior - cost
         likelihood = analysis.log_likelihood(chain, analysis.scores(chain, rows) + change, rows)
         # NaN marks a candidate outside a term's domain, whether or not the outcome is known.
         likelihood = np.where(self.has_outcome.take(rows) | np.isnan(likelihood), likelihood, 0.0)
@@ -58,10 +55,6 @@ class StudyVisit(Visit):
         posterior[np.isnan(posterior)] = -np.inf
         best = posterior.max(axis=0)
         chosen = pick_by_share(np.exp(posterior - best), chain.rng)
-        if moves_intercepts:
-            analysis.effects = analysis.effects.copy()
-            clusters = analysis.equation.clusters_of(self.units)
-            analysis.effects[clusters, 0] += np.nan_to_num(shift[chosen, units])
         current = chain.completed[self.model.column].take(self.units)
         return np.where(best > -np.inf, candidates[chosen, units], current)
 
@@ -98,18 +91,6 @@ class StudyVisit(Visit):
                 )
                 change += slope / design.scale[feature] * (raw[feature - span.start] - now)
         return change
-
-    def _intercept_shift(self, analysis: Regression, change: Floats) -> tuple[Floats, Floats]:
-        """Return how each cluster's intercept moves with a candidate, and what its prior charges.
-
-        Held still, the intercept would pin a cluster-level column to its current value.
-        """
-        clusters, precision = analysis.equation.clusters_of(self.units), analysis.precision
-        information = analysis.information.take(clusters)
-        mean = self._sum_by_unit(change) / np.bincount(self.unit_of)
-        shift = -mean * information / (information + precision[0, 0])
-        gradient = analysis.effects[clusters] @ precision[0]
-        return shift, shift * (gradient + shift * precision[0, 0] / 2) / analysis.deviation**2
 
     def _sum_by_unit(self, values: Floats) -> Floats:
         if len(self.units) == len(self.rows):
