@@ -16,7 +16,7 @@ def plain_rhat(chains):
     return max(ratios)
 
 
-@pytest.mark.parametrize("sweeps", [5, 20])
+@pytest.mark.parametrize("sweeps", [20, 25])
 def test_rhat_follows_its_definition(sweeps):
     chains = np.random.default_rng(0).normal(size=(4, sweeps)).round(1)
     assert rhat(chains) == pytest.approx(plain_rhat(chains), abs=1e-10)
@@ -29,6 +29,6 @@ def test_rhat_notices_drift_and_unequal_spread():
     assert rhat(noise * [[1], [1], [1], [10]]) > 1.2
 
 
-@pytest.mark.parametrize("chains", [np.ones((3, 8)), np.eye(3), np.arange(9.0)[None]])
+@pytest.mark.parametrize("chains", [np.ones((3, 20)), np.eye(19), np.arange(20.0)[None]])
 def test_rhat_is_unknown_for_constant_short_or_lone_chains(chains):
     assert np.isnan(rhat(chains))

@@ -9,6 +9,8 @@ from fillin.core.arrays import Floats
 from fillin.core.reportable import Reportable
 from fillin.numerics.ranks import mid_ranks
 
+_FEWEST_SWEEPS = 20  # Over fewer, R-hat is mostly noise.
+
 
 @dataclass(frozen=True)
 class Trace:
@@ -20,7 +22,7 @@ class Trace:
 
     @property
     def rhat(self) -> float:
-        """R-hat of the means. It nears 1 as the chains mix; NaN for under four sweeps."""
+        """R-hat of the means. It nears 1 as the chains mix; NaN for under 20 sweeps."""
         return rhat(self.means)
 
 
@@ -75,7 +77,7 @@ class Overimputations(Reportable):
 def rhat(chains: Floats) -> float:
     """Return the rank-normalised split R-hat of (chains, sweeps) values (Vehtari et al., 2021)."""
     half = chains.shape[1] // 2
-    if len(chains) < 2 or half < 2:
+    if len(chains) < 2 or chains.shape[1] < _FEWEST_SWEEPS:
         return np.nan
     folded = abs(chains - np.median(chains))
     halves = (np.vstack([values[:, :half], values[:, -half:]]) for values in (chains, folded))

@@ -1,7 +1,7 @@
 """Tell whether independent chains have forgotten where they started.
 
-R-hat of a handful of sweeps is mostly noise. Two steadier signs are used instead: each cell's fill
-stays near where its chain had it halfway, or the chains' means still drift together.
+R-hat needs a score of sweeps. Two other signs serve from the start: each cell's fill stays near
+where its chain had it halfway, or the chains' means still drift together.
 """
 
 from copy import copy
@@ -12,9 +12,11 @@ import numpy as np
 
 from fillin.core.arrays import Bools, Floats
 from fillin.data.tables.table import Table
+from fillin.imputation.multiple.diagnostics import rhat
 
 # Fills that are stuck within less than this share of a column's variance do no harm.
 _HARMLESS = 0.05
+HIGH_RHAT = 1.2
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class History:
 
 
 class _Diagnostics(NamedTuple):
-    """Two convergence diagnostics, for each column with gaps.
+    """Convergence diagnostics, for each column with gaps.
 
     Attributes:
         autocorrelation: a lower bound on the correlation of a chain's fills halfway and at the end.
@@ -97,6 +99,7 @@ class _Diagnostics(NamedTuple):
 
     autocorrelation: Floats
     drift: Floats
+    high_rhat: Bools
 
 
 def unmixed(draws: list[Draw], table: Table) -> Bools:
@@ -104,7 +107,8 @@ def unmixed(draws: list[Draw], table: Table) -> Bools:
     failed = np.zeros(table.n_columns, bool)
     if len(draws) > 1 and draws[0].trace is not None and draws[0].trace.shape[1] > 1:
         found = _diagnose(draws, table)
-        failed[table.gaps.any(axis=0)] = (found.autocorrelation > 0.5) | (found.drift < 0.005)
+        stuck = (found.autocorrelation > 0.5) | found.high_rhat
+        failed[table.gaps.any(axis=0)] = stuck | (found.drift < 0.005)
     return failed & table.wanted.any(axis=0)
 
 
@@ -117,7 +121,7 @@ def has_settled(draws: list[Draw], table: Table) -> bool:
     # The change in a sweep is 1 less the autocorrelation, known to within this factor.
     doubt = np.exp(np.sqrt(4 * np.log(len(steps)) / late[..., 0].size))
     slow = steps * doubt < 2 * variance * (1 - 0.05 ** (1 / sweeps))
-    faults = (found.autocorrelation > 0.2) | (found.drift < 0.02) | slow
+    faults = (found.autocorrelation > 0.2) | (found.drift < 0.02) | found.high_rhat | slow
     return not (faults & table.wanted[:, table.counts < table.n_rows].any(axis=0)).any()
 
 
@@ -137,8 +141,10 @@ def _diagnose(draws: list[Draw], table: Table) -> _Diagnostics:
     t = abs(change.mean(axis=0)) / (change.std(axis=0, ddof=1) + 1e-9) * np.sqrt(m)
     # With many chains, even a drift that is nothing beside their spread would be significant.
     notable = abs(change.mean(axis=0)) > (means[:, -1] / scale[incomplete]).std(axis=0) / 2
-    drift = np.where(notable & (change.std(axis=0) > 0), 2 * stdtr(m - 1, -t) * len(t), 1.0)
-    return _Diagnostics(np.where(between - within > _HARMLESS, autocorrelation, 0.0), drift)
+    drift = np.where(notable & (change.std(axis=0) > 1e-9), 2 * stdtr(m - 1, -t) * len(t), 1.0)
+    matters = between - within > _HARMLESS
+    high = np.array([rhat(means[..., at]) > HIGH_RHAT for at in range(len(t))])
+    return _Diagnostics(np.where(matters, autocorrelation, 0.0), drift, high & matters)
 
 
 def _means(draws: list[Draw]) -> Floats:
