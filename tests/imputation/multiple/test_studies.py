@@ -102,6 +102,55 @@ def test_each_column_gets_a_model_that_suits_it(rng):
     assert set(draws[0]["stars"]) == {1, 2, 3, 4, 5}
 
 
+def test_a_relation_that_bends_back_needs_no_formula(rng):
+    x = rng.gamma(8, size=3000) / 8**0.5 - 8**0.5
+    full = pd.DataFrame({"x": x, "y": x**2 + rng.normal(size=3000)})
+    draws = impute_many(hide(full.copy(), "x", np.zeros(3000), rng), 3)
+    assert slopes(draws, "y", "x", "x * x") == pytest.approx([0, 1], abs=0.15)
+
+
+def test_a_skewed_column_is_drawn_on_its_own_scale(rng):
+    z = rng.normal(size=1000)
+    frame = pd.DataFrame({"z": z, "x": np.exp(z + 0.3 * rng.normal(size=1000))})
+    draws = impute_many(hide(frame, "x", 1.5 * z - 1, rng), 3)
+    assert "log scale" in draws.models["x"]
+    assert slopes(draws, "z", "log(x)") == pytest.approx([1 / 1.09], abs=0.04)
+
+
+def test_a_typing_error_in_a_predictor_gives_no_wild_draw(rng):
+    a = rng.normal(size=200)
+    frame = pd.DataFrame({"a": a, "b": (a + rng.normal(size=200))})
+    frame.loc[0] = 999_999, np.nan
+    assert all(abs(copy["b"][0]) < 10 for copy in impute_many(frame, 3))
+
+
+def test_skewed_covariates_do_not_feed_each_others_tails(rng):
+    level = rng.normal(size=(400, 1))
+    frame = pd.DataFrame(np.exp(level + 0.5 * rng.normal(size=(400, 3))), columns=[*"abc"])
+    frame = hide(frame.assign(y=rng.random(400) < expit(level[:, 0])), [*"abc"], [-1] * 400, rng)
+    copies = pd.concat(impute_many(frame, 10, formula="y ~ log(a) + bs(b, df=4)"))
+    assert (copies[[*"abc"]].max() <= 2 * frame[[*"abc"]].max()).all()
+
+
+def test_the_outcome_is_drawn_although_a_flag_explains_its_gaps(rng):
+    x = rng.normal(size=300)
+    frame = hide(pd.DataFrame({"x": x, "y": x + rng.normal(size=300)}), "y", 0 * x, rng)
+    frame["status"] = np.where(frame["y"].isna(), "withdrew", "completed")
+    with pytest.warns(FillinWarning, match="Gaps were left in 'y'"):
+        impute_many(frame, 2)
+    draws = impute_many(frame, 5, formula="y ~ x")
+    assert slopes(draws, "y", "x") == pytest.approx([1], abs=0.25)
+
+
+def test_rhat_is_shown_only_for_long_chains_and_backs_the_verdict(rng):
+    frame = tied(rng, 300)
+    assert impute_many(frame, 5, sweeps=5).summary()["rhat"].isna().all()
+    assert (impute_many(frame, 5, sweeps=20).summary()["rhat"] < 1.2).all()
+    with pytest.warns(FillinWarning, match="not mixed"):
+        stuck = impute_many(frame, 5, "norm", sweeps=20)
+    assert (stuck.summary()["rhat"] > 1.2).all()
+
+
 @pytest.mark.parametrize("method", ["auto", "pmm"])
 def test_clusters_keep_their_variance_and_their_own_columns(rng, method):
     full = schools(rng).assign(kind=lambda it: np.where(it["z"] > 0, "public", "private"))

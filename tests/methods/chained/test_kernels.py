@@ -100,7 +100,7 @@ def test_logit_reaches_the_optimum(ordered):
 def test_matches_are_uniform_over_the_five_closest(count):
     rng = np.random.default_rng(0)
     donors, scores = rng.normal(size=count), 2 * rng.normal(size=5000)
-    found = match(ranked(donors.copy(), Run()), scores, 5, rng, Run())
+    found = match(ranked(donors.copy()), scores, 5, rng, Run())
 
     places = [
         np.count_nonzero(abs(donors - score) < abs(donors[donor] - score))
@@ -111,7 +111,7 @@ def test_matches_are_uniform_over_the_five_closest(count):
 
 def test_tied_donors_are_resampled_evenly():
     rng = np.random.default_rng(0)
-    donors = ranked(np.tile([-1.0, 0.0, 2.0], 40), Run())
+    donors = ranked(np.tile([-1.0, 0.0, 2.0], 40))
     matches = [match(donors, np.full(500, -0.9), 5, rng, Run()) for _ in range(300)]
 
     shares = np.bincount(np.concatenate(matches), minlength=120) / (500 * 300)

@@ -174,7 +174,6 @@ def test_the_groups_of_a_wide_table_draw_independently():
 @pytest.mark.parametrize("method", ["norm", "pmm"])
 def test_passes_that_are_shared_out_draw_alike_on_any_threads(method, monkeypatch):
     monkeypatch.setattr("fillin.methods.chained.design._SHARED_ROWS", 100)
-    monkeypatch.setattr("fillin.methods.chained.matching._SHARED_SORT", 100)
     rng = np.random.default_rng(0)
     truth = rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 4000)
     holed = np.where(rng.random(truth.shape) < 0.3, np.nan, truth)

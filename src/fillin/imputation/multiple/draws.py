@@ -119,6 +119,13 @@ def draw_frame(
     if frequency is not None:
         frame = Frame(with_missed_visits(to_table(frame, options), study, frequency))
     prepared = prepare(frame, options, find_time=False, infer=True, clip=False)
+    outcomes = study.formula.outcome if study.formula else ()
+    if left := [
+        name for part in outcomes for name in part.columns.values() if name in prepared.fillable
+    ]:
+        # A flag such as "withdrew" explains these gaps, but the analysis asks for the values.
+        options = replace(options, fill_all=[*options.names("fill_all", frame), *left])
+        prepared = prepare(frame, options, find_time=False, infer=True, clip=False)
     warn_of_missed_visits(prepared.rows, study)
     plan, table = DrawPlan.of(prepared, study, method, predictors, settings), prepared.for_method
     check_room(plan.methods[0], table.n_rows, table.n_columns)

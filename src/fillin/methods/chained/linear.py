@@ -29,9 +29,11 @@ class Norm(ChainedMethod):
     ) -> Conditional:
         if chain.table.levels[column]:
             return Categories(chain, column, equation)
-        return NormalNoise(
-            chain, column, regress(chain, column, equation, scale, self.bayesian), scale
-        )
+        regression = regress(chain, column, equation, scale, self.bayesian)
+        model = NormalNoise(chain, column, regression, scale)
+        if scale:  # Undoing a logarithm turns a rare draw into an absurd one.
+            model.confine(chain.table.observed(column), 1)
+        return model
 
 
 class NormNoB(Norm):
@@ -105,7 +107,7 @@ def nearest_rows(chain: Chain, regression: Linear, scores: Floats, count: int) -
     They come from a bootstrap sample, which carries the uncertainty of their distribution.
     """
     rows = pick(regression.rows, len(regression.rows), chain.rng)
-    donors = ranked(regression.scores(chain, rows), chain.run)
+    donors = ranked(regression.scores(chain, rows))
     return rows.take(match(donors, scores, count, chain.rng, chain.run))
 
 
@@ -127,9 +129,13 @@ class NormalNoise(RegressionConditional):
         self.centre, self.unit = design.centre[outcome], design.scale[outcome]
         self.scale, self.limits = scale, chain.table.bounds[:, column].tolist()
         self.on_scale = f" on {scale}" if scale else ""
-        if scale:  # Undoing a logarithm turns a rare draw into an absurd one.
-            highest = self.values_of(design.matrix[:, outcome].max() + 3)
-            self.limits[1] = min(self.limits[1], float(highest))
+
+    def confine(self, known: Floats, margin: float) -> None:
+        """Allow draws up to `margin` ranges beyond the known values, and below 0 only if one is."""
+        low, high = float(known.min()), float(known.max())
+        reach = margin * (high - low)
+        least = low - reach if low < 0 else max(low - reach, 0)
+        self.limits = [max(self.limits[0], least), min(self.limits[1], high + reach)]
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -202,4 +208,4 @@ class Matching(RegressionConditional):
 
     def _ranked(self, chain: Chain) -> Floats:
         at = self.regression.mode if self._kind == 1 else None
-        return ranked(self.regression.scores(chain, self.regression.rows, at), chain.run)
+        return ranked(self.regression.scores(chain, self.regression.rows, at))

@@ -7,22 +7,16 @@ from fillin.core.runtime import Run
 from fillin.methods.chained.design import share
 from fillin.numerics.kernels import inner_kernel, lean_kernel, random_below
 
-# Up to this many donors stay in the cache, in whatever order the recipients come.
-_CACHED_DONORS = 30_000
-_SHARED_SORT = 200_000
 
-
-def ranked(scores: Floats, run: Run) -> Floats:
+def ranked(scores: Floats) -> Floats:
     """Sort scores in place, with each one's position hidden in its lowest bits.
 
     Sorting plain numbers is three times as fast as `argsort`, and breaks ties alike everywhere.
     """
-    _hide_positions(scores.view(np.int64), _position_mask(scores))
-    if run.threads > 1 and len(scores) > _SHARED_SORT:
-        scores.partition(half := len(scores) // 2)
-        run.map(np.ndarray.sort, (scores[:half], scores[half:]))
-    else:
-        scores.sort()
+    bits = scores.view(np.int64)
+    bits &= ~_position_mask(scores)
+    bits |= np.arange(len(bits))
+    scores.sort()
     return scores
 
 
@@ -34,27 +28,17 @@ def match(donors: Floats, scores: Floats, closest: int, rng: np.random.Generator
         donors.view(np.int64),
         _position_mask(donors),
     )
-    if sorts := len(donors) > _CACHED_DONORS:
-        scores = ranked(scores.copy(), run)
 
     def match_part(at: slice) -> None:
         state = np.empty(1, np.uint64)
         _match(donors, bits, mask, scores[at], closest, chances[at], chances[-1], state, found[at])
 
     share(match_part, len(scores), run)
-    if sorts:
-        found[scores.view(np.int64) & _position_mask(scores)] = found.copy()
     return found
 
 
 def _position_mask(scores: Floats) -> int:
     return (1 << max(len(scores) - 1, 1).bit_length()) - 1
-
-
-@lean_kernel
-def _hide_positions(bits: Ints, mask: int) -> None:
-    for position in range(len(bits)):
-        bits[position] = bits[position] & ~mask | position
 
 
 @lean_kernel

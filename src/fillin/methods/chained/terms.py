@@ -52,18 +52,22 @@ class Fixed:
 
 @dataclass(frozen=True)
 class BoxCox:
-    """A power of a column's distance from an origin or, for a power of 0, its logarithm."""
+    """A power of a column's distance from an origin or, for a power of 0, its logarithm.
+
+    As a feature, it takes any value below `floor` for that.
+    """
 
     column: int
     power: float
     origin: float = 0
+    floor: float = -np.inf
 
     @property
     def sources(self) -> frozenset[int]:
         return frozenset([self.column])
 
     def __call__(self, read: Reader, rows: Ints) -> Floats:
-        return self.forward(read(self.column))[None]
+        return self.forward(np.maximum(read(self.column), self.floor))[None]
 
     def forward(self, values: Floats) -> Floats:
         """Transform values that lie above the origin."""

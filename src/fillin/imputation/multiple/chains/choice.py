@@ -19,12 +19,12 @@ from fillin.imputation.multiple.chains.conditionals import (
     LocalResiduals,
 )
 from fillin.imputation.multiple.chains.evidence import (
-    best_scale,
+    best_form,
     is_discrete,
     is_normal,
     tied_blocks,
 )
-from fillin.imputation.multiple.chains.generalised import Cox, Generalised, Logistic, Poisson
+from fillin.imputation.multiple.chains.generalised import Cox, Logistic, Poisson
 from fillin.imputation.multiple.chains.predictors import Predictors
 from fillin.methods.base import Method
 from fillin.methods.chained.categories import Categories
@@ -105,12 +105,6 @@ class Models:
             chain.sweep(self.visits)
 
 
-def mixes_slowly(model: Conditional) -> bool:
-    """Tell whether it has a random effects' variance of which each row says little."""
-    regression = getattr(model, "regression", None)
-    return isinstance(regression, Generalised) and regression.equation.random > 0
-
-
 class Chooser:
     """Builds the models of one table, from a chain at its starting values."""
 
@@ -172,7 +166,7 @@ class Chooser:
             else self._model(column, training, unused)
         )
         if data.clusters is not None or data.weights is not None:
-            for _ in range(_BURN_IN * (4 if mixes_slowly(model) else 1)):
+            for _ in range(_BURN_IN):
                 model.fit(self._chain)
         elif isinstance(model, Categories):
             model.fit(self._chain)
@@ -224,19 +218,27 @@ class Chooser:
         if is_discrete(counts):
             regression = regress(chain, column, replace(equation, time=None), scale)
             return Matching(column, regression, donors, None)
-        if column in self._covariates:
-            scale = best_scale(column, observed, chain.design.gather(equation.features, known))
+        # The rows of a cluster vouch for each other, so leaving one out would say little.
+        is_covariate, best = column in self._covariates, None
+        if is_covariate or not (column in self._outcome or equation.clusters is not None):
+            forms = equation.features, self._predictors.logged(equation.features)
+            designs = [chain.design.gather(features, known) for features in forms]
+            best, at = best_form(column, observed, designs)
+            scale, equation = best, replace(equation, features=forms[at])
         kind, regression = NormalNoise, regress(chain, column, equation, scale)
-        if column not in self._covariates and equation.time is None:
+        if not is_covariate and equation.time is None:
             for _ in range(_BURN_IN if equation.random or equation.strata is not None else 1):
                 regression.fit(chain)
             scores = regression.scores(chain, rows)
-            if not is_normal(regression.residuals(chain, rows, scores), scores):
+            if best or not is_normal(regression.residuals(chain, rows, scores), scores):
                 kind = LocalResiduals
         model = kind(chain, column, regression, scale)
         model.donors, model.whole = donors, bool((distinct == distinct.round()).all())
-        if distinct[0] >= 0:
-            model.limits[0] = max(model.limits[0], 0)
+        # Only a straight line, or the outcome of a linear analysis, can point far beyond the data.
+        # Other analyses would find in an empty tail a place to fit some rows' outcomes exactly.
+        is_weighed = is_covariate and self._analysis and self._analysis.family == "gaussian"
+        reaches_far = is_weighed or (kind is NormalNoise and scale is None)
+        model.confine(distinct, 3 if reaches_far else 0 if is_covariate else 1)
         return model
 
     def _analysis_model(self) -> Regression:

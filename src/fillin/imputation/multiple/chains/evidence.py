@@ -12,7 +12,7 @@ _FEW_VALUES = 10
 _HEAP = 0.15  # A value that this share of the rows hold is no point of a smooth distribution.
 _NOT_NORMAL = 22.5  # Chi-square on six degrees of freedom, at 0.1%.
 _POWERS, _CLEAR_GAIN = (0.5, 0.25, 0), 8
-_ORIGINS = (0.05, 0.15, 0.4, 1)  # Standard deviations below the least value.
+_ORIGINS = (0.01, 0.03, 0.1)  # Below the least value, as shares of the range.
 _RELATED, _TIED = 0.05, 0.8  # Squared correlations.
 _MOST_SLOPES, _CLEAR_SLOPE = 3, 2.0
 
@@ -36,19 +36,27 @@ def is_normal(residuals: Floats, predicted: Floats) -> bool:
     return bool(statistic < _NOT_NORMAL)
 
 
-def best_scale(column: int, values: Floats, design: Floats) -> BoxCox | None:
-    """Choose a transformation for a regression on (p, r) features, if one is clearly due."""
+def best_form(column: int, values: Floats, designs: list[Floats]) -> tuple[BoxCox | None, int]:
+    """Choose a regression's scale, and one set of (p, r) features, by the leave-one-out log score.
+
+    The column as it is, on the first set, stands unless it is clearly beaten.
+    """
     low = values.min()
-    origins = [0.0] if low > 0 else [low - share * values.std() for share in _ORIGINS]
+    origins = [0.0] if low > 0 else [low - share * np.ptp(values) for share in _ORIGINS]
     scales = [BoxCox(column, power, origin) for origin in origins for power in _POWERS]
     scaled = [values]
     for scale in scales:
         # Divided by the geometric mean of their slopes, all scales' residuals are comparable.
         slope = np.exp((scale.power - 1) * np.log(values - scale.origin).mean())
         scaled.append(scale.forward(values) / (slope * (scale.power or 1)))
-    squares = np.square(_residuals(np.array(scaled) / np.ptp(values), design)).sum(axis=1) + 1e-300
-    gains = len(values) / 2 * np.log(squares[0] / squares[1:])
-    return scales[gains.argmax()] if gains.max() > _CLEAR_GAIN else None
+    targets, scores = np.array(scaled) / np.ptp(values), []
+    for basis in map(_orthonormal, designs):
+        # A row that alone has some feature is fitted exactly, and says nothing.
+        held_out = (targets - targets @ basis.T @ basis) / (1 - (basis**2).sum(axis=0)).clip(0.01)
+        scores += [*(-len(values) / 2 * np.log(np.square(held_out).sum(axis=1) + 1e-12))]
+    scores[0] += _CLEAR_GAIN
+    design, at = divmod(int(np.argmax(scores)), len(targets))
+    return [None, *scales][at], design
 
 
 def varying_slopes(design: Floats, target: Floats, clusters: Ints, allowed: Bools) -> Ints:
@@ -56,7 +64,8 @@ def varying_slopes(design: Floats, target: Floats, clusters: Ints, allowed: Bool
     starts = firsts(clusters)
     sizes, both = np.diff(starts, append=len(clusters)), np.vstack([design, target])
     within = both - (np.add.reduceat(both, starts, axis=1) / sizes).repeat(sizes, axis=1)
-    scores = within[:-1][allowed] * _residuals(within[-1:], within[:-1])
+    basis = _orthonormal(within[:-1])
+    scores = within[:-1][allowed] * (within[-1] - basis @ within[-1] @ basis)
     powers = scores, scores**2, np.square(scores**2)
     first, second, fourth = (np.add.reduceat(power, starts, axis=1) for power in powers)
     # Centring ties a cluster's rows together, which gives their products a positive mean.
@@ -85,5 +94,8 @@ def tied_blocks(values: Floats, gaps: Bools) -> Iterator[list[int]]:
         yield block
 
 
-def _residuals(targets: Floats, design: Floats) -> Floats:
-    return targets - np.linalg.lstsq(design @ design.T, design @ targets.T, 1e-10)[0].T @ design
+def _orthonormal(features: Floats) -> Floats:
+    """Return a basis of (p, r) features, without the directions that are aliased."""
+    sizes, axes = np.linalg.eigh(features @ features.T)
+    spanned = sizes > 1e-10 * sizes[-1]
+    return (axes[:, spanned] / np.sqrt(sizes[spanned])).T @ features

@@ -1,6 +1,7 @@
 """Which features predict each column of a study, and which of them have random effects."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -10,11 +11,12 @@ from fillin.imputation.multiple.chains.evidence import varying_slopes
 from fillin.methods.chained.driver import Chain
 from fillin.methods.chained.predictors import main_effects, room_for_features, screened
 from fillin.methods.chained.regression import Equation
-from fillin.methods.chained.terms import Factor, Fixed, Term
+from fillin.methods.chained.terms import BoxCox, Factor, Fixed, Term
 
 _FEW_WEIGHTS, _ROWS_A_CLASS = 4, 100
 _MOST_TIMES = 30  # That each have a mean of their own.
 _CLUSTERS_A_MEAN = 4
+_SKEWED = 0.15  # The mean less the median, in standard deviations.
 
 
 class Predictors:
@@ -27,7 +29,7 @@ class Predictors:
         self._main, design, clusters = main_effects(chain), chain.design, data.clusters
         plain = {column: term.factors[0] for column, term in self._main.items()}
         within = [plain[at] for at in plain if not data.by_cluster[at] and at != time]
-        terms, slope, trends = [*self._main.values()], [], []
+        terms, slope = [*self._main.values()], []
         if data.weights is not None and np.ptp(data.weights) > 0:
             # Weights stand for strata whose slopes may differ (Seaman et al., 2012).
             weight, self._strata = _weight_basis(data.weights)
@@ -42,33 +44,15 @@ class Predictors:
             between = [plain[at] for at in plain if data.by_cluster[at]]
             terms += _courses(data.time, between)
             entries = data.time[firsts(clusters)]
+            since = data.time - entries[clusters]
             # Subjects who enter on different days have a course that runs from then.
-            if (
-                data.table.dated
-                and np.ptp(entries)
-                and (since := data.time - entries[clusters]).any()
-            ):
-                terms += [
-                    *_courses(since, between),
-                    Term((Fixed(since[None]),)),
-                    Term((Fixed(since[None] ** 2),)),
-                ]
-            if (data.table.counts[data.by_cluster] < data.table.n_rows).any():
-                # A subject's own trends help to draw a column that belongs to the subject.
-                means = np.bincount(clusters, data.time) / np.bincount(clusters)
-                elapsed = Fixed((data.time - means[clusters])[None])
-                trends = [Term((factor, elapsed), averaged=True) for factor in within]
-        design.add([*terms, *slope, *trends, *analysis], chain.completed)
-        self._offered, self._slope, self._trends, self._analysis, self._plain, self._means = (
+            if data.table.dated and np.ptp(entries) and since.any():
+                terms += [*_courses(since, between), Term((Fixed(np.array([since, since**2])),))]
+        design.add([*terms, *slope, *analysis], chain.completed)
+        means = [term for term in terms if term.averaged]
+        self._offered, self._slope, self._analysis, self._plain, self._means = (
             design.add(group, chain.completed)
-            for group in (
-                terms,
-                slope,
-                trends,
-                analysis,
-                self._main.values(),
-                [term for term in terms if term.averaged],
-            )
+            for group in (terms, slope, analysis, self._main.values(), means)
         )
         if clusters is not None:
             first_rows = design.matrix[firsts(clusters)[clusters]]
@@ -81,6 +65,21 @@ class Predictors:
     def of_column(self, column: int) -> Ints:
         """Return the features that a column which varies has itself."""
         return np.array(self._chain.design.spans[self._main[column]])
+
+    def logged(self, features: Ints) -> Ints:
+        """Swap each of the features that is a skewed column for its logarithm."""
+        return np.array([self._logarithms.get(feature, feature) for feature in features.tolist()])
+
+    @cached_property
+    def _logarithms(self) -> dict[int, int]:
+        table, terms = self._chain.table, {}
+        for column in (at for at in self._main if not table.levels[at]):
+            known, low = table.observed(column), table.observed(column).min()
+            if known.mean() - np.median(known) > _SKEWED * table.moments[1][column]:
+                origin = 0 if low > 0 else low - np.ptp(known) / 100
+                terms[int(self.of_column(column)[0])] = Term((BoxCox(column, 0, origin, low),))
+        added = self._chain.design.add(terms.values(), self._chain.completed)
+        return dict(zip(terms, added.tolist(), strict=True))
 
     def equation(
         self,
@@ -115,7 +114,7 @@ class Predictors:
         slope = take(self._slope)
         kept = np.concatenate([[0], slope, take(self._analysis) if is_outcome else slope[:0]])
         n_clusters = 0 if clusters is None or by_cluster else len(firsts(clusters[rows]))
-        means = take(np.append(self._means, self._trends) if by_cluster else self._means)
+        means = take(self._means)
         if n_clusters:
             means = screened(chain, means, targets, rows, n_clusters // _CLUSTERS_A_MEAN)
         offered, room = (

@@ -11,7 +11,7 @@ from fillin.core.cluster import spread
 from fillin.core.runtime import Run
 from fillin.data.tables.table import Table
 from fillin.imputation.multiple.chains.arrangement import Arrangement
-from fillin.imputation.multiple.chains.choice import Models, mixes_slowly
+from fillin.imputation.multiple.chains.choice import Models
 from fillin.imputation.multiple.chains.compatible import StudyVisit
 from fillin.imputation.multiple.chains.strata import Stratum
 from fillin.imputation.multiple.mixing import Draw, History, has_settled
@@ -57,8 +57,7 @@ def draw_chains(
             return _Progress([], [], history)
         return _Progress(models, [chain.fills() for chain in chains], history)
 
-    visits = [visit for stratum in strata for visit in stratum.models.visits]
-    slow = any(visit.analysis or mixes_slowly(visit.model) for visit in visits)
+    slow = any(stratum.models.analysis for stratum in strata)
     total = sweeps or _FIRST_SWEEPS * (2 if slow else 1)
     states: list[Any] = [None] * (count if sweeps else max(count, _FEWEST_CHAINS))
     while True:
