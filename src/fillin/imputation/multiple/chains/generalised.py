@@ -44,6 +44,8 @@ class Generalised(Regression):
             slope = np.maximum(slope, TINY)
             working = np.vstack([design, scores + (outcome - mean) / slope]) * np.sqrt(slope)
             self._roots = self._draw(working, 0, chain, prior)
+            # Where clusters separate the outcome, their variance would grow without end.
+            self.precision += np.eye(self.equation.random) / 100
             step = self.scores(chain, rows, self.mode) - scores
             share = _LONGEST_STEP / max(abs(step).max(), _LONGEST_STEP)
             scores += share * step
