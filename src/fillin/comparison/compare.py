@@ -5,14 +5,14 @@ from os import PathLike
 from typing import Any
 
 from fillin.comparison.benchmark import on_ratings, on_tables, on_target, role_arguments
-from fillin.comparison.design import MaskDesign, as_list, on_data, on_masks
+from fillin.comparison.design import MaskDesign, as_list, on_masks
 from fillin.comparison.grmm import Weights
 from fillin.comparison.leaderboard import LEADING_SCORES, Scoring, check_seconds
 from fillin.comparison.result import Comparison
 from fillin.comparison.runner import run_trials
 from fillin.core.arguments import copied
 from fillin.core.errors import FillinError, check_choice, check_flags
-from fillin.core.messages import Argument
+from fillin.core.messages import Argument, Message
 from fillin.core.runtime import start
 from fillin.data.ratings.guess import looks_like_ratings
 
@@ -156,7 +156,10 @@ def compare(
     unit = "cells" if benchmark.task == "table" else "ratings"
     hidden = sum({trial["case"]: trial["hidden"] for trial in found}.values())
     notes = [on_masks([cases[number] for number in scored], unit, hidden)]
-    notes += on_data({name: remarks for name, (_, remarks) in plans.items()})
+    for name, (_, remarks) in plans.items():
+        for remark in (remark for remark in remarks if remark not in notes):
+            is_shared = all(remark in others for _, others in plans.values())
+            notes.append(remark if is_shared else Message(f"{name}: ", remark))
     if dropped := len(cases) - len(scored):
         notes.append(f"Masks passed over, as they left nothing to score: {dropped:,}.")
     if resumed:

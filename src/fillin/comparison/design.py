@@ -1,6 +1,6 @@
 """Which masks a comparison tries: a grid, or random samples of rows, columns and rate."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -9,11 +9,10 @@ from zlib import crc32
 import numpy as np
 
 from fillin.core.arrays import Ints
-from fillin.core.errors import FillinError, as_float, check_count, listed
+from fillin.core.errors import FillinError, as_float, check_count
 from fillin.core.messages import Argument, Message
 from fillin.core.runtime import Run
 
-_WHY_SAMPLED = Message("Sampling keeps it quick; ", Argument("sizes", "all"), " uses every row.")
 _SAMPLED_RATES = (0.01, 0.97)
 _FEWEST_SAMPLED_ROWS, _MOST_MASKS = 50, 100_000
 _HOW_HIDDEN = {
@@ -128,7 +127,8 @@ class MaskDesign:
         sides = zip((usual.rows, usual.columns), shape, (unit, "columns"), strict=True)
         parts = [f"{some:,} of the {whole:,} {noun}" for some, whole, noun in sides if some < whole]
         most = "at most " if self.samples else ""
-        return [f"Each mask is on a sample of {most}{' and '.join(parts)}.", _WHY_SAMPLED]
+        sample = f"Each mask is on a sample of {most}{' and '.join(parts)}, to keep it quick; "
+        return [Message(sample, Argument("sizes", "all"), " uses every row.")]
 
 
 def as_list(given: Any) -> list[Any]:
@@ -149,16 +149,3 @@ def on_masks(cases: Sequence[Case], unit: str, hidden: int) -> str:
     share = low if low == high else f"{low} to {high}"
     scored = f"In all, {hidden:,} were scored."
     return f"In {masks}, {share} of the known {unit} were hidden, {ways}. {scored}"
-
-
-def on_data(remarks: Mapping[str, list[str]]) -> list[str]:
-    """Gather each data set's remarks, naming the sets unless a remark holds for all."""
-    about: dict[str, list[str]] = {}
-    for name, own in remarks.items():
-        for remark in own:
-            about.setdefault(remark, []).append(name)
-    closing: list[str] = [_WHY_SAMPLED] if about.pop(_WHY_SAMPLED, None) else []
-    return [
-        remark if len(names) == len(remarks) else Message(f"{listed(names)}: ", remark)
-        for remark, names in about.items()
-    ] + closing

@@ -109,7 +109,7 @@ class TableDataset:
         )
         rate = 0.2
         if "pattern" in mechanisms:
-            some = ~self.table.gaps[self._rows(rows, Run().rng())]
+            some = ~self.table.gaps[Run().rng().choice(shape[0], rows, replace=False)]
             # A trial shows how many known cells a row loses, when it loses any.
             reachable = some[:, gapped].any(axis=1).sum()
             lost = hide_like(self._gaps, some, reachable, Run().rng())
@@ -123,8 +123,6 @@ class TableDataset:
         rows, columns = case.sample((self.table.n_rows, self.table.n_columns), rng)
         if self.table.time is not None:
             rows = self._stretch(case.rows, rng)
-        elif case.mechanism == "pattern" and not (case.bootstrap or len(rows) == self.table.n_rows):
-            rows = self._rows(case.rows, rng)
         truth = self.table.rows(rows).columns(columns)
         hidden = self._hidden(truth, columns, case, rng)
         described = [self._prepared.schema.modelled[column] for column in columns]
@@ -171,15 +169,6 @@ class TableDataset:
         )
         positions = [position for position, name in enumerate(frame.names) if name in kept]
         return Frame(self._data[rows, positions].to_native()), options
-
-    def _rows(self, count: int, rng: np.random.Generator) -> Ints:
-        """Draw rows, favouring those that hold the few known cells of a mostly empty column."""
-        table = self.table
-        scarcity = (table.wanted.sum(axis=0) / table.counts.clip(1) - 1).clip(0)
-        weights = 1 + ~table.gaps[:, scarcity > 0] @ scarcity[scarcity > 0]
-        if table.time is not None:
-            weights[:] = 1  # A series is sampled in a stretch, which favours no row.
-        return np.sort(rng.choice(table.n_rows, count, replace=False, p=weights / weights.sum()))
 
     def _stretch(self, count: int, rng: np.random.Generator) -> Ints:
         """Draw consecutive rows of the series: scattered ones would have lost their neighbours."""

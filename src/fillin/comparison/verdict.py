@@ -180,14 +180,9 @@ class Judge:
             plain = self.lines.loc[values.index, "baseline"].astype(bool)
             if plain.any() and not plain.all():
                 top = values[~plain].idxmax()
-                sides: dict[int, list[str]] = {}
-                for name, value in values[plain].items():
-                    sides.setdefault(advantage(scores, top, name), []).append(
-                        f"{name} ({value:.3f})"
-                    )
                 findings = ", and ".join(
-                    f"{_AGAINST[side]} {(' and ' if side else ' or ').join(names)}"
-                    for side, names in sides.items()
+                    f"{_AGAINST[advantage(scores, top, name)]} {name} ({value:.3f})"
+                    for name, value in values[plain].items()
                 )
                 whose = f"the {model}" if ours else "your"
                 sentences.append(f"With {whose} model, {top} ({values[top]:.3f}) {findings}.")

@@ -5,7 +5,6 @@ from functools import cached_property
 import numpy as np
 
 from fillin.core.arrays import Array, Bools, Floats
-from fillin.core.runtime import blocks
 from fillin.data.tables.support import find_support
 from fillin.data.tables.table import Table
 
@@ -34,14 +33,10 @@ def energy_distance(first: Floats, second: Floats) -> float:
 
 
 def _mean_distance(first: Floats, second: Floats) -> float:
-    # With the squared lengths as two more coordinates, one product gives squared distances.
-    left = np.column_stack([-2 * first, (first**2).sum(axis=1), np.ones(len(first))])
-    right = np.column_stack([second, np.ones(len(second)), (second**2).sum(axis=1)])
-    total = 0.0
-    for rows in blocks(len(left), 64):
-        squares = left[rows] @ right.T
-        total += np.sqrt(np.abs(squares, out=squares), out=squares).sum()
-    return total / (len(first) * len(second))
+    squares = first @ (-2 * second.T)
+    squares += (first**2).sum(axis=1)[:, None]
+    squares += (second**2).sum(axis=1)
+    return float(np.sqrt(np.abs(squares, out=squares), out=squares).mean())
 
 
 def ratio(score: float, baseline: float) -> float:
