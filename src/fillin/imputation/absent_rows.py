@@ -10,7 +10,6 @@ from fillin.core.arrays import Array, Floats, Ints
 from fillin.core.errors import FillinError
 from fillin.core.memory import usable_memory
 from fillin.core.messages import Argument, Message
-from fillin.core.runtime import blocks
 from fillin.core.wording import counted
 from fillin.data.frames.frame import Frame
 from fillin.data.tables import dates
@@ -185,7 +184,4 @@ def _measure(
         step = TimeStep.parse("frequency", frequency, cells.form in ("date", "duration"))
     zone = cells.zone if step.length >= dates.DAY else None
     local = dates.on_the_clock(time, zone)
-    counts = np.empty(len(pairs.later), np.float32)
-    for block in blocks(len(counts), _SAMPLE):
-        counts[block] = step.count(local[pairs.earlier[block]], local[pairs.later[block]])
-    return step, zone, counts
+    return step, zone, step.count(local[pairs.earlier], local[pairs.later])

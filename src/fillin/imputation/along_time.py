@@ -11,6 +11,7 @@ from fillin.data.frames.frame import Frame
 from fillin.data.tables.schema import Schema, TableOptions
 from fillin.data.tables.spacing import Successive, TimeStep, as_number
 from fillin.data.tables.table import Table
+from fillin.imputation.opening_times import time_cells
 from fillin.imputation.preparation import Prepared
 from fillin.methods.base import Method
 from fillin.methods.interpolate import Timeline
@@ -37,7 +38,8 @@ def without_long_runs(prepared: Prepared, max_gap: Any) -> Prepared:
     table = prepared.table
     time = time_for("max_gap", table)
     step = _usual_step(table, time)
-    in_seconds = np.isnan(as_number(max_gap)) and prepared.schema.counts_seconds(prepared.frame)
+    is_plain = time_cells(prepared.rows).form in ("float", "integer")
+    in_seconds = np.isnan(as_number(max_gap)) and not is_plain
     limit = TimeStep.parse("max_gap", max_gap, in_seconds).length * (1 if in_seconds else step)
     timeline, left = Timeline(table), np.zeros_like(table.wanted)
     # A run at either end of its series reaches one step beyond the last row.

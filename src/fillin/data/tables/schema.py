@@ -170,12 +170,6 @@ class Schema(Record):
         """Where each modelled column is in a `Table`."""
         return {column.name: position for position, column in enumerate(self.modelled)}
 
-    def counts_seconds(self, frame: Frame) -> bool:
-        """Tell whether the time is dates or durations, rather than plain numbers."""
-        if self.time_level is not None:
-            return frame.index_cells[self.time_level].form in ("date", "duration")
-        return self.modelled[self.positions[self.time]].kind != "number"
-
     def align(self, frame: Frame) -> dict[Hashable, Hashable]:
         """Map our column names to the frame's: by name if both have names, else by position."""
         ours = [column.name for column in self.columns]

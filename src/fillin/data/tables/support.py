@@ -74,11 +74,6 @@ class Support(Record):
         low, high = self.bracket(numbers)
         return np.where(numbers - low <= high - numbers, low, high)
 
-    def adjacent(self, values: Floats) -> tuple[Floats, Floats]:
-        """Return the next possible values below and above some, or those where there are none."""
-        nudge = np.maximum(1e-6 * self.step, np.abs(np.spacing(values)))
-        return self.bracket(values - nudge)[0], self.bracket(values + nudge)[1]
-
     def draw(self, numbers: Floats, rng: np.random.Generator) -> Floats:
         """Move (r,) random draws to possible values, and keep their mean.
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from fillin.core.arrays import Floats, Ints
 from fillin.core.records import Record
+from fillin.data.tables.spacing import Successive
 from fillin.data.tables.table import Table
 
 CROWD = 16  # The least number of series whose mean is worth a channel.
@@ -31,10 +32,10 @@ class Grid(Record):
     def of(cls, table: Table) -> "Grid":
         """Measure a table whose rows all have a time."""
         assert table.time is not None
-        steps = steps_within(table.time, table.group)
-        if np.count_nonzero(steps) <= 0.8 * len(steps):
+        earlier, later = Successive.of(table.time, table.group)
+        if len(later) <= 0.8 * (table.n_rows - np.count_nonzero(np.bincount(groups_of(table)))):
             return cls(0.0, 0.0)
-        steps = steps[steps > 0]
+        steps = table.time[later] - table.time[earlier]
         origin, step = float(table.time.min()), float(np.quantile(steps, 0.25, method="lower"))
         step = float(steps[np.abs(steps - step) < step / 10].mean())
         uneven = np.mean(np.abs(steps / step - np.rint(steps / step)) > 0.15) > 0.1
@@ -147,11 +148,3 @@ def own_ticks(ticks: Ints) -> Ints:
 def groups_of(table: Table) -> Ints:
     """Return each row's group, which is 0 where there are none."""
     return np.zeros(table.n_rows, np.int64) if table.group is None else table.group
-
-
-def steps_within(time: Floats, group: Ints | None) -> Floats:
-    """Return the times from each row to the next of its series."""
-    if group is None:
-        return np.diff(np.sort(time))
-    order = np.lexsort((time, group))
-    return np.diff(time[order])[np.diff(group[order]) == 0]
