@@ -4,17 +4,11 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
-from pathlib import Path
 from subprocess import DEVNULL
 from typing import Any
 
 from fillin.cli.console import console, print_table, say
 
-_COLUMNS = """
-    alcohol malic_acid ash alcalinity_of_ash magnesium total_phenols flavanoids nonflavanoid_phenols
-    proanthocyanins color_intensity hue od280/od315_of_diluted_wines proline cultivar
-"""
 _LIST_LENGTH = 5
 _CANDIDATES = ("auto", "missforest", "gaussian", "knn", "pmm")
 
@@ -55,13 +49,10 @@ def _compiling_ahead() -> Iterator[None]:
 
 
 def _wines() -> Any:
-    """Read scikit-learn's copy of the table, without the second that importing it takes."""
-    import pandas as pd
+    from sklearn.datasets import load_wine
 
-    package: Any = find_spec("sklearn")
-    path = Path(package.origin).parent / "datasets" / "data" / "wine_data.csv"
-    wines = pd.read_csv(path, skiprows=1, names=_COLUMNS.split(), dtype=float)
-    return wines.assign(cultivar=wines["cultivar"].map(dict(enumerate("ABC"))))
+    wines, cultivars = load_wine(return_X_y=True, as_frame=True)
+    return wines.assign(cultivar=cultivars.map(dict(enumerate("ABC"))))
 
 
 def _fill(truth: Any) -> None:
