@@ -55,7 +55,7 @@ def test_a_file_can_be_filled_in_place(fillin_says, folder):
 def test_steering_and_marks(fillin_says):
     out, err = fillin_says("impute in.csv --method mean --columns x --bounds x=3: --mark")
     assert out == "name,x,n,x_filled\nred,1.0,1,0\nred,3.0,2,1\n,2.5,,0\nblue,4.0,6,0\n"
-    assert "not asked for: name (1), n (1)" in err
+    assert "(not asked for): name (1), n (1)" in err
 
 
 def test_listwise(fillin_says):
@@ -142,7 +142,7 @@ def houses(folder):
 def test_gaps_that_mean_none_are_left(fillin_says, houses, folder):
     out, err = fillin_says("impute houses.csv --method mean --save-model m")
     assert pd.read_csv(io.StringIO(out))["quality"].isna().tolist() == (houses == 0).tolist()
-    assert "quality (40), which has a value only if pool > 0" in err
+    assert "(has a value only if pool > 0): quality (40)" in err
     assert ",\n" not in fillin_says("impute houses.csv --method mean --columns quality").out
     (folder / "new.csv").write_text("pool,quality\n0,\n30,\n")
     assert fillin_says("impute new.csv --model m").out == "pool,quality\n0,\n30,good\n"

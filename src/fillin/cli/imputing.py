@@ -1,7 +1,5 @@
 """The steps of `fillin impute`. They are apart from its options, so that --help is quick."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -42,7 +40,8 @@ class Invocation:
     def run(self) -> None:
         """Read, fill, write and summarise."""
         self._check_paths()
-        with start(self.request.seed, self.request.jobs) as run, _arrow_threads(run.threads):
+        with start(self.request.seed, self.request.jobs) as run:
+            pa.set_cpu_count(run.threads)
             if self.request.copies:
                 self._draw_copies(self.request.copies, run)
             else:
@@ -154,13 +153,3 @@ class Invocation:
         check_apart([request.output or "-", *extras])
         source = None if self.source == "-" else self.source
         check_apart([source, *extras, request.output if request.copies else None])
-
-
-@contextmanager
-def _arrow_threads(count: int) -> Iterator[None]:
-    before = pa.cpu_count()
-    pa.set_cpu_count(count)
-    try:
-        yield
-    finally:
-        pa.set_cpu_count(before)

@@ -38,13 +38,8 @@ def summarise(tally: Tally, method: str, errors: Mapping[Hashable, float]) -> No
     left: dict[str, list[str]] = {}
     for name, count in (tally.gaps - fills).items():
         left.setdefault(tally.reasons.get(name, "not modelled"), []).append(f"{name} ({count:,})")
-    ruled = {tally.reasons[name] for name in tally.ruled}
     for reason, names in left.items():
-        if reason in ruled:
-            which = "which" if len(names) == 1 else "each of which"
-            say(f"Left as gaps: {listed(names, 100)}, {which} {reason}.", style="yellow")
-        else:
-            say(f"Left as gaps, {_because(reason)}: {listed(names, 100)}.", style="yellow")
+        say(f"Left as gaps ({reason}): {listed(names, 100)}.", style="yellow")
     if tally.fillable:
         say(
             Message("To fill them anyway, add ", Argument("fill_all", [*tally.fillable]), "."),
@@ -69,7 +64,7 @@ def _print_columns(tally: Tally, errors: Mapping[Hashable, float]) -> None:
     shown = dict((+tally.fills).most_common(_MOST_ROWS))
     measured = any(name in errors for name in shown)
     grades = {name: f"{error:.2f}" for name, error in errors.items()}
-    grades |= {name: "by rule" for name in shown if tally.fixed[name] == shown[name]}
+    grades |= {name: "by rule" for name in shown if name not in tally.guessed}
     grades |= dict.fromkeys(tally.mostly_fills, "mostly gaps")
     titles = ["column", "filled", "of rows", *(["error"] if measured else [])]
     rows = [
@@ -82,12 +77,3 @@ def _print_columns(tally: Tally, errors: Mapping[Hashable, float]) -> None:
         say(f"  ... and {counted(hidden, 'column')} with fewer gaps.")
     if measured:
         say("The error is on held-out cells: 0 is perfect, 1 no better than the mean.", style="dim")
-
-
-def _because(reason: str) -> str:
-    wording = {
-        "empty": "with no value to learn from",
-        "id": "being ids",
-        "not asked for": "as not asked for",
-    }
-    return wording.get(reason, f"being {reason}")

@@ -1,8 +1,9 @@
 """Between a file and the pipeline: how to read rows for a saved model, and what to write."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
@@ -14,7 +15,6 @@ from fillin.imputation.past_only import rounded_as_so_far
 from fillin.imputation.pipeline import Filler, Outcome
 from fillin.imputation.preparation import Prepared
 from fillin.rules.base import Rule
-from fillin.rules.ruleset import RuleSet
 
 
 def settings_for(filler: Filler, settings: ReadSettings) -> ReadSettings:
@@ -73,9 +73,9 @@ class Tally:
     """The gaps and fills of each column, and why gaps were left, over all batches.
 
     Attributes:
-        ruled: the columns in which a rule leaves gaps.
-        fillable: those of them whose rule was found, so that `fill_all` can overrule it.
-        fixed: the fills that follow from known cells by a rule.
+        fillable: the columns in which a found rule leaves gaps, so that `fill_all` can overrule it.
+        guessed: the columns with fills that no rule fixed.
+        thin: by column, the rows of the batches in which it is mostly fills.
         is_new_table: whether rows were added to a file that could not keep its form.
         broken, without_clues: each batch's rows that break a rule, or have nothing to go on.
     """
@@ -86,10 +86,10 @@ class Tally:
     gaps: Counter[Hashable] = field(default_factory=Counter)
     fills: Counter[Hashable] = field(default_factory=Counter)
     reasons: dict[Hashable, str] = field(default_factory=dict)
-    ruled: set[Hashable] = field(default_factory=set)
     fillable: dict[Hashable, None] = field(default_factory=dict)
-    rules: list[Rule] = field(default_factory=list)
-    fixed: Counter[Hashable] = field(default_factory=Counter)
+    rules: Iterable[Rule] = ()
+    thin: Counter[Hashable] = field(default_factory=Counter)
+    guessed: set[Hashable] = field(default_factory=set)
     broken: dict[str, list[Ints]] = field(default_factory=dict)
     without_clues: list[Ints] = field(default_factory=list)
 
@@ -97,13 +97,11 @@ class Tally:
         """Count one batch."""
         frame = prepared.frame
         self.reasons |= prepared.reasons
-        self.ruled.update(prepared.obeyed)
         self.fillable |= dict.fromkeys(prepared.fillable)
-        self.rules = list(prepared.rules)
-        fixed = np.count_nonzero(prepared.table.wanted & ~prepared.for_method.wanted, axis=0)
-        self.fixed.update(
-            {each.name: int(fixed[at]) for at, each in enumerate(prepared.schema.modelled)}
-        )
+        self.rules = prepared.rules
+        self.thin.update(dict.fromkeys(prepared.mostly_fills, frame.n_rows))
+        guessed = (prepared.table.wanted & prepared.for_method.wanted).any(axis=0)
+        self.guessed.update(compress(prepared.schema.positions, np.asarray(guessed)))
         for text, rows in prepared.broken.items():
             self.broken.setdefault(text, []).append(rows + self.rows)
         self.without_clues.append(prepared.without_clues + self.rows)
@@ -115,12 +113,8 @@ class Tally:
 
     @property
     def mostly_fills(self) -> list[Hashable]:
-        """The columns that got more guesses than they have values."""
-        guesses, values = self.fills - self.fixed, self.fixed.copy()
-        values.subtract(self.gaps)
-        for derived in RuleSet(tuple(self.rules)).derived:
-            del guesses[derived.name]
-        return [name for name, count in guesses.items() if count > self.rows + values[name]]
+        """The columns that got more guesses than they have values, in most of the file."""
+        return [name for name, rows in self.thin.items() if 2 * rows > self.rows]
 
 
 def _decimals_of(numbers: tuple[float, float]) -> int:
