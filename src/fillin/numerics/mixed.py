@@ -101,7 +101,8 @@ def draw_mixed(
                 for i in range(size - 1):
                     rest -= white[i, position] * weights[drawn, i]
                 effects[drawn, position // q, position % q] = rest
-            _solve_clusters(roots, effects[drawn])
+            for cluster in range(n_clusters):
+                solve_transposed(roots[cluster], effects[drawn, cluster])
         if n_clusters and deviation > 0:
             _draw_precision(cross, effects[1], deviation, 1.0 if count else 2.5, rng, precision)
     return deviation
@@ -124,12 +125,6 @@ def _whiten_clusters(cross: Floats, precision: Floats, roots: Floats, white: Flo
                 for k in range(i):
                     rest -= roots[cluster, i, k] * white[term, cluster * q + k]
                 white[term, cluster * q + i] = rest * scale
-
-
-@inner_kernel
-def _solve_clusters(roots: Floats, effects: Floats) -> None:
-    for cluster in range(len(roots)):
-        solve_transposed(roots[cluster], effects[cluster])
 
 
 @inner_kernel

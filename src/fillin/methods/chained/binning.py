@@ -112,7 +112,13 @@ def _find_edges(table: Table) -> tuple[Floats, ...]:
         values = ascending[: 0 if unordered else count]
         steps = np.flatnonzero(values[1:] > values[:-1])
         if len(steps) >= BINS:
-            steps = np.unique(steps[np.arange(1, BINS) * len(steps) // BINS])
+            # Half by rank and half by distance: plain quantiles would blur the tails, where
+            # errors are largest. The cap keeps an outlier from claiming many bins.
+            distances = values[steps + 1] - values[steps]
+            distances = np.minimum(distances, (values[steps[-3]] - values[steps[2]]) / 16)
+            progress = np.arange(len(steps)) / len(steps) + distances.cumsum() / distances.sum()
+            marks = np.linspace(progress[0], progress[-1], BINS + 1)[1:-1]
+            steps = np.unique(steps[progress.searchsorted(marks)])
         # Off centre, so that rounding never decides the side of a fill halfway between values.
         edges.append(values[steps] + 0.49713 * (values[steps + 1] - values[steps]))
     return tuple(edges)
