@@ -12,6 +12,7 @@ from scipy import stats
 
 import fillin
 from fillin import FillinError, FillinWarning
+from fillin.cli.app import run
 
 MEASURED = [1.25, 2.5, 3.75, 4.5, 5.25, 6.5, 7.75, 8.5]
 
@@ -266,6 +267,9 @@ def test_one_option_takes_codes_for_gaps_only_where_they_are_codes(file, impute)
     assert "add --missing codes;" in impute("table.csv", status=1)
     for options in ("--save-model model", "--sample-rows 200"):
         assert "Filled 6 gaps in 1 column" in impute(f"table.csv --missing codes {options}")
+    file("age,pressure\n999,999\n", "new.csv")
+    assert run(["impute", "new.csv", "--model", "model", "-o", "out.csv"]) == 0
+    assert pd.read_csv("out.csv").iloc[0].tolist() == [pytest.approx(35, abs=1), 999]
 
 
 def test_a_code_is_named_although_a_column_has_only_one(file):

@@ -76,7 +76,8 @@ class Invocation:
         if tally.is_new_table:
             say("With rows added, the output is a new table, without the rest of the file.")
         if request.save_model:
-            read = SourceFile(tuple(self.reading.missing or ()), document.decimals())
+            codes = (*(self.reading.missing or ()), *document.found_codes)
+            read = SourceFile(codes, document.decimals())
             parameters = {"method": method, "clip": filler.clip, "random_state": request.seed}
             model = SavedImputer(replace(filler, source=read), vars(options) | parameters)
             save(model, request.save_model)
