@@ -1,10 +1,11 @@
-"""Rules: whether fills break any, how often one is found by chance, and what finding them costs."""
+"""Rules: whether fills break any, how often one harms or is found by chance, and their cost."""
 
 import time
 import warnings
 from collections import Counter
 from itertools import combinations, permutations
 
+import corpus
 import numpy as np
 import pandas as pd
 import tasks
@@ -104,6 +105,28 @@ def on_tables(arguments):
     print(table.round(4).to_string())
 
 
+def on_corpus(arguments):
+    """Count the columns that found rules make 30% and 0.1 worse or better, where gaps are runs."""
+    errors = {}
+    for path in sorted(arguments.data.glob("corpus/*.csv.gz")):
+        truth = pd.read_csv(path).replace([np.inf, -np.inf], np.nan)
+        hidden = corpus.choose_cells(truth, "runs")
+        holed = truth.astype({name: object for name in hidden if truth[name].dtype == bool})
+        holed[hidden.columns] = holed[hidden.columns].mask(hidden)
+        fills = [fillin.impute(holed, infer_rules=on, n_jobs=1) for on in (False, True)]
+        for name in hidden.columns[hidden.sum() >= corpus.FEWEST_CELLS]:
+            if len(known := holed[name].dropna()):
+                errors[path.name, name] = [
+                    corpus.error_ratio(truth[name], known, each[name][hidden[name]])
+                    for each in fills
+                ]
+    table = pd.DataFrame(errors, index=["plain", "ruled"]).T.dropna()
+    worse = table.eval("ruled > 1.3 * plain and ruled > plain + 0.1")
+    better = table.eval("plain > 1.3 * ruled and plain > ruled + 0.1")
+    print(table[worse].round(2), table.mean().round(4), sep="\n")
+    print(f"Of {len(table)} columns, {worse.sum()} are worse and {better.sum()} better.")
+
+
 def without_rules(seed):
     """A table of related columns of many kinds, with gaps completely at random or at random."""
     rng = np.random.default_rng(seed)
@@ -172,7 +195,7 @@ def on_sizes(arguments):
 
 
 def main():
-    parts = {"tables": on_tables, "chance": by_chance, "sizes": on_sizes}
+    parts = {"tables": on_tables, "harm": on_corpus, "chance": by_chance, "sizes": on_sizes}
     parser = command_line(__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--tables", type=int, default=1000, help="how many to generate")

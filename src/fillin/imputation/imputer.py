@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fillin.core.arrays import Array
+from fillin.core.arrays import Array, Bools
 from fillin.core.errors import FillinError, UnreliableWarning, check_flags, warn
 from fillin.core.runtime import start
 from fillin.data.frames.frame import Frame
@@ -18,6 +18,7 @@ from fillin.imputation.intervals import interval_frame
 from fillin.imputation.pipeline import Filler, Outcome, fill_frame
 from fillin.methods.base import Method
 from fillin.methods.registry import resolve, settings_of
+from fillin.rules.ruleset import RuleSet
 
 _NESTED = "method__"
 _INDICATOR = "missingindicator_"
@@ -32,8 +33,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
     parameters such as `method__k`.
 
     The next step of a pipeline cannot take a gap. So those that mean "does not apply" are filled
-    too. A column of ids gets their median, and one that was empty at fit gets 0; either gets
-    "missing" if it holds text.
+    too: in a column of labels, with "not applicable". A column of ids gets their median, and one
+    that was empty at fit gets 0; either gets "missing" if it holds text.
 
     Args:
         effort: "fast" or "best", in place of `auto`'s setting.
@@ -211,11 +212,28 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
                 rows,
                 np.full(len(rows), constant, object if isinstance(constant, str) else float),
             )
+        for name, left in _not_applicable(outcome).items():
+            gaps, labels = changes[names[name]]
+            changes[names[name]] = gaps, np.where(left[gaps], "not applicable", labels)
         filled = frame.with_values(changes)
         marks = {title: frame.cells(names[name]).gaps for title, name in self._marked().items()}
         order = list(names.values())
         # Later steps of a pipeline may read by position, so columns leave in the order of fit.
         return Frame(filled).arranged(order, marks) if marks or order != frame.names else filled
+
+
+def _not_applicable(outcome: Outcome) -> dict[Hashable, Bools]:
+    """Mark, in columns of labels, the gaps that `impute` would leave as not applying."""
+    prepared, schema = outcome.prepared, outcome.filler.schema
+    gates = (rule for rule in prepared.rules.rules if rule.leaves_gaps)
+    gates = (rule for rule in gates if getattr(rule, "meaning", None) not in ("id", "as above"))
+    store = RuleSet(tuple(gates), prepared.rules.domains).settle(prepared.rows, outcome.fill.values)
+    return {
+        column.name: cell.absent
+        for column in schema.modelled
+        if column.fill and column.categories and all(isinstance(x, str) for x in column.categories)
+        if (cell := store.variables.get(column.name)) and cell.absent.any()
+    }
 
 
 def _constants(outcome: Outcome) -> dict[int, Any]:

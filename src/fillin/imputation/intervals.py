@@ -35,8 +35,6 @@ def interval_frame(outcome: Outcome, level: float) -> Any:
             continue
         value[own] = within(within(fills[own], filler.limits[position]), column.bounds)
         low[own] = high[own] = value[own]
-        if len(fixed := own[~guessed[own]]):
-            low[fixed], high[fixed] = prepared.rules.around(ranges, column.name, rows[fixed])
         if len(free):
             ends = _ends(outcome, position, rows[free], level)
             if usual:

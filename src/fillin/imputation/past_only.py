@@ -123,7 +123,7 @@ class _Stretch:
 
     @classmethod
     def of(cls, prepared: Prepared, fill: Fill, rows: Ints) -> "_Stretch":
-        values, wanted = prepared.obey(fill.values)
+        values, wanted, _ = prepared.obey(fill.values)
         return cls(prepared.leaving(wanted), fill, values, rows)
 
     def piece(self, whole: Schema, final: bool) -> Piece:

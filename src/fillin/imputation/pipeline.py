@@ -148,8 +148,8 @@ class Filler(Record):
                 continue
             if low == high and not self.method.mixes_columns:
                 limit[:] = low
-            elif self.clip and not self.method.draws and low >= 0 and column.kind != "date":
-                limit[0] = 0
+            elif self.clip and not self.method.draws:
+                limit[0] = min(column.floor, 0)
         return limits
 
     def known_sizes(self) -> dict[str, int]:
@@ -182,20 +182,20 @@ class Outcome:
         cls, prepared: Prepared, filler: Filler, fill: Fill, run: Run, is_new: bool = False
     ) -> "Outcome":
         """Make a method's answer obey the rules."""
-        guesses = fill.values
+        guesses, floors = fill.values, np.array([column.floor for column in filler.schema.modelled])
+        if filler.clip and not filler.method.draws and (floors > 0).any():
+            guesses = np.where((guesses <= 0) & (floors > 0), floors, guesses)
         if filler.method.infers_rules and not filler.schema.past_only:
             guesses = with_closed_days(prepared.rows, guesses)
-        summed = [prepared.schema.positions[name] for name in prepared.rules.summed_scales]
-        if summed and fill.means is not None:
-            numbers = np.compress(prepared.table.levels[summed] == 0, summed)
-            guesses = guesses.copy()
-            guesses[:, numbers] = fill.means[:, numbers]
         if getattr(filler.method, "estimate", None) == "mean":
             guesses = rounded_fairly(prepared, guesses, by_row=is_new)
         if filler.method.drops_rows or not prepared.rules:
             return cls(prepared, filler, replace(fill, values=guesses), fill.values, is_new)
         rng = run.child(_OBEYING).rng() if filler.method.draws else None
-        values, wanted = prepared.obey(guesses, rng, filler.errors)
+        values, wanted, broken = prepared.obey(guesses, rng, filler.errors)
+        # A found rule that the fills break is not listed.
+        lost = (rule for rule in broken if not (rule.leaves_gaps or prepared.is_given(rule)))
+        prepared = replace(prepared, rules=prepared.rules.without(lost))
         return cls(
             prepared.leaving(wanted), filler, replace(fill, values=values), fill.values, is_new
         )
@@ -283,9 +283,11 @@ def fill_prepared(
         return Outcome(prepared, filler, fill, guesses, decoded=changes)
     if max_gap is not None:
         prepared = without_long_runs(prepared, max_gap)
+    prepared = prepared.in_doubt()
     table = prepared.for_method
     needed = table.n_columns and (keep_model or table.wanted.any())
     fill = method.fill(table, run, keep_model) if needed else Fill(table.values)
+    prepared = prepared.tested(fill)
     return Outcome.obeying(prepared, _filler(prepared, method, fill), fill, run)
 
 

@@ -19,6 +19,7 @@ from fillin.core.errors import (
 )
 from fillin.core.messages import Argument, Message
 from fillin.data.frames.frame import Frame
+from fillin.data.tables.columns import Column
 from fillin.data.tables.schema import Encoded, Schema, TableOptions, to_table
 from fillin.data.tables.table import Table
 from fillin.imputation.cautions import (
@@ -28,12 +29,15 @@ from fillin.imputation.cautions import (
     on_rows_without_clues,
     rows_without_clues,
 )
+from fillin.methods.table_model import Fill
 from fillin.rules.base import Rule
+from fillin.rules.competition import outscored, refuted
 from fillin.rules.contradictions import check_together
+from fillin.rules.equalities import Equality
 from fillin.rules.finding import find_all
 from fillin.rules.parsing import needs_time, parse_rules
 from fillin.rules.possible_values import PossibleValues
-from fillin.rules.ruleset import Mended, RuleSet, is_valid
+from fillin.rules.ruleset import Projection, RuleSet, is_valid
 
 FILLED_WITH_CONSTANTS = ("empty", "id", "free text")  # By `Imputer`.
 _UNFILLABLE = (*FILLED_WITH_CONSTANTS, "nested")
@@ -52,6 +56,7 @@ class Prepared:
         left: for each column in which gaps are left, the rule that leaves them or where they are.
         notes: what was assumed.
         given: those of the rules that the user gave.
+        untested: those that were found, and have yet to be tried on held-out cells.
         searched: whether the rules on values were sought, and not only those on gaps.
     """
 
@@ -62,6 +67,7 @@ class Prepared:
     left: dict[Hashable, Rule | str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     given: tuple[Rule, ...] = ()
+    untested: tuple[Rule, ...] = ()
     searched: bool = True
 
     @classmethod
@@ -116,13 +122,29 @@ class Prepared:
         for_method = replace(self.for_method, wanted=self.for_method.wanted & ~left)
         return replace(self, for_method=for_method).leaving(self.table.wanted & ~left, reason)
 
+    def in_doubt(self) -> Self:
+        """Let the method guess the cells that found rules with exceptions fix, to compete."""
+        exceptions = (rule for rule in self.untested if str(rule) in self.broken)
+        if not (doubted := [rule for rule in exceptions if not rule.leaves_gaps]):
+            return self
+        table = self.under(self.rules.without(doubted), self.rows, self.clip).for_method
+        return replace(self, for_method=replace(table, wanted=table.gaps & self.table.wanted))
+
+    def tested(self, fill: Fill) -> Self:
+        """Drop the found rules that make a method's held-out guesses worse."""
+        if fill.held_out is None:
+            return self
+        values = np.where(self.for_method.wanted, fill.values, self.for_method.values)
+        lost = outscored(self.rules, self.untested, self.rows, replace(fill, values=values))
+        return replace(self, rules=self.rules.without(lost))
+
     def obey(
         self, values: Floats, rng: np.random.Generator | None = None, errors: Floats | None = None
-    ) -> Mended:
+    ) -> Projection:
         """Make a method's fills of `for_method` obey the rules. `rng` says that they are draws."""
         if self.for_method.values is not self.table.values:
             values = np.where(self.for_method.wanted, values, self.for_method.values)
-        return self.rules.obey(self.rows, values, self.clip, rng, errors)
+        return self.rules.obey(self.rows, values, self.clip, rng, errors, self.is_given)
 
     @cached_property
     def broken(self) -> dict[str, Ints]:
@@ -136,7 +158,7 @@ class Prepared:
             for rule in self.rules
             # A value that no row had at fit is new, not wrong.
             if (holed.intersection(rule.columns) and not isinstance(rule, PossibleValues))
-            or (self.given and self._is_given(rule))
+            or (self.given and self.is_given(rule))
         ]
         return self.rules.broken(self.rows, telling) if telling else {}
 
@@ -173,13 +195,13 @@ class Prepared:
     @property
     def fillable(self) -> list[Hashable]:
         """The columns whose gaps are left by a rule that the user did not give."""
-        return [name for name, rule in self.obeyed.items() if not self._is_given(rule)]
+        return [name for name, rule in self.obeyed.items() if not self.is_given(rule)]
 
     def _why_left(self, name: Hashable) -> str:
         reasons = [rule.reason for rule in self.rules.leaving_gaps_in(name)]
         return " and ".join(reasons).replace(" and has a value only if", " and")
 
-    def _is_given(self, rule: Rule) -> bool:
+    def is_given(self, rule: Rule) -> bool:
         return str(rule) in self._given_texts
 
     @cached_property
@@ -276,8 +298,25 @@ def prepare(
     if not isinstance(options.rules, RuleSet):
         check_together(given, rows)
     rules = _rules(rows, options, given, infer, means)
-    prepared = Prepared.under(replace(rules, leaving=leave_gaps), rows, clip)
-    return replace(prepared, given=given, searched=infer, notes=tuple(_assumed(schema, options)))
+    found = rules.rules[len(given) :] if infer else ()
+    lost, notes = list(refuted(rules, found, rows)), list[str](_assumed(schema, options))
+    # A total that skipped the gaps would teach the method that they are 0, even without its rule.
+    totals = {rule.columns[0] for rule in lost if isinstance(rule, Equality)}
+    totals -= {name for rule in given for name in rule.columns}
+    if totals := {name for name in totals if leave_gaps or not rows.frame.cells(name).gaps.any()}:
+        columns = {column.name: column for column in schema.columns}
+        columns |= {name: Column(name, "ignored") for name in totals}
+        schema = replace(schema, columns=tuple(columns.values()))
+        table = replace(schema.encode(rows.frame), in_order=rows.table.in_order)
+        rows = Encoded(rows.frame, schema, table)
+        lost += [rule for rule in rules if totals.intersection(rule.columns)]
+        notes.append(
+            f"Left out {listed(sorted(map(repr, totals)))}, which was computed from the known "
+            "items only. Compute it again, or give its formula as a rule if a blank item means 0.",
+        )
+    rules = replace(rules.without(lost), leaving=leave_gaps)
+    prepared, untested = Prepared.under(rules, rows, clip), RuleSet(found).without(lost).rules
+    return replace(prepared, given=given, untested=untested, searched=infer, notes=tuple(notes))
 
 
 def _assumed(schema: Schema, options: TableOptions) -> Iterator[Message]:

@@ -34,18 +34,14 @@ class Piece:
 
 
 def splice(table: Table, pieces: Sequence[Piece]) -> Fill:
-    """Join the values, means and uncertainty of pieces. Where they overlap, the last one counts."""
+    """Join the values and uncertainty of pieces. Where they overlap, the last one counts."""
     values = table.values.copy()
-    means = values.copy() if any(piece.fill.means is not None for piece in pieces) else None
     for piece in pieces:
-        own_means = piece.fill.values if piece.fill.means is None else piece.fill.means
         for own, rows, column, moved in piece.places():
             values[moved, column] = piece.fill.values[rows, own]
-            if means is not None:
-                means[moved, column] = own_means[rows, own]
     is_assessed = all(piece.fill.uncertainty for piece in pieces)
     uncertainty = _SplicedUncertainty(table.n_rows, pieces) if is_assessed else None
-    return Fill(values, uncertainty=uncertainty, means=means)
+    return Fill(values, uncertainty=uncertainty)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from fillin.data.tables.grouping import candidate_groupings, group_codes
 from fillin.data.tables.table import Table
 from fillin.methods.interpolate import Timeline
 from fillin.rules.base import Rule
-from fillin.rules.evidence import ColumnStatistics, binomial_evidence
+from fillin.rules.evidence import EXCEPTIONS, ColumnStatistics, binomial_evidence
 from fillin.rules.keys import joined
 from fillin.rules.spelling import name_text, names_text, value_text
 from fillin.rules.store import Store
@@ -78,28 +78,24 @@ class Monotone(_AlongTime):
     resets: bool = False
 
     def broken(self, store: Store) -> Bools:
-        values = store[self.column].values
-        against = self.direction * (values - self._ends(store, values, self.time)[0][0]) < 0
-        return against & (not self.resets)
+        return self._goes_back(store, store[self.column].values) & (not self.resets)
 
     def narrow(self, store: Store) -> None:
         # A reading lies between those before and after it, and its time between theirs.
-        for name, by in ((self.column, self.time), (self.time, self.column)):
-            if name is None:
-                continue
-            cell = store[name]
-            if (cell.low < cell.high).any() and (name == self.column or not self._is_reset(store)):
+        pairs = [(self.column, self.time)]
+        undated = self.time is not None and store[self.time].open.any()
+        if undated and not self._goes_back(store, store[self.column].fixed).any():
+            pairs.append((self.time, self.column))
+        for name, by in pairs:
+            if ((cell := store[name]).low < cell.high).any():
                 low, high = self._ends(store, cell.fixed, by)[0][:: self.direction]
                 reset, nudge = low > high, cell.domain.nudge * (name == self.time)
                 cell.restrict(
                     np.where(reset, np.nan, low + nudge), np.where(reset, np.nan, high - nudge)
                 )
 
-    def _is_reset(self, store: Store) -> bool:
-        values = store[self.column].fixed
-        return bool(
-            (self.direction * (values - self._ends(store, values, self.time)[0][0]) < 0).any()
-        )
+    def _goes_back(self, store: Store, values: Floats) -> Bools:
+        return self.direction * (values - self._ends(store, values, self.time)[0][0]) < 0
 
     def adjust(self, store: Store, name: Hashable) -> None:
         if name != self.column:
@@ -230,14 +226,14 @@ def _series(stats: ColumnStatistics, values: Floats, group: list[int]) -> Floats
 
 
 def _direction(steps: Floats, threshold: float) -> int:
-    """Return 1 or -1 if a series moves one way only, but for leaps such as a meter's reset."""
+    """Return 1 or -1 if a series moves one way, but for a meter's resets and a rare revision."""
     direction = 1 if np.count_nonzero(steps > 0) > np.count_nonzero(steps < 0) else -1
     along, against = steps[steps * direction > 0], steps[steps * direction < 0]
     moves = len(along) + len(against)
     if len(against) > moves / 10 or binomial_evidence(len(against), moves, 0.5) < threshold:
         return 0
-    leaps = not len(against) or np.abs(against).min() > np.quantile(np.abs(along), 0.95)
-    return direction if leaps else 0
+    revisions = np.count_nonzero(np.abs(against) <= np.quantile(np.abs(along), 0.95))
+    return direction if revisions <= EXCEPTIONS * moves else 0
 
 
 def _circle(

@@ -1,7 +1,10 @@
 """What a rule is."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.core.records import Record
@@ -54,6 +57,16 @@ class Rule(Record):
     def broken(self, store: Store) -> Bools:
         """Tell the rows whose `values` break it. A gap breaks nothing."""
         raise NotImplementedError
+
+    @np.errstate(all="ignore")
+    def broken_by_fills(self, store: Store) -> Bools:
+        """Tell the rows that break it, although their known cells do not."""
+        if not (broken := self.broken(store)).any():
+            return broken
+        cells = {name: store[name] for name in self.columns}
+        for name, cell in cells.items():
+            cells[name] = replace(cell, values=np.where(cell.known, cell.values, np.nan))
+        return broken & ~self.broken(replace(store, variables=cells))
 
     def narrow(self, store: Store) -> None:
         """Restrict the open cells' ranges, given those of the other cells."""

@@ -1,6 +1,6 @@
 """Columns that a formula ties: a total, parts of 100, a ratio such as the body mass index."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -10,15 +10,13 @@ import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.rules.base import Rule
-from fillin.rules.evidence import EXCEPTIONS
+from fillin.rules.evidence import EXCEPTIONS, FALSE_ALARMS, binomial_evidence
 from fillin.rules.expressions import Constant, Expression, Product, Reference, Sum, Values
 from fillin.rules.store import Store
 
 # The relative error of a float's arithmetic, and of a number written with six digits.
 EXACT, SIX_DIGITS = 1e-12, 5e-6
-_NEWTON_STEPS = 6
-# A cell that rounding leaves this many deviations of play is better guessed than solved.
-_VAGUE = 0.25
+_NEWTON_STEPS = 12
 _MOST_CELLS = 2_000_000
 
 
@@ -71,14 +69,30 @@ class Equality(Rule):
             return 0.0
         return 0.501 * store[self.left.name].domain.step / self.left.unit
 
-    def play(self, store: Store, values: Values, name: Hashable) -> Any:
-        """Return how far a column may truly be from the value that the others give it."""
-        slope = sum(slope for column, slope in self.difference.slopes(values) if column == name)
-        return self.usual * self.tolerance(store, values) / np.abs(slope)
-
     def broken(self, store: Store) -> Bools:
         values = store.values(self.columns)
         return np.abs(self.difference.at(values)) > self.tolerance(store, values)
+
+    @np.errstate(all="ignore")
+    def skips_gaps(self, store: Store) -> bool:
+        """Tell whether the left is a sum or a mean of just those sources that a row has.
+
+        It then holds with 0, or with itself, in the place of each gap, more often than by chance.
+        """
+        if not (isinstance(self.left, Reference) and len(self.right.names) > 1):
+            return False
+        result, sources = store[self.left.name].values, store.values(self.right.names)
+        cells = np.array([*sources.values()])
+        rows = np.isnan(cells).any(axis=0) & ~np.isnan(result)
+        for stand_in in (0.0, result):
+            values = {name: np.where(np.isnan(own), stand_in, own) for name, own in sources.items()}
+            values[self.left.name] = result
+            wrong = ~(np.abs(self.difference.at(values)) - self.tolerance(store, values) <= 0)[rows]
+            chance = np.mean((cells != stand_in)[~np.isnan(cells)])
+            evidence = binomial_evidence(wrong.sum(), len(wrong), chance)
+            if wrong.sum() <= EXCEPTIONS * len(wrong) and evidence > -np.log(FALSE_ALARMS):
+                return True
+        return False
 
     def tolerance(self, store: Store, values: Values) -> Any:
         """Return how far its sides may differ at some values."""
@@ -92,9 +106,6 @@ class Equality(Rule):
             tolerance = tolerance + np.abs(slope) * slack
         return tolerance
 
-    def narrow(self, store: Store) -> None:
-        self._confine(store, pinning=not self.as_written)
-
     def reconcile(self, store: Store) -> None:
         """Parts of a fixed whole that were never negative are not drawn so."""
         cells = [store[name] for name in self.columns]
@@ -103,67 +114,25 @@ class Equality(Rule):
             for cell in cells:
                 cell.restrict(0.0, np.nan)
 
-    def pin(self, store: Store) -> None:
-        """Choose among the values that rounding leaves, once no rule narrows any further."""
-        self._confine(store, pinning=True)
-
-    def _confine(self, store: Store, pinning: bool) -> None:
-        """Rounding leaves some play. If `pinning`, the last free cell gets the exact value."""
+    def narrow(self, store: Store) -> None:
+        """Rounding leaves some play, within which the method's guess and `project` choose."""
         cells = {name: store[name] for name in self.columns}
         free = np.sum([cell.low < cell.high for cell in cells.values()], axis=0)
         if not free.any():
             return
         play = np.zeros(len(free))
         if self.rounded:
-            usual = {name: np.float64(cell.domain.mean) for name, cell in cells.items()}
-            sources = (cells[name] for name in self.right.names)
-            loose = free + sum(source.exact & (source.low < source.high) for source in sources) > 1
-            tolerance = np.nan_to_num(self.tolerance(store, usual))
+            middles = {
+                name: np.where(cell.low < cell.high, cell.domain.mean, cell.low)
+                for name, cell in cells.items()
+            }
+            tolerance = np.nan_to_num(self.tolerance(store, middles))
             blur = self._half_step(store) if self.as_written else self.usual * tolerance
-            play[(free == 1) & (not pinning or self._is_vague(store, blur))] = blur
-            play[loose] = tolerance
+            play = np.where(free == 1, blur, tolerance)
         # Through itself and its grid, a column that occurs twice would run away.
         for name in self._repeated:
-            root = np.where(free == 1, self._root(store, name), np.nan)
-            cells[name].restrict(root, root)
             cells[name] = replace(cells[name], open=np.zeros(len(free), bool))
         self.difference.confine(Store(cells), -play, play)
-
-    def _is_vague(self, store: Store, blur: Any) -> Bools:
-        """Mark the rows with a free cell of which the formula, give or take `blur`, says little."""
-        cells = {name: store[name] for name in self.columns}
-        free = {name: cell.low < cell.high for name, cell in cells.items()}
-        values = {
-            column: np.where(free[column], cell.domain.mean, cell.low)
-            for column, cell in cells.items()
-        }
-        moves = self.moves(store, values)
-        return np.any([free[name] & (_VAGUE * moves[name] < blur) for name in cells], axis=0)
-
-    def moves(self, store: Store, values: Values) -> dict[Hashable, Any]:
-        """Return how far one deviation of each column moves the sides apart."""
-        slopes = defaultdict[Hashable, Any](float)
-        for name, slope in self.difference.slopes(values):
-            slopes[name] = slopes[name] + slope
-        return {
-            name: np.abs(slope) * store[name].domain.deviation for name, slope in slopes.items()
-        }
-
-    def _root(self, store: Store, name: Hashable) -> Floats:
-        """Solve for a column, given the others, where the formula is a ratio of lines in it."""
-        values, domain = (
-            {column: store[column].fixed for column in self.columns},
-            store[name].domain,
-        )
-        start, step = np.float64(domain.mean), domain.deviation
-        near, far = (self.difference.at(values | {name: point}) for point in (start, start + step))
-        slope = sum(
-            by for column, by in self.difference.slopes(values | {name: start}) if column == name
-        )
-        bend = (near + slope * step - far) / (step * (far - near))
-        root = start - near / (slope + bend * near)
-        holds = np.abs(self.difference.at(values | {name: root})) <= 1e-7 * np.abs(near)
-        return np.where(holds, root, np.nan)
 
     @cached_property
     def _repeated(self) -> list[Hashable]:
@@ -222,7 +191,7 @@ def project(store: Store, rules: Sequence[Equality], name: Hashable) -> None:
         some = [cell.among(part) for cell in cells.values()]
         low, high = np.array([cell.low for cell in some]), np.array([cell.high for cell in some])
         values = np.array([cell.values for cell in some]).clip(low, high)
-        freedom = np.array([cell.standard_error for cell in some]) * (low < high)
+        freedom = np.array([[cell.standard_error] for cell in some]) * (low < high)
         freedom[[column in derived for column in cells]] *= 1e3
         for _ in range(_NEWTON_STEPS):
             steps = _newton_step(store, rules, dict(zip(cells, values, strict=True)), freedom)
@@ -230,7 +199,7 @@ def project(store: Store, rules: Sequence[Equality], name: Hashable) -> None:
                 break
             wished = values - steps
             values = wished.clip(low, high)
-            freedom[values != wished] *= 1e-3
+            freedom[values != wished] *= 0.1
         for cell, moved in zip(cells.values(), values, strict=True):
             cell.values[part] = moved
 

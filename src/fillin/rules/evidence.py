@@ -16,7 +16,7 @@ from fillin.rules.conditions import Condition, Test
 from fillin.rules.expressions import Reference
 
 # The chance that one kind of rule is found in a table of unrelated columns.
-_FALSE_ALARMS = 2e-4
+FALSE_ALARMS = 2e-4
 # The share of rows that may break a rule, as typing errors do.
 EXCEPTIONS = 0.02
 # A column with no more values than this may be a set of codes or classes.
@@ -43,7 +43,6 @@ class ColumnStatistics:
         time, group: the names of those columns, if the table has them.
         moments, series: (all rows,), the table's own time and group, wherever they come from.
         clock: the name of the times of day that are part of the time.
-        earlier: the names of the columns that another block has had.
         zones: by name, the time zone of each column of dates, or None.
         explained: by name, the columns whose relation to it a rule already states.
     """
@@ -56,7 +55,6 @@ class ColumnStatistics:
     moments: Floats | None = None
     series: Ints | None = None
     clock: Hashable | None = None
-    earlier: frozenset[Hashable] = frozenset()
     zones: dict[Hashable, Any] = field(default_factory=dict)
     explained: dict[Hashable, set[Hashable]] = field(default_factory=dict)
 
@@ -172,7 +170,7 @@ class ColumnStatistics:
 
     def bonferroni(self, choices: float = 1.0, columns: int = 2) -> float:
         """Return the -log p that a rule on so many columns needs, if each set has `choices`."""
-        return math.log(choices / _FALSE_ALARMS) + columns * math.log(self.width)
+        return math.log(choices / FALSE_ALARMS) + columns * math.log(self.width)
 
 
 def reference_to(column: Column) -> Reference:

@@ -1,6 +1,6 @@
 """Look for every kind of rule in a table, the more telling kinds first."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -90,8 +90,7 @@ def _value_rules(
         stats.explain(rule.columns)
     for total, part in (pair for rule in equalities for pair in _totals(rule)):
         stats.explain([total, part])
-    tied = {name for rule in (*equalities, *sets) for name in rule.columns}
-    keys = list(find_keys(stats, tied))
+    keys = list(find_keys(stats))
     yield from (*keys, *equalities, *sets, *(side for side in pairs if side not in equalities))
     for series in (
         find_along_time(stats, [key.keys for key in keys if key.further_keys]) if timed else ()
@@ -151,12 +150,10 @@ def _blocks(rows: Encoded, with_ids: bool) -> Iterator[ColumnStatistics]:
     zones = {
         column.name: frame.cells(column.name).zone for column in columns if column.kind == "date"
     }
-    earlier = frozenset[Hashable]()
     for start in range(0, max(len(columns) - _OVERLAP, 1), _BLOCK - _OVERLAP):
         block = sorted(always.union(range(start, min(start + _BLOCK, len(columns)))))
         as_it_is = len(block) == len(columns) == table.n_columns
         whole = table.values if as_it_is else np.column_stack([numbers[at] for at in block])
         some = [columns[at] for at in block]
         along = moments, table.group, schema.clock
-        yield ColumnStatistics(some, whole, len(columns), time, group, *along, earlier, zones)
-        earlier = frozenset(column.name for column in some)
+        yield ColumnStatistics(some, whole, len(columns), time, group, *along, zones)

@@ -146,7 +146,8 @@ class _Candidate:
         is_plain = isinstance(self.terms[0], Reference)
         rows = len(terms if is_plain else np.unique(terms, axis=0))
         evidence = binomial_evidence(wrong * rows / len(terms), rows - count * self.fitted, chance)
-        choices = (4**count, len(self.gaps)) if self.fitted else (10, 3)
+        # A sum of adjacent columns has two ends and a total: three columns, in any order.
+        choices = (4**count, len(self.gaps)) if self.fitted else (1 / 6, 3)
         threshold = self.numbers.stats.bonferroni(*choices)
         return bool(usual < coarsest * deviations[second] and evidence > threshold)
 

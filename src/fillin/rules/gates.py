@@ -64,7 +64,24 @@ def find_gates(
             if not tested[best].is_outage:
                 found.append((target, best, tested[best].condition))
             rows, gates = tested[best].passing, list(tested)
-    yield from _rules(stats, found)
+    gated = {target for target, _, _ in found}
+    yield from _rules(stats, [each for each in found if not _is_dropout(stats, *each[:2], gated)])
+
+
+def _is_dropout(stats: ColumnStatistics, target: int, gate: int, gated: Collection[int]) -> bool:
+    """Tell whether a gate only flags those who dropped out, some of them before an earlier visit.
+
+    That visit's column measures the same thing, and has its gaps among the flagged rows alone.
+    """
+    values, known = stats.values[:, target], stats.known[:, target]
+    if np.isin(stats.values[~known, gate], stats.values[known, gate]).any():
+        return False
+    gaps, strays = (np.count_nonzero(~stats.known[rows], axis=0) for rows in (~known, known))
+    return any(
+        np.nanmean(np.square(stats.values[:, at] - values)) < np.nanvar(values)
+        and contrast_evidence(0, known.sum(), gaps[at], (~known).sum()) > _SHARP
+        for at in set(np.flatnonzero(stats.numeric & (strays == 0)).tolist()).difference(gated)
+    )
 
 
 def _rules(
@@ -128,11 +145,9 @@ def _gate(
     if not stats.numeric[gate] or len(distinct) <= FEW_VALUES:
         closed = _closed_levels(sizes, answers)
         inside = not stats.numeric[gate] or len(distinct) == 2 or np.diff(closed).sum() > 1
-        if (
-            inside
-            and _stands_out(sizes, answers, closed)
-            and not _is_cluster(stats, target, gate, closed)
-        ):
+        # Many levels are people or places, for some of whom a value was not taken.
+        many = len(closed) > FEW_VALUES and np.count_nonzero(~closed) > 3
+        if inside and not many and _stands_out(sizes, answers, closed):
             few_open = 2 * closed.sum() >= len(closed)
             options.append((closed, "in" if few_open else "not in", distinct[closed != few_open]))
     if stats.numeric[gate] and len(distinct) > 2:
@@ -157,9 +172,9 @@ def _gate(
         if evidence > max(stats.bonferroni(), best.evidence if best else 0):
             passing = rows.copy()
             passing[rows] = ~closed[level]
-            outage = column.name in (stats.time, stats.group) or (
-                "in" not in test and _is_outage(stats, rows & ~passing, target, gate)
-            )
+            outage = column.name in (stats.time, stats.group)
+            outage |= "in" not in test and _is_outage(stats, rows & ~passing, target, gate)
+            outage |= _is_constant_within(stats, target, gate)
             best = _Gate(
                 evidence,
                 stats.condition(gate, test, () if column.name in ticks else numbers),
@@ -196,12 +211,6 @@ def _stands_out(sizes: Ints, answers: Ints, closed: Bools) -> bool:
     return bool(shrunk[nearest] >= rate / 2 and contrast_evidence(*counts) > _SHARP)
 
 
-def _is_cluster(stats: ColumnStatistics, target: int, gate: int, closed: Bools) -> bool:
-    """Tell whether the levels are people or places, for some of whom a value was not taken."""
-    many = len(closed) > FEW_VALUES and np.count_nonzero(~closed) > 3
-    return bool(many or _is_constant_within(stats, target, gate))
-
-
 def _is_constant_within(stats: ColumnStatistics, target: int, gate: int) -> bool:
     """Tell whether several levels of the gate each have one value of the target, in many rows."""
     pairs = stats.values[:, gate] + 1j * stats.values[:, target]
@@ -225,7 +234,7 @@ def _closed_range(sizes: Ints, answers: Ints) -> int:
     # On a slope, some stretch of rows from the edge has fewer answers than the rest.
     slope = binomial_evidence(answers_out.cumsum(), sizes_out.cumsum(), rate).max() > 2 * _SHARP / 3
     # Rows that share an extreme value may be one person's, unless it is where values pile up.
-    apart = last >= 2 or len(sizes) <= FEW_VALUES or size[last] >= 3 * np.median(sizes)
+    apart = last or len(sizes) <= FEW_VALUES or size[last] >= 3 * np.median(sizes)
     return last + 1 if apart and not slope else 0
 
 
@@ -249,4 +258,4 @@ def _is_outage(stats: ColumnStatistics, closed: Bools, target: int, gate: int) -
     sizes = stats.tallies[gate][1]
     even = sizes.var() < sizes.mean() / 2  # Chance would make the two equal.
     has_units = even or stats.moments is not None or stats.group is not None
-    return (len(runs) < _FEWEST_RUNS and has_units) or _is_constant_within(stats, target, gate)
+    return bool(len(runs) < _FEWEST_RUNS and has_units)

@@ -67,10 +67,7 @@ def find_implied(stats: ColumnStatistics) -> Iterator[Implied]:
     hits = (marks[:, whens].T @ marks[:, thens]).astype(np.float64)
     trials = (marks[:, whens].T @ known)[:, column[thens]]
     near = (hits >= (1 - EXCEPTIONS) * trials) & (column[whens, None] != column[thens])
-    # Where columns are merely related, some other level comes close to implying the value too.
-    runner_up = np.zeros((len(stats.columns), len(thens)))
-    np.maximum.at(runner_up, column[whens], np.where(near, 0, hits / (trials + 3)))
-    rows, places = np.nonzero(near & (hits > 7) & (runner_up[column[whens]] < 0.75))
+    rows, places = np.nonzero(near & (hits > 7))
     when, then, hits, trials = whens[rows], thens[places], hits[rows, places], trials[rows, places]
     total = (known.T @ known)[column[when], column[then]].astype(np.float64)
     having = (known.T @ marks[:, thens])[column[when], places]

@@ -1,6 +1,6 @@
 """Find the columns that agree wherever a key repeats, more often than chance explains."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import cast
 
 import numpy as np
@@ -15,39 +15,31 @@ _FIRST_LOOK = 64
 _MOST_PARTS = 6
 
 
-def find_keys(stats: ColumnStatistics, tied: Collection[Hashable]) -> Iterator[Determined]:
-    """Find keys of one column or two. `tied` are the columns that formulas hold."""
+def find_keys(stats: ColumnStatistics) -> Iterator[Determined]:
+    """Find keys of one column or two."""
     varying = np.array([column.modelled for column in stats.columns]) & (stats.distinct > 1)
     differing = np.array(
         [1 - np.square(counts / max(counts.sum(), 1)).sum() for _, counts in stats.tallies]
     )
     measured = stats.numeric & (stats.steps < 1)
-    # Finer keys come first, since their rows repeat whatever a coarser one seems to show.
-    # Of two that are about as fine, a product is the key to its price.
-    alike = (1 - differing) * np.where(stats.numeric, 1.25, 1) * np.where(measured, 1.25, 1)
-    owners: dict[int, int] = {}
-    for key in np.lexsort((-stats.counts, alike.round(3))).tolist():
-        # A formula's result repeats just where its sources do.
-        computed = measured[key] and stats.columns[key].name in tied
-        if computed or stats.distinct[key] < 2 or (rows := _rows_by_key(stats, key)) is None:
+    # Finer keys come first, and so win a conflict.
+    unowned = varying.copy()
+    for key in np.lexsort((-stats.counts, -differing.round(3))).tolist():
+        if stats.distinct[key] < 2 or (rows := _rows_by_key(stats, key)) is None:
             continue
-        keys, dependents = stats.whole[:, key], []
-        for at in _candidates(stats.whole, rows, keys, [key], varying, differing):
-            owner = owners.get(key)
-            shared = owner is not None and owner in (at, owners.get(at))
-            own = _one_each(stats.whole, rows, owner, at) if shared and owner is not None else rows
-            if stats.is_explained(key, at):
-                continue
-            if _agrees(stats, keys[own], stats.whole[own, at], stats.numeric[key]):
-                dependents.append(at)
+        keys = stats.whole[:, key]
+        dependents = [
+            at
+            for at in _candidates(stats.whole, rows, keys, [key], varying, differing)
+            if not stats.is_explained(key, at) and _agrees(stats, keys[rows], stats.whole[rows, at])
+        ]
         if dependents:
-            owners = dict.fromkeys(dependents, key) | owners
+            # What a label determines needs no longer key. What a measurement does may be its cause.
+            unowned[dependents] &= measured[key]
             yield Determined(stats.columns[key].name, _names(stats, dependents))
-    # What a label determines needs no longer key. What a measurement does may be its cause.
-    varying[[at for at, owner in owners.items() if not measured[owner]]] = False
     for parts, keys in _pairs(stats):
         rows = np.fmin(keys, np.inf).argsort()[: np.count_nonzero(keys == keys)]
-        candidates = _candidates(stats.whole, rows, keys, parts, varying, differing)
+        candidates = _candidates(stats.whole, rows, keys, parts, unowned, differing)
         dependents = [
             at
             for at in candidates
@@ -55,7 +47,7 @@ def find_keys(stats: ColumnStatistics, tied: Collection[Hashable]) -> Iterator[D
             and _needs_both(stats, rows, keys, parts, at)
         ]
         if dependents:
-            varying[dependents] = False
+            unowned[dependents] = False
             first, second = _names(stats, parts)
             yield Determined(first, _names(stats, dependents), further_keys=(second,))
 
@@ -82,7 +74,7 @@ def _needs_both(
     """Tell whether a column agrees within pairs, far more than within either of their parts."""
     values = stats.whole[rows := rows[~np.isnan(stats.whole[rows, column])], column]
     repeats = len(rows) - len(np.unique(keys[rows]))
-    if repeats < 4 or not _agrees(stats, keys[rows], values, stats.numeric[parts[1]]):
+    if repeats < 4 or not _agrees(stats, keys[rows], values):
         return False
     wrong = _wrong(keys[rows], values)
     chance = min(_wrong(stats.whole[rows, at], values) for at in parts) / len(rows)
@@ -134,13 +126,7 @@ def _candidates(
     return candidates.tolist()
 
 
-def _one_each(values: Floats, rows: Ints, owner: int, column: int) -> Ints:
-    """Keep one row for each value of a finer key."""
-    rows = rows[~np.isnan(values[rows, owner] + values[rows, column])]
-    return rows[np.sort(np.unique(values[rows, owner], return_index=True)[1])]
-
-
-def _agrees(stats: ColumnStatistics, keys: Floats, values: Floats, ordered: bool) -> bool:
+def _agrees(stats: ColumnStatistics, keys: Floats, values: Floats) -> bool:
     known = ~np.isnan(values)
     distinct, answers = commonest(keys, values)
     repeats = np.count_nonzero(known) - len(distinct)
@@ -150,8 +136,6 @@ def _agrees(stats: ColumnStatistics, keys: Floats, values: Floats, ordered: bool
         at_most_once = (1 - share) ** sizes + sizes * share * (1 - share) ** (sizes - 1.0)
         return len(distinct) >= 0.9 * len(sizes) > 0 and -np.log(at_most_once).sum() > threshold / 2
     differing = 1 - np.square(np.unique(values[known], return_counts=True)[1] / known.sum()).sum()
-    if ordered:  # Near values of a measurement agree too, with no rule behind it.
-        differing = min(differing, np.mean(np.diff(answers) != 0) if len(answers) > 1 else 0)
     wrong = np.count_nonzero(values[known] != look_up(distinct, answers, keys[known]))
     # Few keys with few values are a strong relation rather than a rule, if any row disagrees.
     allowed = repeats * min(EXCEPTIONS, differing / 20) * (len(distinct) > FEW_VALUES)

@@ -8,7 +8,6 @@ import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.rules.base import Rule
-from fillin.rules.evidence import FEW_VALUES
 from fillin.rules.spelling import names_text
 from fillin.rules.store import Store
 
@@ -67,53 +66,33 @@ class Determined(Rule):
                 store[name].restrict(value, value)
 
     def adjust(self, store: Store, name: Hashable) -> None:
-        cell = store[name]
         if name in self.keys:
-            is_measured = not cell.domain.categories and len(cell.domain.candidates) > FEW_VALUES
-            if is_measured and not self.further_keys:
-                self._avoid_other_keys(store)
             return
-        # Rows whose key has no value at all must still agree.
-        keys = np.where(cell.low < cell.high, self._fixed(store), np.nan)
-        guesses = cell.values.clip(cell.low, cell.high)
-        if store.rng is not None:
-            distinct, first = np.unique(keys, return_index=True)
-            shared = look_up(distinct, guesses[first], keys)
-        else:
-            shared = look_up(*commonest(keys, guesses), keys)
-        cell.restrict(shared, shared)
+        cell = store[name]
+        # Rows whose key has no value at all must still agree, within the ranges of all of them.
+        keys = self._fixed(store)
+        keys = np.where(np.isin(keys, keys[cell.known]) & (cell.low == cell.high), np.nan, keys)
+        distinct, first, group = np.unique(keys, return_index=True, return_inverse=True)
+        low, high = np.full((2, len(distinct)), np.nan)
+        np.fmax.at(low, group, cell.low)
+        np.fmin.at(high, group, cell.high)
+        guesses = cell.values.clip(low[group], high[group])
+        seen, answers = (distinct, guesses[first]) if store.rng else commonest(keys, guesses)
+        shared = look_up(seen, answers, keys)
+        # The key has the last word, even where a formula has left a row another range.
+        rows = cell.open & ~np.isnan(shared)
+        cell.low[rows] = cell.high[rows] = cell.domain.rounded(shared[rows])
+        cell.changed = True
 
     def allows(self, store: Store, name: Hashable, rows: Ints, values: Floats) -> Bools | bool:
-        allowed: Bools | bool = True
-        for dependent in self.dependents if name in self.keys else ():
-            answers = self._answers(store, dependent, self._tried(store, name, rows, values))
-            allowed = allowed & ~(np.abs(answers - store[dependent].fixed_in(rows)) > 0)
-        return allowed
+        if name not in self.keys:
+            return True
+        tried = [values if key == name else store[key].fixed[rows, None] for key in self.keys]
+        answers = ((self._answers(store, at, joined(tried)), store[at]) for at in self.dependents)
+        return ~np.any([np.abs(own - cell.fixed[rows, None]) > 0 for own, cell in answers], axis=0)
 
     def _fixed(self, store: Store) -> Floats:
         return joined([store[key].fixed for key in self.keys])
-
-    def _tried(self, store: Store, name: Hashable, rows: Ints, values: Floats) -> Floats:
-        """Return the keys that some rows would have, with other values in one of its columns."""
-        return joined([values if key == name else store[key].fixed_in(rows) for key in self.keys])
-
-    def _avoid_other_keys(self, store: Store) -> None:
-        """A guess at a measurement may hit another row's value by chance. Step beside it."""
-        cell = store[self.key]
-        rows = np.flatnonzero(cell.low < cell.high)
-        near = cell.domain.rounded(cell.values[rows, None] + cell.domain.step * np.r_[0, 1, -1, 2])
-        unseen = np.all(
-            [np.isnan(self._answers(store, dependent, near)) for dependent in self.dependents], 0
-        )
-        settled = np.all(
-            [
-                store[dependent].low[rows] == store[dependent].high[rows]
-                for dependent in self.dependents
-            ],
-            0,
-        )
-        usable = unseen | (settled[:, None] & self.allows(store, self.key, rows, near))
-        cell.values[rows] = near[np.arange(len(rows)), usable.argmax(axis=1)]
 
     def _answers(self, store: Store, name: Hashable, keys: Floats) -> Floats:
         """Return a dependent's value for some keys: as these rows have it, or as was learnt."""

@@ -1,7 +1,6 @@
 """Columns of 0 and 1 that spell one category: exactly one of them is 1, or at most one."""
 
 from collections.abc import Hashable, Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -54,12 +53,8 @@ class OneHot(Rule):
     def _stacked(self, store: Store, part: str) -> Floats:
         return np.array([getattr(store[name], part) for name in self.members])
 
-    @cached_property
-    def _text(self) -> str:
-        return " + ".join(map(name_text, self.members))
-
     def __str__(self) -> str:
-        return f"{self._text} {'=' if self.exhaustive else '<='} 1"
+        return f"{' + '.join(map(name_text, self.members))} {'=' if self.exhaustive else '<='} 1"
 
 
 def find_one_hot(stats: ColumnStatistics) -> Iterator[OneHot]:

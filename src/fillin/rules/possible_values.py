@@ -79,7 +79,7 @@ def find_possible_values(
     A column that has one of the `keys` counts once for each key, or any age would seem a code.
     """
     for column, values in zip(stats.columns, stats.whole.T, strict=True):
-        if column.kind != "number" or column.name in stats.earlier:
+        if column.kind != "number":
             continue
         if column.name in keys:
             key = joined([stats.whole[:, stats.places[name]] for name in keys[column.name]])

@@ -5,7 +5,7 @@ keep a value that fits. This is sequential imputation under edit rules (de Waal 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,11 +16,10 @@ from fillin.rules.equalities import Equality, project
 from fillin.rules.store import Store
 
 # Ranges that shrink without end, as around a circle of rules, are narrow enough by then.
-# Equalities need fewer turns, since the guesses are also moved onto them.
-_MOST_VISITS, _VISITS_TO_EQUALITIES = 30, 5
-_MOST_CELLS, _FEW_ROWS = 1_000_000, 1000
-# In standard deviations, how far a guess may move for rules that then do not hold.
-_FURTHEST = 3
+_MOST_VISITS = 30
+_MOST_CELLS = 1_000_000
+# In standard deviations, how far a rule that is in doubt may take a fill.
+FURTHEST = 3
 
 
 def linked(rules: Iterable[Rule]) -> list[list[Rule]]:
@@ -52,46 +51,28 @@ class Propagator:
                 self.by_column[name].append(rule)
                 self.places[name].append(place)
         self.on_grid = {name for rule in rules for name in rule.on_grid}
+        # The columns in which a row depends on others, as by a key.
+        self.tied = {name for rule in rules if rule.spans_rows for name in rule.columns}
         self.store = replace(store, variables={name: store[name] for name in self.by_column})
-        for rule in rules:
-            for name in rule.columns if isinstance(rule, Equality) and not rule.rounded else ():
-                store[name].exact = True
 
     def deduce(self) -> None:
         """Narrow each open cell to what the known ones allow."""
-        self._propagate({name: ~cell.known for name, cell in self.store.variables.items()})
-        for name, cell in self.store.variables.items():
-            rows = np.flatnonzero(cell.low < cell.high)
-            if cell.domain.categories and 0 < len(rows) * len(cell.domain.candidates) < _MOST_CELLS:
-                allowed = self._allowed(name, rows, cell.domain.candidates[None])
-                only = np.full(len(cell.open), np.nan)
-                single = allowed.sum(axis=1) == 1
-                only[rows[single]] = cell.domain.candidates[allowed[single].argmax(axis=1)]
-                cell.restrict(only, only)
-                self._propagate(self._changes([name]))
+        for cell in self.store.variables.values():
+            cell.changed = True
+        self._propagate(self.by_column)
 
     def enforce(self) -> None:
         """Settle the open cells, in the rows whose guesses cannot stay as they are."""
         if not any(cell.open.any() for cell in self.store.variables.values()):
             return
-        if any(rule.spans_rows for rule in self.rules):
-            if self.store.rng is None or not self._are_drawn_alike():
-                self.settle()
+        if self.tied:
+            self.settle()
         elif len(rows := np.flatnonzero(self._rows_to_settle())):
             part = Propagator(self.rules, self.store.among(rows))
             part.settle()
             for name, cell in part.store.variables.items():
                 self.store[name].values[rows] = cell.values
                 self.store[name].absent[rows] = cell.absent
-
-    def _are_drawn_alike(self) -> bool:
-        """Tell whether only followers are open, and a sampler has already made them obey."""
-        unsettled = {name for name, cell in self.store.variables.items() if cell.open.any()}
-        return not any(
-            rule.settles_all or not own.issubset(rule.followers) or rule.broken(self.store).any()
-            for rule in self.rules
-            if (own := unsettled.intersection(rule.columns))
-        )
 
     def _rows_to_settle(self) -> Bools:
         cells = self.store.variables.values()
@@ -115,56 +96,50 @@ class Propagator:
         start = self.store.among(np.arange(len(self.store[self.rules[0].columns[0]].open)))
         for rule in self.rules:
             rule.reconcile(self.store)
-        self._propagate(self._changes(self.by_column))
+        self._propagate(self.by_column)
         systems = linked(rule for rule in self.rules if isinstance(rule, Equality))
         system_of = {name: system for system in systems for rule in system for name in rule.columns}
         for name in self._order():
             cell = self.store[name]
-            if (cell.low < cell.high).any():
+            if cell.open.any():
                 if name in system_of:
                     project(self.store, system_of[name], name)  # type: ignore[arg-type]
                 for rule in sorted(self.by_column[name], key=lambda rule: len(rule.columns) > 1):
                     rule.adjust(self.store, name)
             self._settle_column(name)
-            self._propagate(self._changes([name]))
+            self._propagate([name])
         self._undo_runaways(start)
 
     def _undo_runaways(self, start: Store) -> None:
-        """Rules that clash in a row can drive its cells far off. Its guesses are better then.
-
-        They still obey what they can without the rounded formulas, which clash most easily.
-        """
-        cells = self.store.variables
+        """Rules that clash in a row can drive its cells far off. Its guesses are better then."""
+        cells = {name: cell for name, cell in self.store.variables.items() if name not in self.tied}
         far = [
-            np.abs(cell.values - start[name].values) > _FURTHEST * cell.domain.deviation
+            np.abs(cell.values - start[name].values) > FURTHEST * cell.domain.deviation
             for name, cell in cells.items()
             if not cell.domain.categories
         ]
-        if not np.any(far):
-            return
-        broken = np.any([rule.broken(self.store) for rule in self.rules], axis=0)
-        rows = np.flatnonzero(np.any(far, axis=0) & broken)
-        part = start.among(rows)
-        plain = [rule for rule in self.rules if not (isinstance(rule, Equality) and rule.rounded)]
-        if len(rows) and len(plain) < len(self.rules):
-            for rules in linked(rule for rule in plain if not rule.spans_rows):
-                Propagator(rules, part).settle()
-        for name, cell in cells.items():
-            cell.values[rows], cell.absent[rows] = part[name].values, part[name].absent
+        if np.any(far):
+            rows = np.any(far, 0) & np.any([rule.broken(self.store) for rule in self.rules], 0)
+            for name, cell in cells.items():
+                guess, span = start[name], cell.domain.span
+                values = cell.domain.rounded(guess.values).clip(guess.low, guess.high).clip(*span)
+                np.copyto(cell.values, values, where=rows & guess.open & ~cell.absent)
 
     def _order(self) -> list[Hashable]:
-        """Put sources before what follows them, and coarse columns before fine ones."""
+        """Put sources before what follows them, and tied or coarse columns before the others."""
         after = {
             (first, then)
             for rule in self.rules
             for then in rule.followers
             for first in rule.columns
-            if first not in rule.followers
+            if first not in rule.followers and self.store[first].open.any()
         }
 
         def coarseness(name: Hashable) -> float:
             domain = self.store[name].domain
-            return np.inf if domain.categories else domain.step / domain.deviation
+            return (
+                np.inf if domain.categories or name in self.tied else domain.step / domain.deviation
+            )
 
         names = sorted(self.by_column, key=coarseness, reverse=True)
         earlier = defaultdict(list)
@@ -198,7 +173,7 @@ class Propagator:
             values[part] = self._best_allowed(name, rows[part], values[part])
         cell.values[rows] = cell.low[rows] = cell.high[rows] = values
         cell.open[rows] = False
-        cell.changed[rows[free]] = True
+        cell.changed |= len(free) > 0
 
     def _best_allowed(self, name: Hashable, rows: Ints, guesses: Floats) -> Floats:
         """Choose the nearest number, or the commonest category, that all rules allow."""
@@ -220,46 +195,15 @@ class Propagator:
             allowed &= rule.allows(self.store, name, rows, values)
         return allowed
 
-    def _changes(self, names: Iterable[Hashable]) -> dict[Hashable, Bools]:
-        """Collect the rows in which some columns' ranges have changed since the last call."""
-        changes = {}
-        for name in names:
-            if (cell := self.store[name]).changed.any():
-                changes[name], cell.changed = cell.changed, np.zeros_like(cell.changed)
-        return changes
-
-    def _propagate(self, changes: dict[Hashable, Bools]) -> None:
-        """Let the rules of changed columns narrow, in rounds, until none has anything to add.
-
-        A formula that leaves some play pins its last free cell only then.
-        """
-        visits, unpinned = Counter[int](), dict[int, Bools]()
-        while changes or unpinned:
-            stale: dict[int, Bools] = {}
-            for name, rows in changes.items():
-                for place in self.places[name]:
-                    if visits[place] < _MOST_VISITS:
-                        stale[place] = rows | stale.get(place, False)
-            for place, rows in sorted(stale.items()):
-                rule = self.rules[place]
-                is_formula = isinstance(rule, Equality)
-                visits[place] += _MOST_VISITS // _VISITS_TO_EQUALITIES if is_formula else 1
-                self._apply(rule, rule.narrow, rows)
-                if isinstance(rule, Equality) and rule.as_written:
-                    unpinned[place] = rows | unpinned.get(place, False)
-            if unpinned and not stale:
-                rule = self.rules[place := next(iter(unpinned))]
-                stale[place] = unpinned.pop(place)
-                self._apply(rule, rule.pin, stale[place])  # type: ignore[attr-defined]
-            changes = self._changes(name for place in stale for name in self.rules[place].columns)
-
-    def _apply(self, rule: Rule, step: Callable[[Store], None], among: Bools) -> None:
-        """Take a rule's step in some rows. A few that are slow to settle then cost little."""
-        if rule.spans_rows or len(among) < _FEW_ROWS or among.mean() > 0.5:
-            step(self.store)
-            return
-        rows = np.flatnonzero(among)
-        part = Store({name: self.store[name].among(rows) for name in rule.columns})
-        step(part)
-        for name, cell in part.variables.items():
-            self.store[name].put(rows, cell)
+    def _propagate(self, names: Iterable[Hashable]) -> None:
+        """Let the rules of those columns that have changed narrow, until none has more to add."""
+        visits = Counter[int]()
+        while changed := [name for name in dict.fromkeys(names) if self.store[name].changed]:
+            for name in changed:
+                self.store[name].changed = False
+            stale = {place for name in changed for place in self.places[name]}
+            rules = {at: self.rules[at] for at in sorted(stale) if visits[at] < _MOST_VISITS}
+            visits.update(rules.keys())
+            for rule in rules.values():
+                rule.narrow(self.store)
+            names = [name for rule in rules.values() for name in rule.columns]

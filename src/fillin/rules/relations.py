@@ -66,7 +66,7 @@ def find_relations(numbers: Numbers) -> list[Relation]:
                 search.explain_columns(batch)
     for batch in batches:
         search.explain_compounds(batch)
-    is_sparse = search.known.all(axis=1).sum() < 2 * width
+    is_sparse = search.known.all(axis=1).sum() < 2 * width + _SPARE_ROWS
     return [*search.found.values(), *(_runs(numbers) if is_sparse else ())]
 
 

@@ -1,7 +1,7 @@
 """A table's rules together: what they fix before a method runs, and how they correct its fills."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -18,7 +18,6 @@ from fillin.rules.domain import Domain
 from fillin.rules.equalities import Equality
 from fillin.rules.expressions import Constant, Reference
 from fillin.rules.one_hot import OneHot
-from fillin.rules.possible_values import PossibleValues
 from fillin.rules.propagation import Propagator, linked
 from fillin.rules.store import Store, Variable
 
@@ -31,11 +30,12 @@ class Derived(NamedTuple):
     compute: Callable[[Mapping[Hashable, Floats]], Floats]
 
 
-class Mended(NamedTuple):
-    """(n, p) fills that obey the rules, and the cells that get them."""
+class Projection(NamedTuple):
+    """(n, p) fills that obey the rules, the cells that get them, and any rules that they break."""
 
     values: Floats
     wanted: Bools
+    broken: Sequence[Rule] = ()
 
 
 @dataclass(frozen=True)
@@ -86,19 +86,6 @@ class RuleSet:
             or (isinstance(rule, Equality) and isinstance(rule.right, Constant))
         ]
 
-    @property
-    def summed_scales(self) -> list[Hashable]:
-        """The scales that are parts of a sum. Their means add up, unlike their likeliest values."""
-        parts = {
-            name for rule in self if isinstance(rule, Equality | OneHot) for name in rule.columns
-        }
-        short = (
-            rule.column
-            for rule in self
-            if isinstance(rule, PossibleValues) and rule.support.is_list
-        )
-        return [name for name in short if name in parts]
-
     def leaving_gaps_in(self, name: Hashable) -> list[Rule]:
         """List the rules that leave gaps in a column."""
         return [rule for rule in self._by_first_column[name] if rule.leaves_gaps]
@@ -119,12 +106,12 @@ class RuleSet:
                 values = Column(name, "categorical", domain.categories).encode(cells)
             else:
                 values = table.values[:, at].copy()
-            if domain.categories and (new := np.isnan(values) & ~cells.gaps).any():
+            wanted = np.zeros(len(values), bool) if at is None else table.wanted[:, at].copy()
+            if domain.categories and (new := np.isnan(values) & ~cells.gaps & ~wanted).any():
                 values[new] = len(domain.categories) + cells.as_categories().numbers[new]
             low, high = np.clip(column.bounds, *cells.capacity)
             if clip and name in floored and column.kind != "date" and 0 <= column.span[0] <= high:
                 low = max(low, 0.0)
-            wanted = np.zeros(len(values), bool) if at is None else table.wanted[:, at].copy()
             variables[name] = Variable.of(
                 domain.for_cells(cells, values), values, wanted, (low, high)
             )
@@ -132,11 +119,19 @@ class RuleSet:
 
     def deduce(self, rows: Encoded, clip: bool = True) -> Store:
         """Narrow each gap to what the known cells allow. Some then stay, and some have a value."""
-        store = self.store(rows, clip)
-        with np.errstate(all="ignore"):
-            for rules in self._linked:
-                Propagator(rules, store).deduce()
+        return self.narrow(self.store(rows, clip))
+
+    @np.errstate(all="ignore")
+    def narrow(self, store: Store) -> Store:
+        """Do that in a store, and return it."""
+        for rules in self._linked:
+            Propagator(rules, store).deduce()
         return store
+
+    def without(self, dropped: Iterable[Rule]) -> Self:
+        """Return the other rules."""
+        gone = set(map(id, dropped))
+        return replace(self, rules=tuple(rule for rule in self.rules if id(rule) not in gone))
 
     def obey(
         self,
@@ -145,62 +140,52 @@ class RuleSet:
         clip: bool = True,
         rng: np.random.Generator | None = None,
         errors: Floats | None = None,
-    ) -> Mended:
+        is_given: Callable[[Rule], bool] = bool,
+    ) -> Projection:
         """Correct a method's (n, p) guesses at the wanted cells. `rng` says that they are draws.
 
         `errors` is each column's, in standard deviations. A surer guess moves less.
+        There is a warning for each rule that `is_given`, if the fills cannot obey it.
         """
         table, positions = rows.table, rows.schema.positions
         if not (self and self.domains and table.wanted.any()):
-            return Mended(guesses, table.wanted)
+            return Projection(guesses, table.wanted)
+        store = self.settle(rows, guesses, clip, rng, errors)
+        broken = [rule for rule in self if rule.broken_by_fills(store).any()]
+        for rule in filter(is_given, broken):
+            _warn_of_broken(rule, rows, store)
+        values, wanted = guesses.copy(), table.wanted.copy()
+        for name, cell in store.variables.items():
+            if (at := positions.get(name)) is not None:
+                wanted[:, at] &= ~cell.absent
+                valid = wanted[:, at] & is_valid(cell, cell.values)
+                np.copyto(values[:, at], cell.values, where=valid)
+        return Projection(values, wanted, broken)
+
+    def settle(
+        self,
+        rows: Encoded,
+        guesses: Floats,
+        clip: bool = True,
+        rng: np.random.Generator | None = None,
+        errors: Floats | None = None,
+    ) -> Store:
+        """Do the work of `obey`, and return the store that holds the fills."""
         store = replace(self.store(rows, clip), rng=rng)
-        cells = {
-            positions[name]: variable
-            for name, variable in store.variables.items()
-            if variable.open.any()
-        }
-        for at, cell in cells.items():
-            own = guesses[:, at] if rng is not None else guesses[:, at].clip(cell.low, cell.high)
+        for name, cell in store.variables.items():
+            if not cell.open.any():
+                continue
+            own = guesses[:, at := rows.schema.positions[name]]
+            if rng is None:
+                floor = rows.schema.modelled[at].floor if clip else -np.inf
+                own = own.clip(min=min(floor, cell.domain.step)).clip(cell.low, cell.high)
             np.copyto(cell.values, own, where=cell.open)
             if errors is not None and np.isfinite(errors[at]):
                 cell.error = max(float(errors[at]), 1e-3)
         with np.errstate(all="ignore"):
             for rules in self._linked:
                 Propagator(rules, store).enforce()
-            self._warn_of_overflow(rows, store)
-        values, wanted = guesses.copy(), table.wanted.copy()
-        for at, cell in cells.items():
-            wanted[:, at] &= ~cell.absent
-            np.copyto(values[:, at], cell.values, where=wanted[:, at] & is_valid(cell, cell.values))
-        return Mended(values, wanted)
-
-    def _warn_of_overflow(self, rows: Encoded, store: Store) -> None:
-        """Name each column whose type stops a fill short of the value that a rule asks for."""
-        names = rows.schema.align(rows.frame)
-        stopped = {
-            name: ~cell.known & np.isin(cell.values, rows.frame.cells(names[name]).capacity)
-            for name, cell in store.variables.items()
-        }
-        for rule in self:
-            for name in (name for name in rule.columns if stopped[name].any()):
-                if count := np.count_nonzero(stopped[name] & rule.broken(store)):
-                    warn(
-                        f"The type of column {name!r} cannot hold the values that {str(rule)!r} "
-                        f"asks for in {counted(count, 'row')}, so the fills there are the nearest "
-                        "that it can. Convert the column to a wider type.",
-                        kind=BrokenRuleWarning,
-                    )
-
-    def around(self, store: Store, name: Hashable, rows: Ints) -> tuple[Floats, Floats]:
-        """Return the ends for some cells that rules fix. They differ by what rounding hides."""
-        cell, plays = store[name], []
-        for rule in self:
-            if isinstance(rule, Equality) and name in rule.columns:
-                with np.errstate(all="ignore"):
-                    values = {column: store[column].fixed[rows] for column in rule.columns}
-                    plays.append(rule.play(store, values, name))
-        play = np.nan_to_num(np.fmin.reduce(plays), posinf=0) if plays else 0.0
-        return cell.domain.inside(cell.low[rows] - play, cell.high[rows] + play)
+        return store
 
     def broken(self, rows: Encoded, rules: Iterable[Rule]) -> dict[str, Ints]:
         """Map the text of each of some rules that known cells break to the rows."""
@@ -224,6 +209,18 @@ class RuleSet:
     @cached_property
     def _linked(self) -> list[list[Rule]]:
         return linked(self._in_force)
+
+
+def _warn_of_broken(rule: Rule, rows: Encoded, store: Store) -> None:
+    """Say that fills break a rule, and name the cause if that is a column's type."""
+    broken, names = rule.broken_by_fills(store), rows.schema.align(rows.frame)
+    cause = "The known cells and the other rules leave no room for"
+    for name in rule.columns:
+        fills = store[name].values[broken & ~store[name].known]
+        if np.isin(fills, rows.frame.cells(names[name]).capacity).any():
+            cause = f"The type of column {name!r} cannot hold"
+    asked = f"the values that {str(rule)!r} asks for in {counted(broken.sum(), 'row')}"
+    warn(f"{cause} {asked}, so the fills there break it.", kind=BrokenRuleWarning)
 
 
 def is_valid(cell: Variable, values: Floats) -> Bools:

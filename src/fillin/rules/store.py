@@ -9,7 +9,7 @@ import numpy as np
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.rules.domain import Domain
 
-_ARRAYS = ("values", "known", "open", "absent", "low", "high", "changed")
+_ARRAYS = ("values", "known", "open", "absent", "low", "high")
 
 
 @dataclass
@@ -22,9 +22,8 @@ class Variable:
         open: the cells that may still move.
         absent: the gaps that are no unknown values, and stay.
         low, high: each cell's range: its value unless it is open, and NaN if it has none.
-        changed: the cells whose range has changed since the rules last looked.
+        changed: whether a range has changed since the rules last looked.
         error: how far off a guess usually is, in the column's standard deviations.
-        exact: whether an exact equality holds it, which then has the last word over a rounded one.
     """
 
     domain: Domain
@@ -34,16 +33,14 @@ class Variable:
     absent: Bools
     low: Floats
     high: Floats
-    changed: Bools
+    changed: bool = False
     error: float = 1.0
-    exact: bool = False
 
     @classmethod
     def of(cls, domain: Domain, values: Floats, wanted: Bools, limits: Any) -> Self:
         """Start from a column's known values, with its wanted cells anywhere within limits."""
         low, high = (np.where(wanted, limit, values) for limit in limits)
-        absent, changed = np.zeros((2, len(wanted)), bool)
-        return cls(domain, values, ~np.isnan(values), wanted, absent, low, high, changed)
+        return cls(domain, values, ~np.isnan(values), wanted, np.zeros_like(wanted), low, high)
 
     @property
     def fixed(self) -> Floats:
@@ -51,20 +48,9 @@ class Variable:
         return np.where(self.low == self.high, self.low, np.nan)
 
     @property
-    def standard_error(self) -> Floats:
-        """Each guess's likely error. In a skewed column, it grows with the size of the guess."""
-        domain = self.domain
-        error = np.full(len(self.values), self.error * domain.deviation)
-        if domain.candidates[0] < 0 or domain.mean <= 0:
-            return error
-        skew = min(domain.deviation / domain.mean, 1.0)
-        # Part of the error does not shrink with it, so a guess near 0 is not taken as certain.
-        size = np.nan_to_num(np.abs(self.values)) + 0.2 * domain.mean
-        return error * (size / np.hypot(domain.mean, domain.deviation)) ** skew
-
-    def fixed_in(self, rows: Ints) -> Floats:
-        """Return `fixed` for some rows, as a column."""
-        return np.where(self.low[rows] == self.high[rows], self.low[rows], np.nan)[:, None]
+    def standard_error(self) -> float:
+        """A guess's likely error."""
+        return self.error * self.domain.deviation
 
     def restrict(self, low: Any, high: Any) -> None:
         """Narrow the open cells' ranges. NaN sets no limit; an earlier limit wins a conflict."""
@@ -78,7 +64,7 @@ class Variable:
         was = self.low[rows], self.high[rows]
         low = np.minimum(np.fmax(low, was[0]), was[1])
         high = np.maximum(np.fmin(high, was[1]), low)
-        self.changed[rows[(low != was[0]) | (high != was[1])]] = True
+        self.changed |= bool(((low != was[0]) | (high != was[1])).any())
         self.low[rows], self.high[rows] = low, high
 
     def reflect(self, low: Floats, high: Floats) -> None:
@@ -91,7 +77,7 @@ class Variable:
     def leave(self, rows: Bools) -> None:
         """Make the gaps in some rows stay."""
         rows = rows & ~self.known & ~self.absent
-        self.changed |= rows
+        self.changed |= bool(rows.any())
         self.absent |= rows
         self.open &= ~rows
         self.values[rows] = self.low[rows] = self.high[rows] = np.nan
@@ -99,11 +85,6 @@ class Variable:
     def among(self, rows: Ints) -> Self:
         """Return a copy of some rows."""
         return replace(self, **{name: getattr(self, name)[rows] for name in _ARRAYS})
-
-    def put(self, rows: Ints, part: "Variable") -> None:
-        """Take back a copy of some rows."""
-        for name in _ARRAYS:
-            getattr(self, name)[rows] = getattr(part, name)
 
 
 @dataclass
@@ -137,7 +118,7 @@ class Store:
         above, below = self[upper], self[lower]
         rows = above.open & below.open & (above.values < below.values)
         if self.rng is None and rows.any():
-            share = 1 / (1 + np.square(below.standard_error[rows] / above.standard_error[rows]))
+            share = 1 / (1 + np.square(below.standard_error / above.standard_error))
             point = above.values[rows] + share * (below.values[rows] - above.values[rows])
             for cell in above, below:
                 cell.values[rows] = point.clip(cell.low[rows], cell.high[rows])

@@ -145,13 +145,6 @@ class Syntax:
                     if test not in _MIRRORED or len(values) == 1:
                         condition = Condition(column.name, test, values, column.kind)
                         return condition.in_zone(self.zone(column))
-            case ast.Name() | ast.UnaryOp(op=ast.Not(), operand=ast.Name()):
-                negated = isinstance(node, ast.UnaryOp)
-                column = self.column(getattr(node, "operand", node).id)  # type: ignore[union-attr]
-                if column.kind == "number" or column.categories == (False, True):
-                    return Condition(
-                        column.name, "in" if negated else "not in", (_as_held(0, column),)
-                    )
         raise FillinError(
             "A condition compares one column with values, as in smoker in ['a', 'b']."
         )

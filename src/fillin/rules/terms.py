@@ -62,7 +62,6 @@ def standardised(values: Floats) -> Floats:
 
 
 def _moments(values: Floats) -> tuple[Floats, Floats]:
-    if (known := ~np.isnan(values)).all():
-        return values.mean(axis=0), values.std(axis=0)
+    known = ~np.isnan(values)
     means = values.sum(axis=0, where=known) / known.sum(axis=0)
     return means, np.sqrt(np.square(values - means).sum(axis=0, where=known) / known.sum(axis=0))

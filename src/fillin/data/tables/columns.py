@@ -60,6 +60,11 @@ class Column(Record, fields_saved_as={"categories": "labels"}):
     def modelled(self) -> bool:
         return self.kind in ("number", "date", "duration", "categorical")
 
+    @property
+    def floor(self) -> float:
+        """What a best guess of 0 or less becomes. Over half the least value never rounds to 0."""
+        return 0.51 * self.span[0] if self.span[0] >= 0 and self.kind != "date" else -np.inf
+
     def encode(self, cells: Cells) -> Floats:
         """Turn cells into numbers. A gap, a new category or a huge value is NaN."""
         if self.kind == "categorical":

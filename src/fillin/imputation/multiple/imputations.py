@@ -31,7 +31,7 @@ from fillin.imputation.multiple.sampling import DrawPlan
 from fillin.imputation.multiple.sensitivity import Shift, TippingPoint, find_tipping_point, shifted
 from fillin.imputation.pipeline import Filler
 from fillin.imputation.preparation import Prepared
-from fillin.rules.ruleset import Mended
+from fillin.rules.ruleset import Projection
 
 _RULES = 1  # The key of a random stream.
 
@@ -97,7 +97,7 @@ class Imputations(Reportable, Sequence[Any]):
 
     def changes(self, index: int) -> Changes:
         """Return the filled rows and their values in one copy, by column name."""
-        values, wanted = self._under_rules(index)
+        values, wanted, _ = self._under_rules(index)
         filler = Filler(self.schema, self.plan.methods[0], None)
         return filler.changes(self.frame, replace(self.table, wanted=wanted), values)
 
@@ -293,7 +293,7 @@ class Imputations(Reportable, Sequence[Any]):
             checks.append(Overimputation(column.name, truth, mean, low, high, level, column.kind))
         return Overimputations(checks, level, self.method)
 
-    def _under_rules(self, index: int) -> Mended:
+    def _under_rules(self, index: int) -> Projection:
         drawn = self.prepared.for_method
         values = drawn.values.T.copy()
         values[drawn.gaps.T] = self.draws[index].fills

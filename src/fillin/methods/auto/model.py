@@ -56,7 +56,7 @@ class Stack(Model, saved_as="Blend", fields_saved_as={"base": "panel", "seasonal
         return self.assess(table, run).values
 
     def assess(self, table: Table, run: Run) -> Fill:
-        values, means = np.tile(self.centres, (2, table.n_rows, 1))
+        values = np.tile(self.centres, (table.n_rows, 1))
 
         def write(job: _Job) -> None:
             for column, rows, stacked, places in job:
@@ -64,12 +64,10 @@ class Stack(Model, saved_as="Blend", fields_saved_as={"base": "panel", "seasonal
                     likeliest = stacked.mean[places].argmax(axis=1)
                     values[rows, column] = self.base.codes(column)[likeliest]
                 else:
-                    number = self.number(column, stacked)
-                    values[rows, column] = number.values(places)
-                    means[rows, column] = number.mean[places]
+                    values[rows, column] = self.number(column, stacked).values(places)
 
         run.map(write, self.jobs(table, range(table.n_columns)), "Filling")
-        return Fill(values, uncertainty=StackUncertainty(self, table), means=means)
+        return Fill(values, uncertainty=StackUncertainty(self, table))
 
     def number(self, column: int, stacked: Prediction) -> NumberPrediction:
         """Go on from a stack's prediction of a number."""
