@@ -91,12 +91,13 @@ def _value_rules(
     for total, part in (pair for rule in equalities for pair in _totals(rule)):
         stats.explain([total, part])
     keys = list(find_keys(stats))
-    yield from (*keys, *equalities, *sets, *(side for side in pairs if side not in equalities))
+    yield from keys
     for series in (
         find_along_time(stats, [key.keys for key in keys if key.further_keys]) if timed else ()
     ):
         stats.explain(series.columns)
         yield series
+    yield from (*equalities, *sets, *(side for side in pairs if side not in equalities))
     yield from find_orders(stats)
     for key in keys:
         for dependent in key.dependents:
