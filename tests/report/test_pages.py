@@ -37,7 +37,7 @@ def test_a_figure_shows_itself_and_leaves_matplotlib_as_it_was(comparison):
 
 def test_the_terminal_shows_names_as_text(pages, awkward_names):
     console = Console(file=io.StringIO(), width=200)
-    pages["fill"].show(console)
+    replace(pages["fill"], remarks=["\x1b[2J"]).show(console)
     shown = console.file.getvalue()
     assert all(name in shown for name in awkward_names)
     assert "\x1b" not in shown
@@ -89,7 +89,11 @@ def test_a_report_does_not_replace_a_data_file(comparison, tmp_path):
 @pytest.mark.parametrize(
     ("method", "verdict"),
     [
-        ("gaussian", "Filled 15 gaps in 2 columns. The fills are good in 1 and a guess in 1."),
+        (
+            "gaussian",
+            "Filled 15 gaps in 2 columns. They are rated “good” for 1 column, "
+            "“a guess” for 1 column.",
+        ),
         ("listwise", "Dropped 15 of 200 rows for their gaps, and filled none."),
     ],
 )
@@ -105,7 +109,7 @@ def test_the_verdict_of_a_fill(method, verdict):
     assert page.remarks[0] == "Left as gaps: pool (ignored); void (empty)."
 
 
-def test_a_fill_shows_a_bounded_number_of_rows_with_the_widest_interval_first():
+def test_a_fill_shows_a_bounded_number_of_rows_in_order_with_the_widest_interval():
     x, noise = np.random.default_rng(0).normal(size=(2, 400))
     frame = pd.DataFrame({"x": x, "y": x + noise * np.exp(x) / 3, "secret": "hidden"})
     frame.loc[::4, "y"] = np.nan
@@ -116,11 +120,13 @@ def test_a_fill_shows_a_bounded_number_of_rows_with_the_widest_interval_first():
     rows = page.sections[1].listing.rows
     intervals = fillin.intervals(frame, level=0.8, ignore="secret")
     widest = intervals.loc[(intervals["high"] - intervals["low"]).idxmax()]
-    assert [cell.text + cell.note for cell in rows[0]] == [
-        f"{widest.row + 1}",
-        f"y: {widest.value:.4g}({widest.low:.4g} to {widest.high:.4g})",
-        f"x: {x[widest.row]:.4g}",
+    shown = {int(row[0].text): [cell.text + cell.note for cell in row[1:]] for row in rows}
+    assert [*shown] == sorted(shown)
+    assert shown[widest.row + 1] == [
+        f"y: {widest.value:.15g}({widest.low:.4g} to {widest.high:.4g})",
+        f"x: {x[widest.row]:.15g}",
     ]
+    assert "--mark" in page.sections[1].paragraphs[0]
     assert len(rows) == 60
     assert "holds rows of your data" in page.remarks[-1]
 

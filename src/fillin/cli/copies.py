@@ -12,7 +12,7 @@ from fillin.cli.options import parse_settings
 from fillin.cli.spelling import as_option, as_words
 from fillin.cli.summary import summarise
 from fillin.core.cluster import connected
-from fillin.core.messages import Argument, spelled
+from fillin.core.messages import Argument
 from fillin.core.runtime import Run
 from fillin.data.tables.schema import TableOptions
 from fillin.files.copies import write_copies
@@ -55,8 +55,7 @@ def draw_copies(
         from fillin.report.imputations import imputations_page
 
         page = imputations_page(draws, partial(_amended, source, request, words + as_words(study)))
-        remarks = [spelled(remark, as_option) for remark in page.remarks]
-        page = replace(page, source=Path(name_of(source)).name, remarks=remarks)
+        page = replace(page.spelled(as_option), source=Path(name_of(source)).name)
         if tipping is not None:
             more = tipping.page()
             sections = [*page.sections, *more.sections]

@@ -9,7 +9,7 @@ from fillin.cli.console import say, say_notes
 from fillin.cli.copies_options import StudyOptions
 from fillin.cli.impute_options import NEED_WHOLE_SERIES, FillRequest
 from fillin.cli.options import Reading, TableChoices, parse_settings, split_names
-from fillin.cli.spelling import as_words
+from fillin.cli.spelling import as_option, as_words
 from fillin.cli.summary import summarise
 from fillin.core.errors import FillinError
 from fillin.core.runtime import Run, start
@@ -86,7 +86,8 @@ class Invocation:
 
             filler = replace(filler, errors=(errors := held_out_errors(outcome, run.child(3))))
             name = Path(name_of(self.source)).name + (" (a sample)" if large else "")
-            filling_page(outcome, errors, name, self._level).write(request.report)
+            page = filling_page(outcome, errors, name, self._level, document)
+            page.spelled(as_option).write(request.report)
         summarise(tally, method.name, filler.errors_by_name)
         for note in () if large else (*on_ends(outcome), *outcome.on_absent_rows):
             say(note, style="yellow")

@@ -9,7 +9,7 @@ from fillin.cli.commands import Option
 from fillin.cli.console import console, say
 from fillin.cli.options import ColumnChoices, Jobs, Reading, Seed, Source
 from fillin.cli.rating_files import Roles
-from fillin.cli.spelling import as_words
+from fillin.cli.spelling import as_option, as_words
 
 
 def profile(
@@ -46,11 +46,11 @@ def profile(
     task = [] if ratings is None else ["--task", "ratings" if ratings else "table"]
     options = [word for group in (table, roles, reading) for word in as_words(group)]
     command = shlex.join(["fillin", "compare", source, *task, *options, "-o", "comparison.html"])
-    found = replace(found, source=Path(source).name, command=command)
-    found.show(console(stderr=output is not None))
+    page = replace(found, source=Path(source).name, command=command).page().spelled(as_option)
+    page.show(console(stderr=output is not None))
     if output is None:
         say("For the charts, add -o report.html.", style="dim")
         return
-    found.to_html(output)
+    page.write(output)
     if not is_standard(output):
         say(f"Wrote {output}.")

@@ -59,7 +59,7 @@ class Judge:
         of_accuracy, of_time = self._margins_from(leader)
         luck = np.hypot(weight * of_accuracy, (1 - weight) * of_time).reindex(costs.index)
         tied = tuple(costs.index[costs - costs[leader] <= luck + 1e-12].drop(leader, "ignore"))
-        first = next((name for name in costs.index if name in self.usable), None)
+        first = next((name for name in costs.index if name in self._sound), None)
         default = self.default
         stays = default in tied or (
             default in costs
@@ -67,7 +67,9 @@ class Judge:
             and advantage(self.scores, default, leader) >= 0
             and self.lines["seconds"][default] > self.lines["seconds"][leader]
         )
-        return Ranking(tuple(costs.index), tied, default if stays else first)
+        return Ranking(
+            tuple(costs.index), tied, default if stays and default in self._sound else first
+        )
 
     def words(self, ranking: Ranking) -> str:
         """Say what to use, what cannot be told from it, and how it does against the baselines."""
@@ -87,7 +89,9 @@ class Judge:
             if tied:
                 sentences.append(f"Also tied: {listed(tied, 6)}.")
         else:
-            if self.lines.loc[leader, "baseline"]:
+            if leader in self.usable and leader != best:
+                sentences = [f"Use {best}: {leader} ranks first, but is worse than the mean."]
+            elif self.lines.loc[leader, "baseline"]:
                 sentences = [f"No method ranks above the baseline, {leader}."]
                 if best != leader:
                     sentences.append(f"The first of the rest is {best}.")
@@ -135,6 +139,14 @@ class Judge:
         """The leading score of each method on each mask; higher is better."""
         return by_mask(self.trials, self.score)
 
+    @cached_property
+    def _sound(self) -> set[str]:
+        """The usable methods that are not clearly worse than the mean, however quick they are."""
+        usable = {*self.usable} & {*self.scores}
+        if "mean" not in usable:
+            return usable
+        return {name for name in usable if advantage(self.scores, name, "mean") >= 0}
+
     def _margins_from(self, leader: str) -> tuple[pd.Series, pd.Series]:
         """Return 95% margins for each method's difference from the leader, in error and time."""
         if leader not in self._margins:
@@ -164,10 +176,19 @@ class Judge:
         rival = rivals.idxmax()
         side = advantage(lists, best, rival) if len(lists) > 1 else means[best] - means[rival]
         how = {1: "better than", 0: "not clearly unlike", -1: "worse than"}[int(np.sign(side))]
-        return [
+        sentences = [
             f"The lists of {best} are {how} those of {rival}: their NDCG is {means[best]:.3f} "
             f"against {means[rival]:.3f}, or {means[best] / means[rival]:.2f} times as high."
         ]
+        lead = means[best] - means[rival]
+        # Only fillin's methods predict ratings too.
+        ours = best != "mean" and "mean" in means and pd.notna(self.means["error"][best])
+        if ours and 2 * (means["mean"] - means[rival]) > lead > 0:
+            sentences.append(
+                "Most of that lead comes from the ranker that all of fillin's methods share, "
+                f"which reaches {means['mean']:.3f} with the items' mean ratings."
+            )
+        return sentences
 
     def _on_models(self) -> list[str]:
         """Say, for each model of a target, whether the best imputer beats the baselines."""

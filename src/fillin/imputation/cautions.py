@@ -1,5 +1,6 @@
 """What a user should know before trusting fills: broken rules, and fills that rest on little."""
 
+import re
 from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
@@ -45,7 +46,7 @@ def rules_in_brief(rules: Iterable[Rule], filled: Container[Hashable] | None = N
 def on_broken(broken: Mapping[str, Ints], first: int) -> list[str]:
     """Name the rules that known cells break, with rows counted from `first`."""
     shown = list(broken.items())[:MOST_SHOWN]
-    parts = [f"{_shortened(text)} in {_rows(rows + first, 5)}" for text, rows in shown]
+    parts = [f"{_cited(text)} in {_rows(rows + first, 5)}" for text, rows in shown]
     if len(broken) > len(parts):
         parts.append(counted(len(broken) - len(parts), "more rule"))
     return [f"Known cells, which stay as they are, break {'; '.join(parts)}."] if parts else []
@@ -85,6 +86,11 @@ def _rows(numbers: Ints, most: int) -> str:
     if len(numbers) == 1:
         return f"row {numbers[0]}"
     return f"{len(numbers):,} rows ({listed(numbers, most)})"
+
+
+def _cited(rule: str) -> str:
+    """Set off a rule that is made of words, which would run into the sentence around it."""
+    return f"the rule “{_shortened(rule)}”" if re.search(r"\w [\w`]", rule) else _shortened(rule)
 
 
 def _shortened(text: str) -> str:

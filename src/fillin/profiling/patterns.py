@@ -39,8 +39,6 @@ class ListwiseCost:
     Attributes:
         rows: the complete rows.
         values_lost: the observed cells in the other rows.
-        sparse_columns: the positions of the columns that are more gaps than values.
-        rows_without_sparse: the rows that are complete apart from those columns.
         shifted: the numeric column whose mean would move the most for its spread, or None.
         means: that column's mean over all rows, and over the complete ones.
         shift: their difference, in standard deviations.
@@ -48,8 +46,6 @@ class ListwiseCost:
 
     rows: int
     values_lost: int
-    sparse_columns: Ints
-    rows_without_sparse: int
     shifted: str | None = None
     means: tuple[float, float] = (np.nan, np.nan)
     shift: float = 0.0
@@ -86,13 +82,7 @@ def count_gaps(gaps: Bools) -> GapCounts:
 def listwise_cost(gaps: Bools, numbers: Table) -> ListwiseCost:
     """Measure listwise deletion. `gaps` covers all columns, and `numbers` the numeric ones."""
     complete = ~gaps.any(axis=1)
-    sparse = gaps.mean(axis=0) > 0.5
-    counts = (
-        int(complete.sum()),
-        int(np.count_nonzero(~gaps[~complete])),
-        np.flatnonzero(sparse),
-        int(np.count_nonzero(~gaps[:, ~sparse].any(axis=1))),
-    )
+    counts = int(complete.sum()), int(np.count_nonzero(~gaps[~complete]))
     if not (complete.any() and numbers.n_columns):
         return ListwiseCost(*counts)
     before, deviations = numbers.moments

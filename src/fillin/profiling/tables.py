@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from fillin.profiling.exploration import Exploration, explore
 from fillin.profiling.histograms import MOST_PANELS, Histogram, histogram
 from fillin.profiling.links import Link, find_links
 from fillin.profiling.little import LittleTest, little_test
+from fillin.profiling.outages import Outage, longest_outages
 from fillin.profiling.patterns import GapCounts, ListwiseCost, count_gaps, listwise_cost
 from fillin.rules.base import Rule
 
@@ -37,9 +39,12 @@ class TableProfile(Reportable):
     Attributes:
         described: what each column holds. Ignored columns are left out of everything.
         left: by column, the rule under which `fillin.impute` leaves gaps that do not apply.
+        reasons: for each column in which gaps stay, why they do.
         rules: what the rows obey, as `fillin.find_rules` lists it, after those that were given.
         cautions: sentences on broken rules, and on fills that would rest on little.
         to_fill: (p,), the gaps that it would fill. Ids and free text have none.
+        outages: if the table has a time, each column's longest run of gaps, by its name.
+        times: then the time of each row, and whether those are dates.
         links: each column's best predictors of its gaps, the most telling first.
         little: Little's test, or None if the numeric columns leave nothing to compare.
         depends: whether there is evidence that the gaps depend on known values: a link, or
@@ -57,9 +62,12 @@ class TableProfile(Reportable):
     described: tuple[Column, ...]
     gap_counts: GapCounts
     left: dict[Any, str]
+    reasons: dict[Any, str]
     rules: list[Rule]
     cautions: list[str]
     to_fill: Ints
+    outages: dict[str, Outage]
+    times: tuple[Floats, bool] | None
     links: list[list[Link]]
     little: LittleTest | None
     depends: bool
@@ -125,14 +133,19 @@ def profile_table(data: Any, options: TableOptions, run: Run) -> TableProfile:
         on_ranks = little_test(ndtri(mid_ranks(features)), gaps[model_rows], run)
         depends = bool(on_ranks and on_ranks.rejects)
     wanted = dict(zip(schema.positions, table.wanted.sum(axis=0), strict=True))
+    to_fill = np.array([wanted.get(column.name, 0) for column in described])
+    staying = {column.name for column in compress(described, gaps.sum(axis=0) > to_fill)}
     return TableProfile(
         n_rows=frame.n_rows,
         described=described,
         gap_counts=count_gaps(gaps),
         left={name: str(rule) for name, rule in prepared.obeyed.items()},
+        reasons={name: why for name, why in prepared.reasons.items() if name in staying},
         rules=list(prepared.rules),
         cautions=prepared.cautions(first=1),
-        to_fill=np.array([wanted.get(column.name, 0) for column in described]),
+        to_fill=to_fill,
+        outages={table.names[each.column]: each for each in longest_outages(table)},
+        times=None if table.time is None else (table.time.copy(), table.dated),
         links=links,
         little=little,
         depends=depends,

@@ -75,7 +75,7 @@ def _leaderboard(result: Comparison, marks: dict[str, Mark]) -> Listing:
         Heading("#", numeric=True),
         Heading("Method"),
         Heading(TITLES[result.score], numeric=True),
-        *(Heading(TITLES[score], numeric=True, optional=True) for score in further),
+        *(Heading(TITLES[score], numeric=True, optional=score != "ndcg") for score in further),
         Heading("Time", numeric=True),
         Heading("GRMM", numeric=True),
     ]

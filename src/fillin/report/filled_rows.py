@@ -1,87 +1,99 @@
 """The least certain fills, each beside the rest of its row."""
 
+from typing import Any
+
 import numpy as np
 
 from fillin.core.arrays import Floats, Ints
-from fillin.data.frames.frame import Frame
+from fillin.data.frames.cells import spelling
 from fillin.data.tables.columns import Column
-from fillin.imputation.intervals import interval_frame
+from fillin.files.document import StyledDocument
+from fillin.imputation.file import edits_for
 from fillin.imputation.pipeline import Outcome
 from fillin.profiling.predictors import main_predictors
 from fillin.report.parts import Cell, Heading, Listing, Section
 from fillin.report.wording import percent, shortened, value_of
 
-_MOST_FILLS, _SHOWN, _BESIDE = 60, 15, 6
+_MOST_FILLS, _SHOWN, _BESIDE, _ALL_DIGITS = 60, 15, 6, 15
 
 
-def filled_rows(outcome: Outcome, values: Floats, errors: Floats, level: float) -> Section:
-    """Lay out some fills. `values` are (n, p) as written, and `errors` are the columns'."""
+def filled_rows(outcome: Outcome, layers: Floats, level: float, document: Any) -> Section:
+    """Lay out some fills.
+
+    Args:
+        layers: (4, n, p), the values, the ends of their intervals, and the categories' chances.
+        document: the file that the fills are written to, or None.
+    """
     table, described = outcome.table, outcome.filler.schema.modelled
     rows, columns = np.nonzero(table.wanted)
-    low, high, chances = np.full((3, len(rows)), np.nan)
+    values, (low, high, chances) = layers[0], layers[1:, rows, columns]
     if outcome.fill.uncertainty is None:
-        # With no intervals, a fill is in doubt if its column is hard and its row is empty.
-        doubts = np.nan_to_num(errors, nan=1)[columns] + table.gaps.mean(axis=1)[rows]
-        meaning = (
-            f"{outcome.filler.method.name} gives no intervals, so the hardest columns and the "
-            "emptiest rows come first."
-        )
+        doubts = table.gaps.mean(axis=1)[rows]  # The emptier its row, the less a fill rests on.
+        meaning = f"{outcome.filler.method.name} gives no intervals."
     else:
-        intervals = Frame(interval_frame(outcome, level))
-        low, high, chances = (
-            intervals.cells(name).numbers for name in ("low", "high", "probability")
-        )
-        widths = np.array([_plain_width(table.observed(at), level) for at in range(len(described))])
-        doubts = np.where(np.isnan(chances), (high - low) / widths[columns], 1 - chances)
-        meaning = (
-            f"A number has its {percent(level)} interval, and ranks by that interval's width over "
-            "the spread of its column. A category has the chance that it is right."
-        )
-    chosen = _least_certain(np.nan_to_num(doubts), columns)
+        doubts = np.where(np.isnan(chances), high - low, 1 - chances)
+        meaning = f"A number has its {percent(level)} interval, and a category its chance."
+    chosen = np.sort(_least_certain(np.nan_to_num(doubts), columns))
     distinct = np.unique(columns[chosen]).tolist()
     predictors = dict(zip(distinct, main_predictors(table, distinct), strict=True))
-    lines = []
+    texts, edits, lines = {}, edits_for(outcome), []
+    if isinstance(document, StyledDocument):
+        texts = {name: document.spelled(name, edits) for name in edits.fills}
     for cell in chosen:
         row, column = rows[cell], described[columns[cell]]
         beside = [at for at in predictors[columns[cell]] if not table.gaps[row, at]][:_BESIDE]
         known = (
             f"{described[at].name}: {written(described[at], values[row, at])}" for at in beside
         )
+        fill = written(column, values[row, columns[cell]])
+        if column.name in texts:
+            fill = str(texts[column.name][np.count_nonzero(table.wanted[:row, columns[cell]])])
         lines.append(
             [
-                Cell(f"{row + 1:,}"),
+                Cell(f"{row + 1:,}", _row_name(outcome, row)),
                 Cell(
-                    f"{column.name}: {written(column, values[row, columns[cell]])}",
+                    f"{column.name}: {shortened(fill, 40)}",
                     _certainty(column, low[cell], high[cell], chances[cell]),
                 ),
                 Cell("", " · ".join(known)),
             ]
         )
-    which = f"All {len(rows):,}" if len(chosen) == len(rows) else f"{len(chosen)} of {len(rows):,}"
-    paragraph = f"{which} fills, taking each column in turn. The least certain come first."
-    headings = [Heading("Row", numeric=True), Heading("Fill"), Heading("Known in that row")]
+    paragraph = f"All {len(rows):,} fills."
+    if len(chosen) < len(rows):
+        paragraph = (
+            f"{len(chosen)} of the {len(rows):,} fills: the least certain of each column. "
+            "For the rest, --mark records which cells were filled, and --intervals how surely."
+        )
+    headings = [Heading("Row"), Heading("Fill"), Heading("Known in that row")]
     caption = f"{meaning} Rows count from 1, without the header."
     return Section("Filled rows", [paragraph], Listing(headings, lines, caption, _SHOWN))
+
+
+def _row_name(outcome: Outcome, row: int) -> str:
+    """Name a row by its series and its time, or else by its first id."""
+    schema, table, names = outcome.filler.schema, outcome.table, []
+    ids = [column.name for column in schema.columns if column.kind == "id"]
+    for name in schema.keys or ids[:1]:
+        cells = outcome.frame.cells(schema.align(outcome.frame)[name]).as_categories()
+        if not cells.gaps[row]:
+            names.append(shortened(spelling(cells.categories[int(cells.numbers[row])]), 30))
+    if table.time is not None and not np.isnan(table.time[row]):
+        names.append(value_of("date" if table.dated else "number", table.time[row], _ALL_DIGITS))
+    return " · ".join(names)
 
 
 def written(column: Column, value: float) -> str:
     """Write one of a column's values."""
     if column.categories:
         return shortened(column.categories[int(value)], 40)
-    return value_of(column.kind, value)
+    return value_of(column.kind, value, _ALL_DIGITS)
 
 
 def _least_certain(doubts: Floats, columns: Ints) -> Ints:
     """Take cells from each column in turn, so that one hard column does not hide the others."""
     order = np.lexsort((-doubts, columns))
     turns = np.arange(len(order)) - np.searchsorted(columns[order], columns[order])
-    return order[np.lexsort((-doubts[order], turns))[:_MOST_FILLS]]
-
-
-def _plain_width(observed: Floats, level: float) -> float:
-    """Return the width of the interval that the column alone would give."""
-    ends = np.quantile(observed, [(1 - level) / 2, (1 + level) / 2]) if len(observed) else [0, 0]
-    return float(np.ptp(ends) or np.ptp(observed if len(observed) else ends) or 1)
+    return order[np.argsort(turns, kind="stable")[:_MOST_FILLS]]
 
 
 def _certainty(column: Column, low: float, high: float, chance: float) -> str:
@@ -89,4 +101,6 @@ def _certainty(column: Column, low: float, high: float, chance: float) -> str:
         return f"({percent(chance)} likely)"
     if not np.isfinite([low, high]).all():
         return ""
-    return f"({value_of(column.kind, low)} to {value_of(column.kind, high)})"
+    # A narrow interval far from 0, as a latitude's is, needs more digits to tell its ends apart.
+    digits = max(4, 2 + int(np.log10(1 + abs(high) / (high - low)))) if high > low else _ALL_DIGITS
+    return f"({value_of(column.kind, low, digits)} to {value_of(column.kind, high, digits)})"

@@ -1,7 +1,8 @@
 """The report of a fill: what was filled, and how far to trust it."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,17 +10,19 @@ from fillin.core.arrays import Floats
 from fillin.core.wording import counted
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
-from fillin.imputation.cautions import rules_in_brief
+from fillin.imputation.intervals import interval_frame
 from fillin.imputation.pipeline import Outcome
-from fillin.imputation.preparation import Prepared
 from fillin.imputation.trust import on_ends
 from fillin.profiling.histograms import Histogram, histogram
+from fillin.profiling.outages import Outage, longest_outages
 from fillin.report.distributions import fills_chart
 from fillin.report.filled_rows import filled_rows
 from fillin.report.page import Page
 from fillin.report.parts import Cell, Heading, Listing, Section
+from fillin.report.remarks import left_in, rules_obeyed
+from fillin.report.series import series_charts
 from fillin.report.style import ACCENT, GAP, MUTED, Mark
-from fillin.report.wording import ABSENT, named, percent, value_of
+from fillin.report.wording import ABSENT, percent
 
 # Each grade holds up to this error.
 _GRADES = (
@@ -56,10 +59,15 @@ class _FilledColumn:
         return histogram(self.column.name, self.column.kind, samples, self.column.categories)
 
 
-def filling_page(outcome: Outcome, errors: Floats, source: str = "", level: float = 0.9) -> Page:
-    """Report on a fill, given its (p,) `held_out_errors`. `level` is that of its intervals."""
+def filling_page(
+    outcome: Outcome, errors: Floats, source: str = "", level: float = 0.9, document: Any = None
+) -> Page:
+    """Report on a fill, given its (p,) `held_out_errors`. `level` is that of its intervals.
+
+    The fills are shown as the `document` spells them, if they were written to one.
+    """
     method, rows = outcome.filler.method, outcome.table.n_rows
-    remarks = left_alone(outcome.prepared)
+    remarks = left_in(outcome.prepared)
     touched = int(outcome.table.wanted.any(axis=1).sum())
     if method.drops_rows:
         verdict = f"Dropped {touched:,} of {counted(rows, 'row')} for their gaps, and filled none."
@@ -70,9 +78,9 @@ def filling_page(outcome: Outcome, errors: Floats, source: str = "", level: floa
     values = outcome.filler.schema.encode(Frame(outcome.data)).values
     filled = _filled_columns(outcome, values, errors)
     cells = sum(len(column.fills) for column in filled)
-    if rules := rules_in_brief(outcome.prepared.rules, {each.column.name for each in filled}):
-        remarks.append(f"The fills obey these rules: {rules}.")
-    remarks += on_ends(outcome) + outcome.prepared.cautions(first=1)
+    remarks += rules_obeyed(outcome.prepared.rules, {each.column.name for each in filled})
+    remarks += [*on_ends(outcome), *outcome.prepared.cautions(first=1), *outcome.prepared.notes]
+    remarks += outcome.on_absent_rows
     remarks.append(
         f"{method.name} draws at random to keep each column's spread, so its error on one cell is "
         "larger than a best guess's, and may pass 1."
@@ -88,6 +96,9 @@ def filling_page(outcome: Outcome, errors: Floats, source: str = "", level: floa
         "method": method.name,
     }
     chart = fills_chart([(each.histogram, len(each.fills)) for each in filled], "filled")
+    layers = _with_intervals(outcome, values, level)
+    outages = longest_outages(outcome.table)
+    in_time = series_charts(outcome.table, outages, layers[:3], partial(_grade_of, outcome, filled))
     return Page(
         "Fill",
         source,
@@ -96,20 +107,33 @@ def filling_page(outcome: Outcome, errors: Floats, source: str = "", level: floa
         facts=facts,
         sections=[
             Section("How far to trust each column", (), _listing(filled, rows)),
-            filled_rows(outcome, values, errors, level),
+            *([Section("In time", charts=in_time)] if in_time[-1].panels else []),
+            filled_rows(outcome, layers, level, document),
             Section("What the fills look like", charts=[chart]),
         ],
     )
 
 
-def left_alone(prepared: Prepared) -> list[str]:
-    """Name the columns in which gaps stay, with the reasons."""
-    by_reason: dict[str, list[Hashable]] = {}
-    for name, reason in prepared.reasons.items():
-        if prepared.frame.cells(name).gaps.any():
-            by_reason.setdefault(reason, []).append(name)
-    groups = [f"{named(names, 8)} ({reason})" for reason, names in by_reason.items()]
-    return [f"Left as gaps: {'; '.join(groups)}."] if groups else []
+def _grade_of(outcome: Outcome, filled: list[_FilledColumn], outage: Outage) -> str:
+    """Grade a run of gaps as its column, unless it lies at an end that was graded apart."""
+    own = next(
+        each for each in filled if each.column is outcome.filler.schema.modelled[outage.column]
+    )
+    ends = outcome.fill.end_errors
+    at_an_end = outage.run.start == 0 or outage.run.stop == len(outage.series)
+    if at_an_end and ends is not None and np.isfinite(ends[outage.column]):
+        own = replace(own, error=ends[outage.column])
+    return own.grade[0]
+
+
+def _with_intervals(outcome: Outcome, values: Floats, level: float) -> Floats:
+    """Return (4, n, p): the values and, where there are any, the ends of intervals and chances."""
+    layers = np.stack([values, *np.full((3, *values.shape), np.nan)])
+    if outcome.fill.uncertainty is not None:
+        intervals = Frame(interval_frame(outcome, level))
+        for layer, name in zip(layers[1:], ("low", "high", "probability"), strict=True):
+            layer[outcome.table.wanted] = intervals.cells(name).numbers
+    return layers
 
 
 def _filled_columns(outcome: Outcome, values: Floats, errors: Floats) -> list[_FilledColumn]:
@@ -136,45 +160,32 @@ def _grades(filled: list[_FilledColumn]) -> str:
     if not counts:
         return "Too few values are known to tell how well."
     if counts[0][1] == len(filled):
-        return f"The fills are {counts[0][0]}{'' if len(filled) == 1 else ' in each'}."
-    *first, last = (f"{word} in {count:,}" for word, count in counts)
+        return f"Each is rated “{counts[0][0]}”."
+    rated = [f"“{word}” for {counted(count, 'column')}" for word, count in counts]
     unknown = len(filled) - sum(count for _, count in counts)
     rest = f" Of {unknown:,} more, too little is known to tell." if unknown else ""
-    return f"The fills are {', '.join(first)}{' and ' if first else ''}{last}.{rest}"
+    return f"They are rated {', '.join(rated)}.{rest}"
 
 
 def _listing(filled: list[_FilledColumn], rows: int) -> Listing:
     headings = [
         Heading("Column"),
         Heading("Filled", numeric=True),
-        Heading("Typical value", optional=True),
-        Heading("Typical fill", optional=True),
         Heading("Error", numeric=True),
         Heading("Trust"),
     ]
     lines = []
     for each in filled:
         word, mark = each.grade
-        measured = not np.isnan(each.error)
+        measured = not (np.isnan(each.error) or each.mostly_fills)
         lines.append(
             [
                 Cell(str(each.column.name)),
                 Cell(f"{len(each.fills):,}", f"({percent(len(each.fills) / rows)})"),
-                Cell(_typical(each.column, each.observed)),
-                Cell(_typical(each.column, each.fills)),
                 Cell(f"{each.error:.2f}", "", min(each.error, 1), mark)
                 if measured
                 else Cell(ABSENT),
-                Cell(word, "mostly fills" if each.mostly_fills else "", mark=mark),
+                Cell(word, "mostly gaps" if each.mostly_fills else "", mark=mark),
             ]
         )
     return Listing(headings, lines, _ERROR)
-
-
-def _typical(column: Column, values: Floats) -> str:
-    """Name the median, or the mode."""
-    if not len(values):
-        return ABSENT
-    if column.categories:
-        return str(column.categories[np.bincount(values.astype(np.intp)).argmax()])
-    return value_of(column.kind, float(np.quantile(values, 0.5, method="nearest")))

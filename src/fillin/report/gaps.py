@@ -1,6 +1,7 @@
 """Charts of where a table's gaps are."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,15 +11,17 @@ from fillin.profiling.patterns import GapCounts, in_bands
 from fillin.report.axes import height_for, name_rows, number_ticks, paint, share_ticks
 from fillin.report.charts import Axes, Chart, Panel
 from fillin.report.style import BLANK, GAP, OBSERVED, RULE, Mark
-from fillin.report.wording import percent
+from fillin.report.wording import percent, value_of
 
 _MOST_COLUMNS = 200
 _BANDS_AN_INCH = 52
 _SCALE = {"a few": Mark("#f8d5b9"), "half": Mark("#e69a5c"), "all": Mark(GAP)}
 
 
-def gap_charts(found: GapCounts, names: list[str]) -> dict[str, Chart]:
-    """Describe the charts of a table that has gaps, by name."""
+def gap_charts(
+    found: GapCounts, names: list[str], times: tuple[Floats, bool] | None = None
+) -> dict[str, Chart]:
+    """Describe the charts of a table that has gaps. `times` are as in `TableProfile`."""
     rows = int(found.by_row.sum())
     gapped = np.count_nonzero(found.by_column)
     emptiest = np.argsort(-found.by_column, kind="stable")[: min(gapped, _MOST_COLUMNS)]
@@ -32,7 +35,7 @@ def gap_charts(found: GapCounts, names: list[str]) -> dict[str, Chart]:
             "map",
             "Map of the gaps",
             f"{which}, from the first row to the last. Each stripe is a run of rows.",
-            [Panel(partial(_draw_map, found.bands[:, shown], labels, rows))],
+            [Panel(partial(_draw_map, found.bands[:, shown], labels, rows, times))],
             "wide",
             height,
             {"no gaps": Mark(BLANK)} | _SCALE,
@@ -64,7 +67,7 @@ def gap_charts(found: GapCounts, names: list[str]) -> dict[str, Chart]:
     return {chart.name: chart for chart in charts}
 
 
-def _draw_map(bands: Floats, names: list[str], rows: int, axes: Axes) -> None:
+def _draw_map(bands: Floats, names: list[str], rows: int, times: Any, axes: Axes) -> None:
     extent = (0.5, rows + 0.5, len(names) - 0.5, -0.5)
     # A band that was narrower than a pixel would vanish, and its gaps with it.
     room = int((axes.bbox.width / axes.figure.dpi - 1.6) * _BANDS_AN_INCH)
@@ -76,6 +79,10 @@ def _draw_map(bands: Floats, names: list[str], rows: int, axes: Axes) -> None:
     name_rows(axes, names)
     number_ticks(axes.xaxis, whole=True)
     axes.set(xlabel="Row", xlim=extent[:2])
+    if times and times[1] and (np.diff(times[0]) >= 0).all():
+        places = np.linspace(0.1 * rows, 0.9 * rows, 3 if room < 200 else 6).astype(int)
+        labels = [value_of("date", time).replace(" ", "\n") for time in times[0][places]]
+        axes.set(xlabel="", xticks=places + 1, xticklabels=labels)
 
 
 def _draw_patterns(found: GapCounts, shown: Ints, names: list[str], axes: Axes) -> None:

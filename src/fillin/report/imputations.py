@@ -11,18 +11,27 @@ from fillin.core.wording import counted
 from fillin.imputation.cautions import MOST_SHOWN
 from fillin.imputation.multiple.diagnostics import Distribution, Trace
 from fillin.imputation.multiple.imputations import Imputations
+from fillin.imputation.multiple.mixing import HIGH_RHAT
 from fillin.profiling.histograms import Histogram, histogram
 from fillin.report.axes import number_ticks, value_ticks
 from fillin.report.charts import Axes, Chart, Panel, worst
 from fillin.report.distributions import fills_chart
 from fillin.report.draws import Drawn, drawn_columns, draws_chart
-from fillin.report.filling import left_alone
 from fillin.report.page import Page
 from fillin.report.parts import Cell, Heading, Listing, Section
+from fillin.report.remarks import left_in
 from fillin.report.style import PALETTE
 from fillin.report.wording import ABSENT, named, percent, value_of
 
 _MOST_CHAINS = 20
+_ON_PLAUSIBLE = (
+    "Each draw should be a value that its row could have had. If some are not, give the column "
+    "bounds or a rule. A shift from the known values is harmless if the other columns explain it."
+)
+_ON_MIXING = (
+    "Each copy comes from a chain of draws, which must have forgotten where it started. R-hat is "
+    "near 1 when the chains agree. If it is well above, or the lines drift, ask for more sweeps."
+)
 
 
 def imputations_page(
@@ -30,30 +39,35 @@ def imputations_page(
 ) -> Page:
     """Sum up the imputations. `command` spells the run again, with the arguments that mend it."""
     found, drawn = result.distributions, drawn_columns(result)
-    rhats = {trace.column: trace.rhat for trace in result.traces}
+    rhats = {trace.column: trace.rhat for trace in result.traces if trace.rhat > 0}
     gaps = counted(sum(each.imputed.shape[1] for each in found), "gap")
     verdict = f"{counted(len(result), 'imputation')} of {gaps}, by {result.method}."
     if faulty := [each for each in drawn if each.out_of_range.any()]:
         verdict += f" Some draws are out of range in {counted(len(faulty), 'column')}."
     if result.unmixed:
         verdict += f" The chains have not mixed in {counted(len(result.unmixed), 'column')}."
+    elif max(rhats.values(), default=0) > HIGH_RHAT:
+        verdict += " Where R-hat is high, the chains differ too little to matter."
     elif result.sweeps > 1 and len(result) > 1:
         verdict += f" The chains show no fault after {result.sweeps} sweeps."
     remarks, remedies = _findings(result, faulty), _remedies(result, faulty)
     if remedies:
         parts = [part for remedy in remedies for part in (" and ", remedy)][1:]
         remarks.append(Message("To mend that, try drawing again with ", *parts, "."))
-    remarks += left_alone(result.prepared)
+    elif faulty:
+        remarks.append("That is harmless if such rows can occur. If not, forbid them with a rule.")
+    remarks += left_in(result.prepared)
     if not found:
         return Page("Multiple imputation", "", verdict, remarks)
     columns = [(_histogram(each), each.imputed.shape[1]) for each in found]
     charts = [draws_chart(drawn), fills_chart(columns, "imputed")]
     sections = [
         Section("The columns", (), _listing(found, rhats, result.models, faulty)),
-        Section("Are the fills plausible?", charts=charts),
+        Section("Are the fills plausible?", [_ON_PLAUSIBLE], charts=charts),
     ]
     if result.traces:
-        sections.append(Section("Did the chains mix?", charts=[_traces(result.traces, found)]))
+        traces = [_traces(result.traces, found)]
+        sections.append(Section("Did the chains mix?", [_ON_MIXING], charts=traces))
     sections.append(Section("For a methods section", [result.describe()]))
     facts = {"imputations": f"{len(result):,}", "sweeps": f"{result.sweeps or ''}"}
     facts = {name: text for name, text in facts.items() if text} | {"as the seed": str(result.seed)}
@@ -100,7 +114,10 @@ def _listing(
         note = f"({shares[each.column]} out of range)" if each.column in shares else ""
         rows.append([Cell(str(each.column), note), *map(Cell, figures), Cell(models[each.column])])
     further = ["Observed mean", "Imputed mean", *(["R-hat"] if rhats else [])]
-    headings = [Heading("Gaps", True), *(Heading(text, True, optional=True) for text in further)]
+    headings = [
+        Heading("Gaps", True),
+        *(Heading(text, True, optional=text != "R-hat") for text in further),
+    ]
     return Listing([Heading("Column"), *headings, Heading("Model")], rows)
 
 
@@ -123,7 +140,7 @@ def _traces(traces: list[Trace], found: list[Distribution]) -> Chart:
         of = "codes" if kind == "categorical" else "fills"
         means = partial(_draw_chains, trace.means, kind if kind == "date" else "number")
         spreads = partial(_draw_chains, trace.deviations, "number")
-        panels.append(Panel(means, name, f"mean of {of}, R-hat {_rhat(trace.rhat)}"))
+        panels.append(Panel(means, name, f"mean of {of}"))
         panels.append(Panel(spreads, name, f"deviation of {of}"))
     return Chart("traces", "Traces", caption + which, panels, "small", 1.5)
 

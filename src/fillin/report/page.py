@@ -2,8 +2,8 @@
 
 import io
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.text import Text
 
 from fillin.core.errors import FillinError, unknown
+from fillin.core.messages import Argument, spelled
 from fillin.core.wording import printable
 from fillin.files.streams import Target, check_writable, is_standard, write_text
 from fillin.report.charts import Chart
@@ -65,6 +66,10 @@ class Page:
         if name is not None and name not in charts:
             raise unknown("chart", name, charts)
         return charts[name or next(iter(charts))].figure()
+
+    def spelled(self, spell: Callable[[Argument], str]) -> "Page":
+        """Return the page with its advice in another face's words, such as options."""
+        return replace(self, remarks=[spelled(remark, spell) for remark in self.remarks])
 
     def html(self) -> str:
         """Return a whole document, which needs no other file."""

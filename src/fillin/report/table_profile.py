@@ -1,9 +1,10 @@
 """The report of a table's profile."""
 
+from itertools import compress
+
 import numpy as np
 
 from fillin.core.wording import counted
-from fillin.imputation.cautions import rules_in_brief
 from fillin.profiling.links import MOST_TARGETS, Link
 from fillin.profiling.tables import TableProfile
 from fillin.report.distributions import histograms_chart, overall_chart
@@ -11,6 +12,8 @@ from fillin.report.exploration import exploration_charts
 from fillin.report.gaps import gap_charts
 from fillin.report.page import Page
 from fillin.report.parts import Cell, Heading, Listing, Section
+from fillin.report.remarks import left_alone, rules_obeyed
+from fillin.report.series import outage_in_words
 from fillin.report.style import GAP, Mark
 from fillin.report.wording import named, number, percent, value_of
 
@@ -28,19 +31,21 @@ def table_profile_page(profile: TableProfile) -> Page:
     facts["of rows complete"] = percent(profile.listwise.rows / rows)
     if not gaps:
         verdict = "No cell is missing."
-        remarks, sections = _rules(profile), [_values(profile)]
+        remarks, sections = profile.cautions, [_values(profile)]
         return Page("Profile", profile.source, verdict, remarks, facts=facts, sections=sections)
-    charts = gap_charts(profile.gap_counts, [str(column.name) for column in profile.described])
+    names = [column.name for column in profile.described]
+    charts = gap_charts(profile.gap_counts, [*map(str, names)], profile.times)
     return Page(
         "Profile",
         profile.source,
         f"{percent(gaps / rows / columns)} of the cells are missing, {_finding(profile)}."
         + _to_fill(profile),
         remarks=[
+            *left_alone(profile.reasons),
+            *rules_obeyed(profile.rules, {*compress(names, profile.gap_counts.by_column)}),
+            *profile.cautions,
             f"{_little_in_words(profile)} {_MNAR}",
             _listwise_in_words(profile),
-            *_left(profile),
-            *_rules(profile),
         ],
         command=(profile.command or "fillin.compare(data)") if profile.to_fill.any() else "",
         facts=facts,
@@ -62,26 +67,6 @@ def _to_fill(profile: TableProfile) -> str:
         return " By default none of them is filled."
     return (
         f" By default {filled:,} of the {gaps:,} gaps are filled, and {gaps - filled:,} are left."
-    )
-
-
-def _left(profile: TableProfile) -> list[str]:
-    counts = zip(profile.described, profile.gap_counts.by_column, strict=True)
-    passed = [
-        f"{column.name} ({column.kind})" for column, gaps in counts if gaps and not column.modelled
-    ]
-    reasons = {str(rule): rule.reason for rule in profile.rules if rule.leaves_gaps}
-    rules = [f"{name} ({reasons[rule]})" for name, rule in profile.left.items()]
-    groups = {"as they do not apply": rules, "as no method models these columns": passed}
-    return [
-        f"Gaps that are left, {why}: {named(texts, 6)}." for why, texts in groups.items() if texts
-    ]
-
-
-def _rules(profile: TableProfile) -> list[str]:
-    rules = rules_in_brief(profile.rules)
-    return (
-        [f"The rows obey these rules: {rules}.", *profile.cautions] if rules else profile.cautions
     )
 
 
@@ -121,12 +106,6 @@ def _listwise_in_words(profile: TableProfile) -> str:
     if abs(cost.shift) >= 0.1:
         before, after = map(number, cost.means)
         words += f" The mean of {cost.shifted} would move from {before} to {after}."
-    sparse = [profile.described[position].name for position in cost.sparse_columns]
-    if 0 < len(sparse) < len(profile.described) and cost.rows_without_sparse > cost.rows:
-        words += (
-            f" Without the mostly empty {named(sparse, 5)}, "
-            f"{counted(cost.rows_without_sparse, 'row')} would stay."
-        )
     return words
 
 
@@ -144,15 +123,18 @@ def _by_column(profile: TableProfile) -> Listing:
                 Cell("".join(str(link.predictor.name) for link in profile.links[position][:1])),
             ]
         )
+        if profile.times:
+            outage = profile.outages.get(str(column.name))
+            rows[-1][-1] = Cell(outage_in_words(outage, profile.times[1]) if outage else "")
     headings = [
         Heading("Column"),
         Heading("Kind", optional=True),
         Heading("Gaps", numeric=True, optional=True),
         Heading("Missing", numeric=True),
-        Heading("Gaps predicted by"),
+        Heading("Longest run" if profile.times else "Gaps predicted by"),
     ]
     full = [str(c.name) for c, count in zip(profile.described, counts, strict=True) if not count]
-    if not any(profile.links):
+    if not (any(profile.links) or profile.times):
         headings, rows = headings[:-1], [row[:-1] for row in rows]
     return Listing(headings, rows, f"Complete: {named(full, 12)}." if full else "", shown=12)
 
@@ -164,13 +146,10 @@ def _fate(profile: TableProfile, position: int) -> str:
 
 
 def _dependence(profile: TableProfile) -> Section:
-    # The gaps that will be filled matter most. The others have their reason already.
-    unknown = 2 * profile.to_fill > profile.gap_counts.by_column
     linked = [position for position, links in enumerate(profile.links) if links]
     rows = []
-    for position in sorted(
-        linked, key=lambda at: (not unknown[at], -profile.links[at][0].strength)
-    ):
+    # The gaps that will be filled matter most. The others have their reason already.
+    for position in sorted(linked, key=lambda at: -profile.to_fill[at]):
         best, *others = profile.links[position]
         rows.append(
             [
@@ -180,14 +159,14 @@ def _dependence(profile: TableProfile) -> Section:
             ]
         )
     paragraphs = [] if rows else ["No column's values predict another's gaps better than chance."]
-    if biased := [profile.described[position].name for position in linked if unknown[position]]:
+    if biased := [
+        profile.described[position].name for position in linked if profile.to_fill[position]
+    ]:
         paragraphs.append(
             f"The gaps of {named(biased, 6)} depend on values that you have. Dropping their rows, "
             "or filling with the mean, can bias a result; a method that learns from the other "
             "columns allows for it."
         )
-    if len(biased) < len(rows):
-        paragraphs.append("Gaps that are marked as left need no fill, or cannot get one.")
     if profile.link_rows < profile.n_rows:
         paragraphs.append(
             f"Predictors were sought in {profile.link_rows:,} random rows, and counted in all."
@@ -201,11 +180,7 @@ def _dependence(profile: TableProfile) -> Section:
             f"{' random' if little.rows < profile.n_rows else ''} rows. It assumes bell-shaped "
             "columns, sees only differences in means, and in a large table finds even tiny ones."
         )
-    headings = [
-        Heading("Column"),
-        Heading("Is missing in"),
-        Heading("Strength", numeric=True),
-    ]
+    headings = [Heading("Column"), Heading("Is missing in"), Heading("Strength", numeric=True)]
     caption = "Strength is 0 for a predictor that tells nothing, and 1 for one that tells exactly."
     return Section("What the gaps depend on", paragraphs, Listing(headings, rows, caption, 12))
 

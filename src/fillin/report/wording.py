@@ -1,6 +1,7 @@
 """Numbers and names as a reader wants them."""
 
 import math
+import re
 from collections.abc import Iterable
 from datetime import timedelta
 from itertools import takewhile
@@ -12,6 +13,8 @@ from fillin.core.wording import printable
 
 _MAGNITUDES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 ABSENT = "\N{EN DASH}"
+_SIGNS = {">=": "is at least", "<=": "is at most", ">": "is above", "<": "is below"}
+_SIGNS |= {"==": "is", "!=": "is not"}
 
 
 def shortened(text: object, most: int = 22, tail: int = 0) -> str:
@@ -59,6 +62,12 @@ def named(names: Iterable[object], most: int = 30) -> str:
     return listed([f"“{text}”" for text in texts] if "," in "".join(texts) else texts, most)
 
 
+def in_plain_words(text: str) -> str:
+    """Spell out the comparisons in a rule. What stands in quotes is the user's, and stays."""
+    words = re.compile(r"""`[^`]*`|'[^']*'|"[^"]*"|(?<= )[<>=!]=?(?= )""")
+    return words.sub(lambda found: _SIGNS.get(found[0], found[0]), text)
+
+
 def first_sentence(text: str) -> tuple[str, str]:
     """Part a text's first sentence from the rest."""
     first, stop, rest = text.partition(". ")
@@ -77,13 +86,13 @@ def percent(share: float) -> str:
     return f"{share:.1%}".replace(".0%", "%") if near_an_end else f"{share:.0%}"
 
 
-def number(value: float) -> str:
-    """Write a value with about four digits."""
+def number(value: float, digits: int = 4) -> str:
+    """Write a value with about so many digits."""
     if math.isnan(value):
         return ABSENT
-    if 1e3 <= abs(value) < 1e12:
+    if 10 ** (digits - 1) <= abs(value) < 1e12:
         return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.0f}"
-    return f"{value + 0.0:.4g}"
+    return f"{value + 0.0:.{digits}g}"
 
 
 def compact(value: float) -> str:
@@ -105,10 +114,10 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds < 120 else f"{seconds / 60:.3g} min"
 
 
-def value_of(kind: str, value: float) -> str:
+def value_of(kind: str, value: float, digits: int = 4) -> str:
     """Write a cell of a number, date or duration column."""
     if kind == "date":
         # NumPy's dates go past the year 9999, which many databases use for "no end".
         moment = np.datetime_as_string(np.datetime64(round(value), "s"), "m")
         return str(moment).replace("T", " ").removesuffix(" 00:00")
-    return str(timedelta(seconds=round(value))) if kind == "duration" else number(value)
+    return str(timedelta(seconds=round(value))) if kind == "duration" else number(value, digits)

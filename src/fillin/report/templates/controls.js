@@ -1,3 +1,10 @@
+// A browser would break an option at its hyphens.
+for (const advice of document.querySelectorAll(".remark, .command code")) {
+  const parts = advice.textContent.split(/((?<!\S)--[a-z-]+)/);
+  const whole = (text) => Object.assign(document.createElement("span"), { className: "whole", textContent: text });
+  advice.replaceChildren(...parts.map((part, position) => (position % 2 ? whole(part) : part)));
+}
+
 // Show the ranking, the verdict and the command that go with the weight of accuracy.
 for (const control of document.querySelectorAll(".weight")) {
   const article = control.closest("article");
