@@ -1,10 +1,13 @@
 """Does imputing first help a user-based recommender? The experiment of Diaz Romo's thesis (2018).
 
-For each of its two data sets this writes a report and the runs. Interrupt it, and it resumes.
+For each of its two data sets this writes the thesis's exploratory figures, a report and the runs.
+Interrupt it, and it resumes.
 """
 
 import argparse
 from pathlib import Path
+
+from study_figures import exploration
 
 import fillin
 from fillin.methods import PMM, HotDeck, Mahalanobis, UserKNN
@@ -27,6 +30,7 @@ for name, ratings, threshold in [
     ("poisson", fillin.datasets.poisson(), 4),
     ("jester", fillin.datasets.jester(arguments.folder, dense=True), 0),
 ]:
+    exploration(ratings).savefig(arguments.out / f"{name}-exploration.png")
     result = fillin.compare(
         {name: ratings},
         RECOMMENDER,

@@ -140,20 +140,6 @@ def test_a_large_table_is_tested_on_a_sample_but_counted_in_full(monkeypatch):
     assert f"sought in {found.link_rows} random rows" in found.to_html()
 
 
-def test_correlations_and_components():
-    frame = correlated()
-    gapped = fillin.profile(holed(frame)).exploration
-    np.testing.assert_allclose(gapped.correlations, holed(frame).corr())
-    variances = np.linalg.eigvalsh(frame.corr())[::-1]
-    np.testing.assert_allclose(gapped.explained, variances / 4, atol=0.03)
-
-
-def test_separate_groups_become_clusters():
-    centres = np.repeat([[0, 0], [20, 0], [0, 20]], [90, 60, 30], axis=0)
-    points = centres + np.random.default_rng(0).normal(size=centres.shape)
-    assert np.bincount(fillin.profile(points).exploration.clusters).tolist() == [90, 60, 30]
-
-
 def test_ratings_are_recognised_and_counted():
     ratings = pd.DataFrame({"user": list("aaab"), "item": list("xyzx"), "rating": [0, 2, 5, 5]})
     matrix = sparse.coo_array((ratings["rating"], ([0, 0, 0, 1], [0, 1, 2, 0])))

@@ -49,7 +49,7 @@ def pages(awkward_table, awkward_names, comparison):
     outcome = fill_frame(awkward_table, fillin.methods.Gaussian(), TableOptions(), Run())
     return {
         "table": fillin.profile(awkward_table).page(),
-        "ratings": fillin.profile(ratings).page(),
+        "ratings": replace(fillin.profile(ratings), source=awkward_names[0]).page(),
         "comparison": comparison.page(),
         "fill": filling_page(outcome, held_out_errors(outcome, Run())),
         "imputations": draws.page(),

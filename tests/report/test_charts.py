@@ -1,12 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.api as sm
 
 import fillin
 from fillin.methods.registry import CLASS_NAMES
 from fillin.report.frontier import unbeaten
-from fillin.report.samples import fitted_band
 from fillin.report.style import method_marks
 
 
@@ -35,13 +33,6 @@ def test_the_map_shows_a_single_gap_where_it_is():
     assert np.flatnonzero(shown.filled(0)).tolist() == [600 * shown.size // 1000]
 
 
-def test_the_band_matches_statsmodels():
-    x, y = np.random.default_rng(0).random((2, 12))
-    line, margin = fitted_band(x, y, x)
-    expected = sm.OLS(y, sm.add_constant(x)).fit().get_prediction().conf_int()
-    np.testing.assert_allclose(np.column_stack([line - margin, line + margin]), expected)
-
-
 def test_a_grid_of_ratings_has_the_figures_of_the_thesis():
     result = fillin.compare(
         fillin.datasets.poisson(), "bias", task="ratings",
@@ -56,17 +47,13 @@ def test_a_grid_of_ratings_has_the_figures_of_the_thesis():
     assert figure.axes[0].lines[0].get_ydata() == pytest.approx(expected.to_numpy())
 
 
-def test_samples_of_tables_have_the_figures_of_the_comparison():
+def test_several_tables_are_broken_down_by_data_set_and_domain():
     rng = np.random.default_rng(0)
     tables = {name: pd.DataFrame(rng.normal(size=(80, 4)).cumsum(axis=1)) for name in "abc"}
     domains = {"a": "sales", "b": "sales", "c": "sports"}
     result = fillin.compare(tables, "sample", samples=4, domains=domains, resume=False)
-    by = {"time-by-package", "time-by-domain", "time-by-method", "nrmse-by-package"}
-    assert by | {"sparsity", "size", "domains", "data-sets"} <= set(result.charts)
-    assert [axes.get_title("left") for axes in result.figure("sparsity").axes] == [
-        "sales",
-        "sports",
-    ]
-    medians = result.runs.groupby("method")["nrmse"].median().sort_values()
-    drawn = result.figure("nrmse-by-package").axes[0].lines[0].get_xdata()
-    assert drawn == pytest.approx(medians.to_numpy())
+    for section, key in zip(result.page().sections[1:], ("data", "domain"), strict=True):
+        errors = result.runs.pivot_table("error", key, "method")
+        assert {row[0].text: (row[1].text, row[2].text) for row in section.listing.rows} == {
+            name: (f"{row[result.best]:.3f}", row.idxmin()) for name, row in errors.iterrows()
+        }

@@ -37,7 +37,7 @@ def passengers():
 
 def sentences(frame):
     page = fillin.profile(frame).page()
-    rows = page.sections[2].listing.rows
+    rows = page.sections[1].listing.rows
     return page, {row[0].text: row[1].text for row in rows}
 
 
@@ -85,10 +85,9 @@ def test_the_other_figures(passengers):
     ).groups()
     expected = [passengers[name].mean(), complete[name].mean()]
     assert [*map(float, means)] == pytest.approx(expected, rel=1e-3)
-    patterns, each = gaps.value_counts(normalize=True), gaps.sum(axis=1)
+    patterns = gaps.value_counts(normalize=True)
     cover = f"Of {len(patterns)} patterns, these cover {patterns.iloc[:10].sum():.0%} of the rows."
     assert cover in page.charts["patterns"].caption
-    assert f"{each.mean():.2g} on average, and at most {each.max()}." in page.charts["rows"].caption
 
 
 def test_gaps_that_impute_leaves_are_not_offered_for_filling():
@@ -96,7 +95,7 @@ def test_gaps_that_impute_leaves_are_not_offered_for_filling():
     frame = pd.DataFrame({"pool": area.clip(0), "depth": np.where(area > 0, depth, np.nan)})
     page = fillin.profile(frame).page()
     assert (page.command, page.headline[1]) == ("", "By default none of them is filled.")
-    assert "can bias" not in " ".join(page.sections[2].paragraphs)
+    assert "can bias" not in " ".join(page.sections[1].paragraphs)
     frame["age"] = np.where(np.arange(200) % 10, depth + area, np.nan)
     with pytest.warns(UserWarning, match="left"):
         left = fillin.impute(frame).isna().sum(axis=None)

@@ -29,7 +29,6 @@ class Mean(Method):
     """The column's mean, or its commonest category."""
 
     name = "mean"
-    r_package = "rrecsys"
     family = "Averages"
 
     def fit(self, table: Table, run: Run) -> Model:
@@ -81,7 +80,6 @@ class Sample(Method):
     """A random one of the column's observed values."""
 
     name = "sample"
-    r_package = "mice"
     family = "Averages"
 
     @property

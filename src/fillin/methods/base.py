@@ -41,8 +41,6 @@ class Method(Record):
     needs_order: ClassVar[bool] = False
     # On ratings of at most this many items, `compare` tries it by default.
     suits_items: ClassVar[float] = 0
-    # The R package that is known for it.
-    r_package: ClassVar[str | None] = None
     # The least memory that it holds at once, so that no table that would fit is refused.
     bytes_a_cell: ClassVar[int] = 24
     bytes_a_column_pair: ClassVar[int] = 0

@@ -89,7 +89,6 @@ def constant(ratings: Ratings, value: float) -> Offsets:
 class _MeanAcrossColumns(Method):
     family = "Averages"
     mixes_columns = True
-    r_package = "rrecsys"
 
     def fill(self, table: Table, run: Run, keep_model: bool = False) -> Fill:
         return RowsAsUsers.fill_own(self, table, run, standardise=False)

@@ -31,10 +31,6 @@ class Histogram:
     categories: tuple[str, ...] = ()
     clipped: bool = False
 
-    def of(self, name: str, sample: Floats) -> "Histogram":
-        """Count other numbers in the same bins."""
-        return _counted(name, self.kind, [sample], self.edges)
-
 
 def histogram(
     name: object, kind: str, samples: Sequence[Floats], categories: Sequence[object] = ()

@@ -75,4 +75,4 @@ def profile(
             return profile_table(data, options, run)
         feedback = to_feedback(data, roles)
         feedback.warn_of_dropped_rows()
-        return profile_ratings(feedback, run)
+        return profile_ratings(feedback)

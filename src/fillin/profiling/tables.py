@@ -18,7 +18,6 @@ from fillin.data.tables.schema import TableOptions
 from fillin.data.tables.table import Table
 from fillin.imputation.preparation import prepare
 from fillin.numerics.ranks import mid_ranks
-from fillin.profiling.exploration import Exploration, explore
 from fillin.profiling.histograms import MOST_PANELS, Histogram, histogram
 from fillin.profiling.links import Link, find_links
 from fillin.profiling.little import LittleTest, little_test
@@ -50,9 +49,8 @@ class TableProfile(Reportable):
         depends: whether there is evidence that the gaps depend on known values: a link, or
             Little's test on both the values and their ranks.
         histograms: of up to 40 columns, those with the most gaps before the others.
-        values: of all numbers together, if they are on one scale.
-        link_rows, model_rows: the rows used for `links`, and for `little` and `exploration`.
-            On a large table they are random samples. Counts always cover every row.
+        link_rows: the rows in which `links` were sought: on a large table, a random sample.
+            Counts always cover every row.
         source, command: from the command line, the file's name and what to run next.
     """
 
@@ -73,10 +71,7 @@ class TableProfile(Reportable):
     depends: bool
     listwise: ListwiseCost
     histograms: list[Histogram]
-    values: Histogram | None
-    exploration: Exploration | None
     link_rows: int
-    model_rows: int
     library: str = "pandas"
     source: str = ""
     command: str = ""
@@ -120,11 +115,12 @@ def profile_table(data: Any, options: TableOptions, run: Run) -> TableProfile:
     numbers = table.columns(np.flatnonzero([_varies(column) for column in schema.modelled]))
 
     visits = max(1, int(np.count_nonzero(gaps)) * table.n_columns)
-    link_rows = sample_rows(frame.n_rows, frame.n_rows * _LINK_VISITS // visits, run.child(0))
+    link_rows = _sample_rows(frame.n_rows, frame.n_rows * _LINK_VISITS // visits, run.child(0))
     fullest = np.sort(np.argsort(-numbers.counts, kind="stable")[:_MOST_NUMBERS])
-    model_rows = sample_rows(frame.n_rows, _MODEL_CELLS // max(20, len(fullest)), run.child(1))
+    model_rows = _sample_rows(frame.n_rows, _MODEL_CELLS // max(20, len(fullest)), run.child(1))
     sample = numbers.rows(model_rows).columns(fullest)
-    features = standardised(sample)
+    means, deviations = sample.moments
+    features = (sample.values - means) / deviations
     links = find_links(gaps, table, schema.modelled, link_rows, run)
     little = little_test(features, gaps[model_rows], run)
     depends = any(links)
@@ -151,23 +147,14 @@ def profile_table(data: Any, options: TableOptions, run: Run) -> TableProfile:
         depends=depends,
         listwise=listwise_cost(gaps, numbers),
         histograms=_histograms(table, schema.modelled, run),
-        values=_pooled(sample) if numbers.n_columns == len(described) else None,
-        exploration=explore(features, sample.names, run),
         link_rows=len(gaps[link_rows]),
-        model_rows=sample.n_rows,
         library=frame.library,
     )
 
 
-def sample_rows(count: int, most: int, run: Run) -> Ints | slice:
+def _sample_rows(count: int, most: int, run: Run) -> Ints | slice:
     """Choose all of `count` rows, or `most` of them at random."""
     return slice(None) if count <= most else np.sort(run.rng().choice(count, most, replace=False))
-
-
-def standardised(table: Table) -> Floats:
-    """Return the values with mean 0 and deviation 1, and NaN for a gap."""
-    means, deviations = table.moments
-    return (table.values - means) / deviations
 
 
 def _varies(column: Column) -> bool:
@@ -180,12 +167,3 @@ def _histograms(table: Table, columns: tuple[Column, ...], run: Run) -> list[His
         return histogram(column.name, column.kind, [table.observed(position)], column.categories)
 
     return run.map(count, np.sort(np.argsort(table.counts, kind="stable")[:MOST_PANELS]))
-
-
-def _pooled(numbers: Table) -> Histogram | None:
-    """Pool the columns if they could be items rated on one scale."""
-    means, deviations = numbers.moments
-    alike = np.ptp(means) < 4 * deviations.min() and deviations.max() < 3 * deviations.min()
-    if numbers.n_columns < 2 or not alike:
-        return None
-    return histogram("All columns", "number", [numbers.values[~numbers.gaps]])

@@ -1,14 +1,13 @@
 """Ticks, names and colour scales that several charts share."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fillin.core.arrays import Floats
 from fillin.report.charts import Axes
-from fillin.report.style import BLANK, INK, Mark
+from fillin.report.style import INK
 from fillin.report.wording import all_shortened, compact, value_of
 
 if TYPE_CHECKING:
@@ -30,22 +29,6 @@ def name_rows(axes: Axes, names: Sequence[object], most: int = 20) -> None:
     labels = all_shortened(names, most)[::step]
     axes.set_yticks(range(0, len(names), step), labels, color=INK)
     axes.set_ylim(len(names) - 0.5, -0.5)
-
-
-def paint(axes: Axes, values: Floats, scale: Mapping[str, Mark], **image: Any) -> None:
-    """Draw a heat map whose colours run evenly through those of its legend. NaN is pale grey."""
-    from matplotlib.colors import LinearSegmentedColormap
-
-    colours = LinearSegmentedColormap.from_list("", [mark.colour for mark in scale.values()])
-    axes.imshow(values, colours.with_extremes(bad=BLANK), aspect="auto", **image)
-    axes.tick_params(length=0, pad=5)
-    axes.spines["bottom"].set_visible(False)
-
-
-def write_cell(axes: Axes, place: tuple[int, ...], text: str, depth: float, **style: Any) -> None:
-    """Write on a heat map's cell, in white if the `depth` of its colour, from 0 to 1, needs it."""
-    colour = "white" if depth > 0.72 else INK
-    axes.text(place[1], place[0], text, ha="center", va="center", color=colour, **style)
 
 
 def _step(names: int) -> int:

@@ -9,12 +9,11 @@ from fillin.comparison.result import Comparison
 from fillin.comparison.verdict import Ranking
 from fillin.core.errors import listed
 from fillin.core.wording import printable
-from fillin.report.breakdown import breakdown_charts
+from fillin.report.breakdown import breakdown
 from fillin.report.frontier import frontier_chart
 from fillin.report.grid import grid_charts
 from fillin.report.page import Page
 from fillin.report.parts import Cell, Heading, Listing, Section, View, Weighing
-from fillin.report.samples import sample_charts
 from fillin.report.scores import MEANINGS, TITLES, written
 from fillin.report.style import Mark, method_marks
 from fillin.report.wording import ABSENT, duration, first_sentence
@@ -27,15 +26,12 @@ def comparison_page(result: Comparison) -> Page:
     marks = method_marks(result.standings["method"])
     finished = result.trials[result.trials["status"] == "ok"]
     names = result.trials["data"].unique()
-    further = (
-        {}
-        if result.score == "r2"
-        else {
-            "Where each method errs": breakdown_charts(result, finished),
-            "As more is hidden": grid_charts(result, finished, marks),
-            "Across all samples": sample_charts(result, finished, marks),
-        }
-    )
+    chart = frontier_chart(result, marks)
+    sections = [Section("Leaderboard", (), _leaderboard(result, marks), [chart])]
+    if result.score != "r2":
+        sections += breakdown(result, finished)
+        if charts := grid_charts(result, finished, marks):
+            sections.append(Section("As more is hidden", charts=charts))
     remarks = [" ".join(result.notes), *_failures(result.standings)]
     if result.score == "r2" or result.task == "ratings":
         remarks.insert(0, MEANINGS["r2" if result.score == "r2" else "ndcg"])
@@ -45,12 +41,7 @@ def comparison_page(result: Comparison) -> Page:
         result.verdict,
         remarks,
         _command(result, result.best),
-        sections=[
-            Section(
-                "Leaderboard", (), _leaderboard(result, marks), [frontier_chart(result, marks)]
-            ),
-            *(Section(title, charts=charts) for title, charts in further.items() if charts),
-        ],
+        sections=sections,
     )
 
 

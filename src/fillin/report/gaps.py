@@ -8,9 +8,9 @@ import numpy as np
 from fillin.core.arrays import Floats, Ints
 from fillin.core.wording import counted
 from fillin.profiling.patterns import GapCounts, in_bands
-from fillin.report.axes import height_for, name_rows, number_ticks, paint, share_ticks
+from fillin.report.axes import height_for, name_rows, number_ticks
 from fillin.report.charts import Axes, Chart, Panel
-from fillin.report.style import BLANK, GAP, OBSERVED, RULE, Mark
+from fillin.report.style import BLANK, GAP, RULE, Mark
 from fillin.report.wording import percent, value_of
 
 _MOST_COLUMNS = 200
@@ -20,7 +20,7 @@ _SCALE = {"a few": Mark("#f8d5b9"), "half": Mark("#e69a5c"), "all": Mark(GAP)}
 
 def gap_charts(
     found: GapCounts, names: list[str], times: tuple[Floats, bool] | None = None
-) -> dict[str, Chart]:
+) -> list[Chart]:
     """Describe the charts of a table that has gaps. `times` are as in `TableProfile`."""
     rows = int(found.by_row.sum())
     gapped = np.count_nonzero(found.by_column)
@@ -29,8 +29,7 @@ def gap_charts(
     labels = [names[column] for column in shown]
     height = height_for(len(shown))
     which = "Columns with gaps" if gapped == len(shown) else f"The {len(shown)} emptiest columns"
-    mean = found.by_column.sum() / rows
-    charts = [
+    return [
         Chart(
             "map",
             "Map of the gaps",
@@ -49,32 +48,22 @@ def gap_charts(
             [Panel(partial(_draw_patterns, found, shown, labels))],
             height=max(height, 2.2),
         ),
-        Chart(
-            "rows",
-            "Gaps in a row",
-            f"A row has {mean:.2g} on average, and at most {np.flatnonzero(found.by_row)[-1]}.",
-            [Panel(partial(_draw_row_counts, found.by_row))],
-            height=min(max(height, 2.2), 3.4),
-        ),
-        Chart(
-            "columns",
-            "Gaps by column",
-            "",
-            [Panel(partial(_draw_shares, found.by_column[shown] / rows, labels))],
-            height=height,
-        ),
     ]
-    return {chart.name: chart for chart in charts}
 
 
 def _draw_map(bands: Floats, names: list[str], rows: int, times: Any, axes: Axes) -> None:
+    from matplotlib.colors import LinearSegmentedColormap
+
     extent = (0.5, rows + 0.5, len(names) - 0.5, -0.5)
     # A band that was narrower than a pixel would vanish, and its gaps with it.
     room = int((axes.bbox.width / axes.figure.dpi - 1.6) * _BANDS_AN_INCH)
     bands = in_bands(bands, room)
     # A run of rows with no gap at all stands apart from one with very few.
     shares = np.where(bands > 0, bands, np.nan).T
-    paint(axes, shares, _SCALE, vmin=0, vmax=1, extent=extent)
+    colours = LinearSegmentedColormap.from_list("", [mark.colour for mark in _SCALE.values()])
+    axes.imshow(shares, colours.with_extremes(bad=BLANK), aspect="auto", clim=(0, 1), extent=extent)
+    axes.tick_params(length=0, pad=5)
+    axes.spines["bottom"].set_visible(False)
     axes.hlines(np.arange(len(names) - 1) + 0.5, *extent[:2], "white", lw=min(2, 50 / len(names)))
     name_rows(axes, names)
     number_ticks(axes.xaxis, whole=True)
@@ -101,22 +90,3 @@ def _draw_patterns(found: GapCounts, shown: Ints, names: list[str], axes: Axes) 
     axes.spines["bottom"].set_visible(False)
     axes.set(xlabel="% of rows", xlim=(-0.5, max(len(patterns), 5) - 0.5))
     name_rows(axes, names, 18)
-
-
-def _draw_row_counts(by_row: Ints, axes: Axes) -> None:
-    counts = np.flatnonzero(by_row)
-    colours = [GAP if count else OBSERVED for count in counts]
-    axes.bar(counts, by_row[counts] / by_row.sum(), color=colours)
-    axes.set(xlabel="Gaps", ylabel="Rows", xlim=(-0.7, max(counts[-1], 3) + 0.7))
-    number_ticks(axes.xaxis, 8, whole=True)
-    share_ticks(axes.yaxis)
-    axes.grid(axis="y")
-
-
-def _draw_shares(shares: Floats, names: list[str], axes: Axes) -> None:
-    order = np.argsort(-shares, kind="stable")
-    axes.barh(range(len(names)), shares[order], 0.7, color=GAP)
-    name_rows(axes, [names[column] for column in order])
-    share_ticks(axes.xaxis)
-    axes.set_xlabel("Missing")
-    axes.grid(axis="x")

@@ -52,14 +52,11 @@ def grid_charts(result: Comparison, finished: Any, marks: dict[str, Mark]) -> li
     idle = finished.groupby("method")["error"].count().loc[lambda count: count == 0].index
     means.loc[means["method"].isin(idle), "seconds"] = np.nan
     coloured = _coloured(result.standings, marks)
-    charts = [
+    return [
         _chart(means.dropna(subset=score), score, keys, coloured)
         for score in scores
         if means[score].notna().any()
     ]
-    if len(coloured) < len(marks):
-        charts.append(_each_method(finished.dropna(subset=result.score), result.score, marks))
-    return charts
 
 
 def _coloured(standings: Any, marks: dict[str, Mark]) -> dict[str, Mark]:
@@ -94,23 +91,6 @@ def _chart(means: Any, score: str, keys: list[str], coloured: dict[str, Mark]) -
         1.9 if small else 2.8,
         legend | others,
     )
-
-
-def _each_method(finished: Any, score: str, marks: dict[str, Mark]) -> Chart:
-    means = finished.groupby(["method", "rate"])[score].mean().reset_index()
-    limits = _limits(means[score], score)
-    least = means.groupby("method")[score].min()
-    panels = [
-        Panel(
-            partial(_draw, means, score, {method: mark}, limits),
-            method,
-            "above the chart" if least[method] > limits[1] else "",
-        )
-        for method, mark in marks.items()
-        if method in least
-    ]
-    caption = "Averaged over all data sets and sizes, with the other methods in grey."
-    return Chart("methods", f"{TITLES[score]} of each method", caption, panels, "small", 1.6)
 
 
 def _limits(values: Any, score: str) -> tuple[float, float]:

@@ -36,7 +36,6 @@ class Page:
         remarks: what else the reader must know.
         command: what to run next.
         facts: headline figures, by their captions.
-        extra_charts: figures for what the page shows as a table.
     """
 
     kind: str
@@ -46,7 +45,6 @@ class Page:
     command: str = ""
     facts: Mapping[str, str] = field(default_factory=dict)
     sections: Sequence[Section] = ()
-    extra_charts: Sequence[Chart] = ()
 
     @property
     def headline(self) -> tuple[str, str]:
@@ -57,7 +55,7 @@ class Page:
     def charts(self) -> dict[str, Chart]:
         """Every chart that has something to draw, by name."""
         on_page = [chart for section in self.sections for chart in section.charts]
-        return {chart.name: chart for chart in [*on_page, *self.extra_charts] if chart.panels}
+        return {chart.name: chart for chart in on_page if chart.panels}
 
     def figure(self, name: str | None = None) -> "Figure":
         """Draw one chart; by default the first."""

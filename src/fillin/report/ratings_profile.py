@@ -5,15 +5,13 @@ from functools import partial
 import numpy as np
 
 from fillin.core.arrays import Ints
-from fillin.core.wording import counted
 from fillin.profiling.ratings import RatingsProfile
-from fillin.report.axes import log_ticks, share_ticks
+from fillin.report.axes import share_ticks
 from fillin.report.charts import Axes, Chart, Panel
-from fillin.report.distributions import histograms_chart, overall_chart
-from fillin.report.exploration import exploration_charts
+from fillin.report.distributions import overall_chart
 from fillin.report.page import Page
 from fillin.report.parts import Cell, Heading, Listing, Section
-from fillin.report.style import ACCENT, MUTED, OBSERVED
+from fillin.report.style import ACCENT, MUTED
 from fillin.report.wording import number, percent
 
 _FEW = 5
@@ -42,7 +40,7 @@ def ratings_profile_page(profile: RatingsProfile) -> Page:
         remarks,
         profile.command or "fillin.compare(ratings)",
         facts,
-        [_counts(profile, noun), *([] if profile.implicit else [_most_rated(profile)])],
+        [_counts(profile, noun)],
     )
 
 
@@ -62,50 +60,15 @@ def _counts(profile: RatingsProfile, noun: str) -> Section:
     ]
     figures = ("Least", "Median", "Most", f"Under {_FEW}")
     headings = [Heading(f"{noun.capitalize()}s"), *(Heading(text, True) for text in figures)]
-    charts = [
-        Chart(
-            f"per-{each}",
-            f"{noun.capitalize()}s per {each}",
-            f"All {counted(len(per), each)}, on a logarithmic scale.",
-            [Panel(partial(_draw_counts, per, noun, each))],
-            height=2.4,
-        )
-        for each, per in counts.items()
-    ]
     top = np.sort(profile.per_item)[::-1].cumsum() / profile.n_ratings
     share = percent(top[len(top) // 10 - 1] if len(top) >= 10 else top[0])
     leaders = "The top tenth of the items have" if len(top) >= 10 else "The top item has"
     caption = f"{leaders} {share} of the {noun}s."
     panel = Panel(partial(_draw_long_tail, profile.per_item, noun))
-    charts.append(Chart("long-tail", "The long tail", caption, [panel], height=2.4))
+    charts = [Chart("long-tail", "The long tail", caption, [panel], height=2.4)]
     if not profile.implicit:
         charts.append(overall_chart(profile.values, "How the scale is used."))
     return Section("Users and items", (), Listing(headings, rows), charts)
-
-
-def _most_rated(profile: RatingsProfile) -> Section:
-    caption = "The most rated first, all on the same scale."
-    charts = [
-        histograms_chart("Each item", caption, profile.histograms),
-        *exploration_charts(profile.exploration, "users", "items"),
-    ]
-    count = len(profile.histograms)
-    whole = count == len(profile.per_item)
-    return Section("The items" if whole else f"The {count} most rated items", charts=charts)
-
-
-def _draw_counts(counts: Ints, noun: str, each: str, axes: Axes) -> None:
-    """Count in bins that grow by a fixed factor, since a few have far more than the rest."""
-    counts = counts[counts > 0]
-    edges = np.unique(np.geomspace(counts.min(), counts.max() + 1, 20).round())
-    shares = np.histogram(counts, edges)[0] / len(counts)
-    axes.bar(edges[:-1], shares, np.diff(edges), align="edge", color=OBSERVED, edgecolor="white")
-    margin = max(1.1, (6 * edges[0] / edges[-1]) ** 0.5)  # Wide enough to hold two ticks.
-    axes.set(xscale="log", xlim=(edges[0] / margin, edges[-1] * margin))
-    axes.set(xlabel=f"{noun.capitalize()}s", ylabel=f"{each.capitalize()}s")
-    log_ticks(axes.xaxis)
-    share_ticks(axes.yaxis, 4)
-    axes.grid(axis="y")
 
 
 def _draw_long_tail(per_item: Ints, noun: str, axes: Axes) -> None:

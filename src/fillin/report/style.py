@@ -70,11 +70,7 @@ class Mark:
         return {"color": self.colour, "marker": self.marker, "linestyle": self.dash, **changes}
 
 
-# For heat maps: five even steps from blue through white to orange.
-DIVERGING = tuple(map(Mark, (ACCENT, "#80b8d8", "#ffffff", "#eaae80", GAP)))
-
-
-def mark_at(slot: int) -> Mark:
+def _mark_at(slot: int) -> Mark:
     """Return one of 45 different marks."""
     lap, position = divmod(slot, len(PALETTE))
     marker, glyph = _SHAPES[(lap + position) % len(_SHAPES)]
@@ -91,4 +87,4 @@ def method_marks(names: Iterable[str]) -> dict[str, Mark]:
         slots[name] = next(
             slot for slot in count(colour, len(PALETTE)) if slot not in slots.values()
         )
-    return {name: mark_at(slots[name]) for name in distinct}
+    return {name: _mark_at(slots[name]) for name in distinct}

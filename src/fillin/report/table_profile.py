@@ -7,8 +7,7 @@ import numpy as np
 from fillin.core.wording import counted
 from fillin.profiling.links import MOST_TARGETS, Link
 from fillin.profiling.tables import TableProfile
-from fillin.report.distributions import histograms_chart, overall_chart
-from fillin.report.exploration import exploration_charts
+from fillin.report.distributions import histograms_chart
 from fillin.report.gaps import gap_charts
 from fillin.report.page import Page
 from fillin.report.parts import Cell, Heading, Listing, Section
@@ -50,12 +49,10 @@ def table_profile_page(profile: TableProfile) -> Page:
         command=(profile.command or "fillin.compare(data)") if profile.to_fill.any() else "",
         facts=facts,
         sections=[
-            Section("Where the gaps are", (), _by_column(profile), [charts["map"]]),
-            Section("How they fall in rows", charts=[charts["patterns"], charts["rows"]]),
+            Section("Where the gaps are", (), _by_column(profile), charts),
             _dependence(profile),
             _values(profile),
         ],
-        extra_charts=[charts["columns"]],
     )
 
 
@@ -212,10 +209,5 @@ def _values(profile: TableProfile) -> Section:
     caption = "The known values."
     if shown < modelled:
         caption = f"The known values of {shown} of {modelled} columns: those with most gaps."
-    charts = [
-        histograms_chart("Each column", caption, profile.histograms),
-        *exploration_charts(profile.exploration, "rows", "columns"),
-    ]
-    if profile.values:
-        charts.append(overall_chart(profile.values, "They seem to share one scale."))
-    return Section("The values", charts=charts)
+    chart = histograms_chart("Each column", caption, profile.histograms)
+    return Section("The values", charts=[chart])

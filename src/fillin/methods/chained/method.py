@@ -39,7 +39,6 @@ class ChainedMethod(Method):
     """
 
     family = "Chained equations"
-    r_package = "mice"
     bytes_a_column_pair = 24
 
     sweeps: int = 5

@@ -54,7 +54,6 @@ class MissForest(Method):
     """
 
     name = "missforest"
-    r_package = "missForest"
     family = "Chained equations"
     bytes_a_column_pair = 24
 

@@ -33,7 +33,6 @@ class KNN(NeighbourMethod):
     """
 
     name = "knn"
-    r_package = "impute"
 
     distance: Literal["corrected", "shared", "prefilled"] = "corrected"
     scale: bool = True

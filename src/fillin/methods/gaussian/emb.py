@@ -36,7 +36,6 @@ class EMB(Method):
     """
 
     name = "emb"
-    r_package = "Amelia"
     family = "Gaussian"
     bytes_a_column_pair = 24
 

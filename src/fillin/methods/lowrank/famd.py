@@ -40,7 +40,6 @@ class _IterativePCA(Method):
     """
 
     family = "Low rank"
-    r_package = "missMDA"
     at_least = {"rank": 0}  # noqa: RUF012
 
     rank: int | None = None

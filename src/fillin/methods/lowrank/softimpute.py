@@ -83,7 +83,6 @@ class _SoftImpute(Method):
     """
 
     family = "Low rank"
-    r_package = "softImpute"
     exact: ClassVar[bool]
 
     rank: int | None = None

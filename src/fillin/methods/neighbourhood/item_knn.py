@@ -55,7 +55,6 @@ class ItemKNN(NeighbourhoodMethod):
     """
 
     name = "item-knn"
-    r_package = "rrecsys"
     usual_fallback = "mean"
 
     similarity: Literal["cosine", "adjusted-cosine", "pearson"] | None = None
