@@ -1,13 +1,13 @@
 """Does imputing first help a user-based recommender? The experiment of Diaz Romo's thesis (2018).
 
-For each of its two data sets this writes the thesis's exploratory figures, a report and the runs.
+For each of its two data sets this writes the thesis's figures, a report and the runs.
 Interrupt it, and it resumes.
 """
 
 import argparse
 from pathlib import Path
 
-from study_figures import exploration
+from study_figures import against_rate, exploration
 
 import fillin
 from fillin.methods import PMM, HotDeck, Mahalanobis, UserKNN
@@ -44,3 +44,5 @@ for name, ratings, threshold in [
     print(result)
     result.runs.to_csv(arguments.out / f"{name}.csv", index=False)
     result.to_html(arguments.out / f"{name}.html")
+    for score in ("list_length", "recall", "precision", "f1", "seconds"):
+        against_rate(result.runs, score).savefig(arguments.out / f"{name}-{score}.png")

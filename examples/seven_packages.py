@@ -8,7 +8,7 @@ ones are tried.
 import argparse
 from pathlib import Path
 
-from study_figures import boxes, sizes, sparsity
+from study_figures import against_size, boxes, sparsity
 
 import fillin
 
@@ -60,7 +60,7 @@ figures = {
     "time-by-package": boxes(runs, "seconds", "package"),
     "time-by-domain": boxes(runs, "seconds", "domain"),
     "sparsity": sparsity(runs),
-    "size": sizes(runs),
+    "size": against_size(runs),
 }
 for name, figure in figures.items():
     figure.savefig(arguments.out / f"packages-{name}.png")

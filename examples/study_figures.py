@@ -25,6 +25,24 @@ def exploration(ratings):
     return figure
 
 
+def against_rate(runs, score):
+    """Draw a score against the share hidden, with a line for each arm and a panel for each size.
+
+    F1 is taken of the mean precision and recall, as in the thesis.
+    """
+    scores = ["list_length", "recall", "precision", "seconds"]
+    means = runs.groupby(["rows", "rate", "method"])[scores].mean()
+    means["f1"] = 2 / (1 / means["precision"] + 1 / means["recall"])
+    sizes = means[score].dropna().unstack().groupby("rows")
+    figure = Figure((2.6 * len(sizes), 3.4), layout="constrained")
+    panels = figure.subplots(1, len(sizes), sharey=True, squeeze=False)[0]
+    for axes, (users, lines) in zip(panels, sizes, strict=True):
+        lines.loc[users].plot(ax=axes, legend=False, logy=score == "seconds")
+        axes.set(title=f"{users} users", xlabel="share hidden", ylabel=score)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    return figure
+
+
 def boxes(runs, score, by):
     """Draw a score's quartiles in each group of runs, with whiskers that hold 90%."""
     groups = runs.dropna(subset=score).groupby(by)[score]
@@ -52,7 +70,7 @@ def sparsity(runs):
     return figure
 
 
-def sizes(runs):
+def against_size(runs):
     """Draw each package's median NRMSE and time against the size of the sample."""
     cells = 10 ** np.log10(runs["rows"] * runs["columns"]).mul(2).round().div(2).rename("cells")
     figure = Figure((10, 4), layout="constrained")

@@ -33,8 +33,7 @@ def test_grmm_and_intervals_are_the_formula():
     line = board(trials("a", error=errors))[0].loc["a"]
     low, high = stats.ttest_1samp(errors, 0).confidence_interval()
     assert (line.low, line.high) == pytest.approx((low, high))
-    expected = [1 / (1 + 0.9 * error + 0.1 * 6 / 60) for error in (0.5, high, low)]
-    assert [line.grmm, line.grmm_low, line.grmm_high] == pytest.approx(expected)
+    assert line.grmm == pytest.approx(1 / (1 + 0.9 * 0.5 + 0.1 * 6 / 60))
 
 
 def test_costs_have_a_floor():
@@ -112,7 +111,6 @@ def test_ranking_costs_popularity_over_the_method():
         scoring=scoring,
     )
     assert lines.grmm["a"] == pytest.approx(1 / (1 + 0.9 / 4 + 0.01))
-    assert lines.grmm_low["a"] < lines.grmm["a"] < lines.grmm_high["a"]
     assert 0 < lines.grmm["useless"] < 0.001
 
 

@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,18 +36,32 @@ def test_the_map_shows_a_single_gap_where_it_is():
     assert np.flatnonzero(shown.filled(0)).tolist() == [600 * shown.size // 1000]
 
 
-def test_a_grid_of_ratings_has_the_figures_of_the_thesis():
+def test_a_grid_draws_the_leading_score_against_the_share_hidden():
     result = fillin.compare(
         fillin.datasets.poisson(), "bias", task="ratings",
         rates=[0.2, 0.6], sizes=[30, 60], repeats=2, resume=False,
     )  # fmt: skip
-    assert {"list-length", "recall", "precision", "f1", "time"} <= set(result.charts)
-    figure = result.figure("f1")
-    assert [axes.get_title("left").split()[-2] for axes in figure.axes] == ["30", "60"]
-    assert "recommend everything" in [text.get_text() for text in figure.legends[0].get_texts()]
-    means = result.runs.query("rows == 30 and method == 'bias'").groupby("rate")
+    expected = result.runs.query("method == 'bias'").groupby("rate")["error"].mean()
+    drawn = result.figure("error").axes[0].lines[0].get_xydata()
+    assert drawn == pytest.approx(expected.reset_index().to_numpy())
+
+
+def test_the_scripts_of_the_studies_can_draw_their_figures():
+    draw = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "study_figures.py"))
+    rng = np.random.default_rng(0)
+    scores = ["list_length", "recall", "precision", "seconds", "nrmse"]
+    runs = pd.DataFrame(rng.random((200, 5)), columns=scores).assign(
+        method="a", package="b", domain="c", rows=[30, 30, 600, 600] * 50, columns=5
+    )
+    runs["rate"] = [0.2, 0.6] * 100
+    means = runs.query("rows == 30").groupby("rate")
     expected = 2 / (1 / means["precision"].mean() + 1 / means["recall"].mean())
-    assert figure.axes[0].lines[0].get_ydata() == pytest.approx(expected.to_numpy())
+    drawn = draw["against_rate"](runs, "f1").axes[0].lines[0].get_ydata()
+    assert drawn == pytest.approx(expected.to_numpy())
+    assert draw["exploration"](fillin.datasets.poisson(50)).axes
+    assert draw["boxes"](runs, "nrmse", "method").axes
+    assert draw["sparsity"](runs).axes
+    assert draw["against_size"](runs).axes
 
 
 def test_several_tables_are_broken_down_by_data_set_and_domain():

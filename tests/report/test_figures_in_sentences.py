@@ -87,7 +87,7 @@ def test_the_other_figures(passengers):
     assert [*map(float, means)] == pytest.approx(expected, rel=1e-3)
     patterns = gaps.value_counts(normalize=True)
     cover = f"Of {len(patterns)} patterns, these cover {patterns.iloc[:10].sum():.0%} of the rows."
-    assert cover in page.charts["patterns"].caption
+    assert cover in page.sections[2].listing.caption
 
 
 def test_gaps_that_impute_leaves_are_not_offered_for_filling():

@@ -19,7 +19,7 @@ from fillin.report.wording import all_shortened, duration, named, percent, value
 
 
 @pytest.mark.filterwarnings("ignore:Glyph")
-@pytest.mark.parametrize("name", ["map", "patterns", "histograms"])
+@pytest.mark.parametrize("name", ["map", "histograms"])
 def test_a_figure_saves_with_names_as_text(pages, awkward_names, name):
     figure, drawing = pages["table"].figure(name), io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}):

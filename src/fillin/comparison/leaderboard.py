@@ -52,7 +52,7 @@ class Scoring:
         return cls(LEADING_SCORES[goal], shares, parts, float(budget))
 
     def grmm_of(self, trials: pd.DataFrame, popularity: pd.Series) -> dict[str, float]:
-        """Return one method's GRMM, its two measures, and the intervals."""
+        """Return one method's GRMM, its two measures, and the interval of its leading score."""
         mean, margin = trials[self.score].mean(), margins(by_mask(trials, self.score)).item()
         trials = trials.assign(popularity=trials["case"].map(popularity))
         parts = {
@@ -61,24 +61,9 @@ class Scoring:
         }
         if np.isnan([*parts["accuracy"].values()]).any():
             return {}
-
-        def moved_to(score: float) -> float:
-            # Time varies little between masks, so the interval is that of the leading score.
-            ends = np.array([mean, score])
-            before, after = (1 - ends if self.score == "r2" else ends).clip(
-                _LEAST_COSTS["accuracy"]
-            )
-            gain = np.log(before / after)
-            gain *= -1 if self.score == "ndcg" else 1
-            moved = {part: value + gain for part, value in parts["accuracy"].items()}
-            return grmm(parts | {"accuracy": moved}, self.weights, self.submeasures)
-
         low, high = np.maximum(mean - margin, -np.inf if self.score == "r2" else 0), mean + margin
-        ends = [np.nan] * 2 if np.isnan(margin) else sorted([moved_to(low), moved_to(high)])
         return {
-            "grmm": moved_to(mean),
-            "grmm_low": ends[0],
-            "grmm_high": ends[1],
+            "grmm": grmm(parts, self.weights, self.submeasures),
             "low": low,
             "high": high,
             **{f"{name}_measure": measure(parts[name], self.submeasures[name]) for name in parts},
@@ -119,7 +104,7 @@ def standings(trials: pd.DataFrame, scoring: Scoring, scores: Sequence[str]) -> 
     others = [score for score in scores if score != scoring.score]
     board = pd.DataFrame(lines).reindex(
         columns=[
-            *("rank", "method", "grmm", "grmm_low", "grmm_high", scoring.score, "low", "high"),
+            *("rank", "method", "grmm", scoring.score, "low", "high"),
             *("seconds", *others, "tied", "accuracy_measure", "time_measure"),
             *("baseline", "trials", "status", "message"),
         ]

@@ -41,11 +41,11 @@ class Comparison(Reportable):
         task: what the data was.
         goal: which kind of score leads.
         score: that score's column: "error", "relative_energy", "ndcg" or "r2".
-        standings: the leaderboard in pandas, best first. Its columns are `rank`, `method`, `grmm`,
-            `grmm_low` and `grmm_high`; the leading score, with `low` and `high` (95% intervals,
-            NaN after one mask); `seconds` (the mean); the other scores; `tied` (cannot be told
-            apart from the first); `accuracy_measure` and `time_measure` (what GRMM weighs);
-            `baseline`; `trials`; `status` ("ok", "failed" or "timeout") and `message`.
+        standings: the leaderboard in pandas, best first. Its columns are `rank`, `method` and
+            `grmm`; the leading score, with `low` and `high` (its 95% interval, NaN after one
+            mask); `seconds` (the mean); the other scores; `tied` (cannot be told apart from the
+            first); `accuracy_measure` and `time_measure` (what GRMM weighs); `baseline`;
+            `trials`; `status` ("ok", "failed" or "timeout") and `message`.
         trials: the runs in pandas, one row for each method on each mask. Its columns are `case`
             (the mask's number), `data`, `domain`, `rows`, `columns` (users and items for
             ratings), `mechanism` (or split), `rate`, `repeat`, `hidden` (a count of cells),

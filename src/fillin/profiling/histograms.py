@@ -37,17 +37,14 @@ def histogram(
 ) -> Histogram:
     """Bin samples that have no gaps. With `categories`, their values are codes."""
     if not categories:
-        return _counted(str(name), kind, samples, _edges(samples))
+        edges = _edges(samples)
+        counts = [np.histogram(sample.clip(edges[0], edges[-1]), edges)[0] for sample in samples]
+        clipped = any(sample.min() < edges[0] or sample.max() > edges[-1] for sample in samples)
+        return Histogram(str(name), kind, _as_shares(counts), edges, clipped=clipped)
     counts = [np.bincount(sample.astype(np.intp), minlength=len(categories)) for sample in samples]
     bins, names = commonest(_as_shares(counts).sum(axis=0), categories)
     shares = _as_shares([np.bincount(bins, own) for own in counts])
     return Histogram(str(name), "categorical", shares, np.empty(0), names)
-
-
-def _counted(name: str, kind: str, samples: Sequence[Floats], edges: Floats) -> Histogram:
-    counts = [np.histogram(sample.clip(edges[0], edges[-1]), edges)[0] for sample in samples]
-    clipped = any(sample.min() < edges[0] or sample.max() > edges[-1] for sample in samples)
-    return Histogram(name, kind, _as_shares(counts), edges, clipped=clipped)
 
 
 def commonest(counts: Array, categories: Sequence[object]) -> tuple[Ints, tuple[str, ...]]:

@@ -1,38 +1,14 @@
-"""Ticks, names and colour scales that several charts share."""
+"""Ticks that several charts share."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fillin.report.charts import Axes
-from fillin.report.style import INK
-from fillin.report.wording import all_shortened, compact, value_of
+from fillin.report.wording import compact, value_of
 
 if TYPE_CHECKING:
     from matplotlib.axis import Axis
-
-MOST_NAMES = 45
-# Times are drawn on a logarithmic scale, which cannot show 0.
-LEAST_SECONDS = 1e-5
-
-
-def height_for(names: int, margin: float = 0.6) -> float:
-    """Return the inches that a chart needs for one line a name."""
-    return margin + 0.19 * max(4, math.ceil(names / _step(names)))
-
-
-def name_rows(axes: Axes, names: Sequence[object], most: int = 20) -> None:
-    """Label the rows 0, 1, ... from the top. Of very many, only some are named."""
-    step = _step(len(names))
-    labels = all_shortened(names, most)[::step]
-    axes.set_yticks(range(0, len(names), step), labels, color=INK)
-    axes.set_ylim(len(names) - 0.5, -0.5)
-
-
-def _step(names: int) -> int:
-    return max(1, math.ceil(names / MOST_NAMES))
 
 
 def number_ticks(
@@ -62,15 +38,3 @@ def value_ticks(axis: "Axis", kind: str, most: int = 4) -> None:
     if high - low > 10 * 86_400:
         ticks = ticks.round() // 86_400 * 86_400
     axis.set_ticks(ticks, [value_of(kind, tick).replace(" ", "\n") for tick in ticks])
-
-
-def log_ticks(axis: "Axis", write: Callable[[float], str] = compact) -> None:
-    """Write a logarithmic axis in plain numbers, once it has its limits."""
-    from matplotlib.ticker import LogLocator, NullLocator
-
-    low, high = sorted(axis.get_view_interval())
-    decades = math.log10(high / low)
-    multiples = (1,) if decades > 2.5 else (1, 3) if decades > 1.5 else (1, 2, 5)
-    axis.set_major_locator(LogLocator(subs=multiples, numticks=7))
-    axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(lambda value, _: write(value))

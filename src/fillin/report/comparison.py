@@ -11,7 +11,7 @@ from fillin.core.errors import listed
 from fillin.core.wording import printable
 from fillin.report.breakdown import breakdown
 from fillin.report.frontier import frontier_chart
-from fillin.report.grid import grid_charts
+from fillin.report.grid import grid_chart
 from fillin.report.page import Page
 from fillin.report.parts import Cell, Heading, Listing, Section, View, Weighing
 from fillin.report.scores import MEANINGS, TITLES, written
@@ -30,8 +30,8 @@ def comparison_page(result: Comparison) -> Page:
     sections = [Section("Leaderboard", (), _leaderboard(result, marks), [chart])]
     if result.score != "r2":
         sections += breakdown(result, finished)
-        if charts := grid_charts(result, finished, marks):
-            sections.append(Section("As more is hidden", charts=charts))
+    if (grid := grid_chart(result, finished, marks)).panels:
+        sections.append(Section("As more is hidden", charts=[grid]))
     remarks = [" ".join(result.notes), *_failures(result.standings)]
     if result.score == "r2" or result.task == "ratings":
         remarks.insert(0, MEANINGS["r2" if result.score == "r2" else "ndcg"])

@@ -8,7 +8,7 @@ import numpy as np
 
 from fillin.core.wording import counted
 from fillin.profiling.histograms import Histogram
-from fillin.report.axes import share_ticks, value_ticks
+from fillin.report.axes import value_ticks
 from fillin.report.charts import Axes, Chart, Panel, worst
 from fillin.report.style import GAP, MUTED, OBSERVED, Mark
 from fillin.report.wording import all_shortened, compact, percent
@@ -36,18 +36,7 @@ def fills_chart(columns: Sequence[tuple[Histogram, int]], word: str) -> Chart:
     return replace(chart, name="distributions", panels=panels, legend=legend)
 
 
-def overall_chart(histogram: Histogram, caption: str) -> Chart:
-    """Draw the one histogram of all values."""
-
-    def draw(axes: Axes) -> None:
-        _draw_histogram(histogram, axes, ticks=8)
-        share_ticks(axes.yaxis, 4)
-        axes.grid(axis="y")
-
-    return Chart("values", histogram.name, caption, [Panel(draw)], height=2.4)
-
-
-def _draw_histogram(histogram: Histogram, axes: Axes, ticks: int = 4) -> None:
+def _draw_histogram(histogram: Histogram, axes: Axes) -> None:
     """Draw the observed values upwards, and any fills downwards."""
     if histogram.categories:
         _draw_categories(histogram, axes)
@@ -66,10 +55,10 @@ def _draw_histogram(histogram: Histogram, axes: Axes, ticks: int = 4) -> None:
     axes.set_yticks([])
     middles = (edges[:-1] + edges[1:]) / 2
     names = [compact(middle) for middle in middles]
-    if histogram.kind == "number" and sum(len(name) + 1 for name in names) <= 5 * ticks:
+    if histogram.kind == "number" and sum(len(name) + 1 for name in names) <= 20:
         axes.set_xticks(middles, names)
     else:
-        value_ticks(axes.xaxis, histogram.kind, ticks)
+        value_ticks(axes.xaxis, histogram.kind)
     if histogram.clipped:
         axes.text(1, 1, "↔", color=MUTED, ha="right", va="top", transform=axes.transAxes)
 

@@ -9,11 +9,14 @@ from fillin.comparison.paired import HIGHER_IS_BETTER
 from fillin.comparison.result import Comparison
 from fillin.core.arrays import Bools, Floats
 from fillin.core.errors import listed
-from fillin.report.axes import LEAST_SECONDS, log_ticks, number_ticks
+from fillin.report.axes import number_ticks
 from fillin.report.charts import Axes, Chart, Panel
-from fillin.report.scores import TITLES
+from fillin.report.scores import TITLES, ceiling
 from fillin.report.style import ACCENT, Mark
 from fillin.report.wording import duration
+
+# Times are drawn on a logarithmic scale, which cannot show 0.
+_LEAST_SECONDS = 1e-5
 
 
 def unbeaten(costs: Floats, seconds: Floats) -> Bools:
@@ -42,12 +45,12 @@ def frontier_chart(result: Comparison, marks: dict[str, Mark]) -> Chart:
 
 def _draw(scored: Any, score: str, marks: dict[str, Mark], axes: Axes) -> None:
     values = scored[score].to_numpy(float)
-    seconds = scored["seconds"].to_numpy(float).clip(LEAST_SECONDS)
+    seconds = scored["seconds"].to_numpy(float).clip(_LEAST_SECONDS)
     # One wild method must not flatten the rest: it is pinned to the top, under an arrow.
-    near = values[values <= max(1.6, 1.6 * values.min())]
+    near = values[values <= ceiling(values)]
     spread = np.ptp(near) or 0.1
     heights = values.clip(max=near.max() + 0.15 * spread)
-    axes.set(xscale="log", xlim=(seconds.min() / 2, seconds.max() * 2.5))
+    axes.set(xscale="log", xlim=(seconds.min() / 3.2, seconds.max() * 3.2))
     axes.set_ylim(heights.min() - 0.14 * spread, heights.max() + 0.12 * spread)
 
     steps = np.flatnonzero(scored["unbeaten"])
@@ -66,6 +69,7 @@ def _draw(scored: Any, score: str, marks: dict[str, Mark], axes: Axes) -> None:
     better = "higher" if score in HIGHER_IS_BETTER else "lower"
     axes.set_ylabel(f"{TITLES[score]} ({better} is better)")
     axes.set_xlabel("Time")
-    log_ticks(axes.xaxis, duration)
+    axes.xaxis.set_major_formatter(lambda seconds, _: duration(seconds))
+    axes.minorticks_off()
     number_ticks(axes.yaxis, 6)
     axes.grid(axis="y")

@@ -1,54 +1,57 @@
-"""Charts of where a table's gaps are."""
+"""The map of a table's gaps, and the patterns that they fall in."""
 
+import math
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from fillin.core.arrays import Floats, Ints
+from fillin.core.arrays import Floats
 from fillin.core.wording import counted
 from fillin.profiling.patterns import GapCounts, in_bands
-from fillin.report.axes import height_for, name_rows, number_ticks
+from fillin.report.axes import number_ticks
 from fillin.report.charts import Axes, Chart, Panel
-from fillin.report.style import BLANK, GAP, RULE, Mark
-from fillin.report.wording import percent, value_of
+from fillin.report.parts import Cell, Heading, Listing, Section
+from fillin.report.style import BLANK, GAP, INK, Mark
+from fillin.report.wording import all_shortened, named, percent, value_of
 
-_MOST_COLUMNS = 200
-_BANDS_AN_INCH = 52
+_MOST_COLUMNS, _MOST_NAMES, _BANDS_AN_INCH = 200, 45, 52
 _SCALE = {"a few": Mark("#f8d5b9"), "half": Mark("#e69a5c"), "all": Mark(GAP)}
 
 
-def gap_charts(
-    found: GapCounts, names: list[str], times: tuple[Floats, bool] | None = None
-) -> list[Chart]:
-    """Describe the charts of a table that has gaps. `times` are as in `TableProfile`."""
-    rows = int(found.by_row.sum())
+def gap_map(found: GapCounts, names: list[str], times: tuple[Floats, bool] | None) -> Chart:
+    """Describe the map of a table that has gaps. `times` are as in `TableProfile`."""
     gapped = np.count_nonzero(found.by_column)
-    emptiest = np.argsort(-found.by_column, kind="stable")[: min(gapped, _MOST_COLUMNS)]
-    shown = np.sort(emptiest)
-    labels = [names[column] for column in shown]
-    height = height_for(len(shown))
+    shown = np.sort(np.argsort(-found.by_column, kind="stable")[: min(gapped, _MOST_COLUMNS)])
+    labels, rows = [names[column] for column in shown], int(found.by_row.sum())
     which = "Columns with gaps" if gapped == len(shown) else f"The {len(shown)} emptiest columns"
-    return [
-        Chart(
-            "map",
-            "Map of the gaps",
-            f"{which}, from the first row to the last. Each stripe is a run of rows.",
-            [Panel(partial(_draw_map, found.bands[:, shown], labels, rows, times))],
-            "wide",
-            height,
-            {"no gaps": Mark(BLANK)} | _SCALE,
-        ),
-        Chart(
-            "patterns",
-            "Commonest patterns",
-            f"Each stack of dots is a set of columns that go missing together. Of "
-            f"{counted(found.n_patterns, 'pattern')}, these cover "
-            f"{percent(found.pattern_rows.sum() / rows)} of the rows.",
-            [Panel(partial(_draw_patterns, found, shown, labels))],
-            height=max(height, 2.2),
-        ),
+    return Chart(
+        "map",
+        "Map of the gaps",
+        f"{which}, from the first row to the last. Each stripe is a run of rows.",
+        [Panel(partial(_draw_map, found.bands[:, shown], labels, rows, times))],
+        "wide",
+        0.6 + 0.19 * min(max(len(shown), 4), _MOST_NAMES),
+        {"no gaps": Mark(BLANK)} | _SCALE,
+    )
+
+
+def patterns(found: GapCounts, names: list[str]) -> Section:
+    """Tabulate the commonest sets of columns that are missing together."""
+    shares = found.pattern_rows / found.by_row.sum()
+    rows = [
+        [
+            Cell(named(compress(names, pattern), 20) or "Nothing"),
+            Cell(f"{count:,}"),
+            Cell(percent(share), bar=share),
+        ]
+        for pattern, count, share in zip(found.patterns, found.pattern_rows, shares, strict=True)
     ]
+    headings = [Heading("Missing"), Heading("Rows", True), Heading("Share", True)]
+    patterns = counted(found.n_patterns, "pattern")
+    caption = f"Of {patterns}, these cover {percent(shares.sum())} of the rows."
+    return Section("What is missing together", (), Listing(headings, rows, caption))
 
 
 def _draw_map(bands: Floats, names: list[str], rows: int, times: Any, axes: Axes) -> None:
@@ -65,28 +68,11 @@ def _draw_map(bands: Floats, names: list[str], rows: int, times: Any, axes: Axes
     axes.tick_params(length=0, pad=5)
     axes.spines["bottom"].set_visible(False)
     axes.hlines(np.arange(len(names) - 1) + 0.5, *extent[:2], "white", lw=min(2, 50 / len(names)))
-    name_rows(axes, names)
+    step = math.ceil(len(names) / _MOST_NAMES)
+    axes.set_yticks(range(0, len(names), step), all_shortened(names, 20)[::step], color=INK)
     number_ticks(axes.xaxis, whole=True)
-    axes.set(xlabel="Row", xlim=extent[:2])
+    axes.set(xlabel="Row", xlim=extent[:2], ylim=extent[2:])
     if times and times[1] and (np.diff(times[0]) >= 0).all():
         places = np.linspace(0.1 * rows, 0.9 * rows, 3 if room < 200 else 6).astype(int)
         labels = [value_of("date", time).replace(" ", "\n") for time in times[0][places]]
         axes.set(xlabel="", xticks=places + 1, xticklabels=labels)
-
-
-def _draw_patterns(found: GapCounts, shown: Ints, names: list[str], axes: Axes) -> None:
-    patterns = found.patterns[:, shown]
-    size = min(8, 55 * height_for(len(names), 0) / len(names))
-    for position, pattern in enumerate(patterns):
-        if len(missing := np.flatnonzero(pattern)):
-            axes.plot([position] * 2, missing[[0, -1]], color=GAP, linewidth=1, zorder=3)
-    for cells, colour in ((~patterns, RULE), (patterns, GAP)):
-        axes.plot(*np.nonzero(cells), "o", color=colour, markersize=size, markeredgewidth=0)
-    labels = [percent(rows / found.by_row.sum()).removesuffix("%") for rows in found.pattern_rows]
-    axes.set_xticks(range(len(patterns)), labels)
-    axes.xaxis.tick_top()
-    axes.xaxis.set_label_position("top")
-    axes.tick_params(length=0)
-    axes.spines["bottom"].set_visible(False)
-    axes.set(xlabel="% of rows", xlim=(-0.5, max(len(patterns), 5) - 0.5))
-    name_rows(axes, names, 18)

@@ -1,5 +1,6 @@
 """The report of the profile of a set of ratings."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ from fillin.core.arrays import Ints
 from fillin.profiling.ratings import RatingsProfile
 from fillin.report.axes import share_ticks
 from fillin.report.charts import Axes, Chart, Panel
-from fillin.report.distributions import overall_chart
+from fillin.report.distributions import histograms_chart
 from fillin.report.page import Page
 from fillin.report.parts import Cell, Heading, Listing, Section
 from fillin.report.style import ACCENT, MUTED
@@ -67,7 +68,7 @@ def _counts(profile: RatingsProfile, noun: str) -> Section:
     panel = Panel(partial(_draw_long_tail, profile.per_item, noun))
     charts = [Chart("long-tail", "The long tail", caption, [panel], height=2.4)]
     if not profile.implicit:
-        charts.append(overall_chart(profile.values, "How the scale is used."))
+        charts.append(replace(histograms_chart("The scale", "", [profile.values]), name="values"))
     return Section("Users and items", (), Listing(headings, rows), charts)
 
 

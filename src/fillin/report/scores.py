@@ -2,6 +2,9 @@
 
 import math
 
+import numpy as np
+
+from fillin.core.arrays import Floats
 from fillin.report.wording import ABSENT, compact, percent
 
 TITLES = {
@@ -14,11 +17,7 @@ TITLES = {
     "nrmse": "NRMSE",
     "wrong_labels": "Wrong categories",
     "rmse": "RMSE",
-    "list_length": "List length",
-    "recall": "Recall",
-    "precision": "Precision",
     "f1": "F1",
-    "seconds": "Time",
 }
 MEANINGS = {
     "error": "Error is over that of filling with the mean: 0 is perfect, and 1 is no better.",
@@ -28,14 +27,12 @@ MEANINGS = {
     "liked or chose: 1 if those come first, and 0 if none is listed.",
     "r2": "R² is the share of the target's variation that the model explains in held-out rows; "
     "for categories, by its probabilities. 1 is perfect, and 0 is no better than a constant.",
-    "nrmse": "The root mean squared error over the standard deviation, all numbers pooled.",
-    "rmse": "The root mean squared error of the predicted ratings.",
-    "list_length": "The hidden items that are recommended to a user.",
-    "recall": "The share of the liked items that are recommended.",
-    "precision": "The share of the recommended items that are liked.",
-    "f1": "The harmonic mean of precision and recall. Read it against recommending everything.",
-    "seconds": "The time of one trial, without compiling.",
 }
+
+
+def ceiling(scores: Floats) -> float:
+    """Return the most that a chart shows, so that one wild method does not flatten the rest."""
+    return 1.6 * max(1, np.nanmin(scores))
 
 
 def written(score: str, value: float) -> str:

@@ -8,7 +8,7 @@ from fillin.core.wording import counted
 from fillin.profiling.links import MOST_TARGETS, Link
 from fillin.profiling.tables import TableProfile
 from fillin.report.distributions import histograms_chart
-from fillin.report.gaps import gap_charts
+from fillin.report.gaps import gap_map, patterns
 from fillin.report.page import Page
 from fillin.report.parts import Cell, Heading, Listing, Section
 from fillin.report.remarks import left_alone, rules_obeyed
@@ -33,7 +33,8 @@ def table_profile_page(profile: TableProfile) -> Page:
         remarks, sections = profile.cautions, [_values(profile)]
         return Page("Profile", profile.source, verdict, remarks, facts=facts, sections=sections)
     names = [column.name for column in profile.described]
-    charts = gap_charts(profile.gap_counts, [*map(str, names)], profile.times)
+    labels = [*map(str, names)]
+    chart = gap_map(profile.gap_counts, labels, profile.times)
     return Page(
         "Profile",
         profile.source,
@@ -49,8 +50,9 @@ def table_profile_page(profile: TableProfile) -> Page:
         command=(profile.command or "fillin.compare(data)") if profile.to_fill.any() else "",
         facts=facts,
         sections=[
-            Section("Where the gaps are", (), _by_column(profile), charts),
+            Section("Where the gaps are", (), _by_column(profile), [chart]),
             _dependence(profile),
+            patterns(profile.gap_counts, labels),
             _values(profile),
         ],
     )
