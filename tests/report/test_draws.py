@@ -32,7 +32,10 @@ def test_the_share_out_of_range_is_that_of_the_copies(children):
     assert drawn.out_of_range.sum() == (weights < 0).sum() > 0
     page = draws.page()
     assert f"such as {weights.min():.4g}, where known values run from" in page.remarks[0]
-    assert (page.facts["as the seed"], page.remarks[-1]) == ("7", "Left as gaps: empty (empty).")
+    assert (page.facts["as the seed"], page.remarks[-1]) == (
+        "7",
+        "Left as gaps (empty): empty (300).",
+    )
 
 
 def test_a_category_is_out_of_range_far_from_its_own_rows():

@@ -91,7 +91,7 @@ def test_a_report_does_not_replace_a_data_file(comparison, tmp_path):
     [
         (
             "gaussian",
-            "Filled 15 gaps in 2 columns. They are rated “good” for 1 column, "
+            "Filled 15 gaps in 2 columns. The grade is “good” for 1 column and "
             "“a guess” for 1 column.",
         ),
         ("listwise", "Dropped 15 of 200 rows for their gaps, and filled none."),
@@ -106,7 +106,9 @@ def test_the_verdict_of_a_fill(method, verdict):
     )
     page = filling_page(outcome, held_out_errors(outcome, Run()))
     assert page.verdict == verdict
-    assert page.remarks[0] == "Left as gaps: pool (ignored); void (empty)."
+    if method != "listwise":
+        left = ["Left as gaps (empty): void (200).", "Left as gaps (ignored): pool (200)."]
+        assert page.remarks[:2] == left
 
 
 def test_a_fill_shows_a_bounded_number_of_rows_in_order_with_the_widest_interval():

@@ -50,7 +50,7 @@ def test_a_profile_lists_only_the_rules_that_bear_on_a_gap():
     frame = pd.DataFrame({"a": a, "b": b, "total": a + b, "c": c, "d": d, "net": c - d}).round(2)
     frame.loc[:5, "total"] = np.nan
     assert len(fillin.find_rules(frame)) == 2
-    assert "The fills obey these rules: total = a + b." in fillin.profile(frame).page().remarks
+    assert "Fills would obey these rules: total = a + b." in fillin.profile(frame).page().remarks
 
 
 def test_rules_are_put_in_words_but_names_are_not():

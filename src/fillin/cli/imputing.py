@@ -85,8 +85,8 @@ class Invocation:
             from fillin.report.filling import filling_page
 
             filler = replace(filler, errors=(errors := held_out_errors(outcome, run.child(3))))
-            name = Path(name_of(self.source)).name + (" (a sample)" if large else "")
-            page = filling_page(outcome, errors, name, self._level, document)
+            name = Path(name_of(self.source)).name
+            page = filling_page(outcome, errors, name, self._level, document, tally)
             page.spelled(as_option).write(request.report)
         summarise(tally, method.name, filler.errors_by_name)
         for note in () if large else (*on_ends(outcome), *outcome.on_absent_rows):

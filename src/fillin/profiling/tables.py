@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -38,7 +37,7 @@ class TableProfile(Reportable):
     Attributes:
         described: what each column holds. Ignored columns are left out of everything.
         left: by column, the rule under which `fillin.impute` leaves gaps that do not apply.
-        reasons: for each column in which gaps stay, why they do.
+        reasons: for each column in which gaps may stay, why they do.
         rules: what the rows obey, as `fillin.find_rules` lists it, after those that were given.
         cautions: sentences on broken rules, and on fills that would rest on little.
         to_fill: (p,), the gaps that it would fill. Ids and free text have none.
@@ -130,13 +129,12 @@ def profile_table(data: Any, options: TableOptions, run: Run) -> TableProfile:
         depends = bool(on_ranks and on_ranks.rejects)
     wanted = dict(zip(schema.positions, table.wanted.sum(axis=0), strict=True))
     to_fill = np.array([wanted.get(column.name, 0) for column in described])
-    staying = {column.name for column in compress(described, gaps.sum(axis=0) > to_fill)}
     return TableProfile(
         n_rows=frame.n_rows,
         described=described,
         gap_counts=count_gaps(gaps),
         left={name: str(rule) for name, rule in prepared.obeyed.items()},
-        reasons={name: why for name, why in prepared.reasons.items() if name in staying},
+        reasons=prepared.reasons,
         rules=list(prepared.rules),
         cautions=prepared.cautions(first=1),
         to_fill=to_fill,

@@ -1,8 +1,9 @@
 """The report of a fill: what was filled, and how far to trust it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from fillin.core.arrays import Floats
 from fillin.core.wording import counted
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
+from fillin.imputation.file import Tally, edits_for
 from fillin.imputation.intervals import interval_frame
 from fillin.imputation.pipeline import Outcome
 from fillin.imputation.trust import on_ends
@@ -19,10 +21,10 @@ from fillin.report.distributions import fills_chart
 from fillin.report.filled_rows import filled_rows
 from fillin.report.page import Page
 from fillin.report.parts import Cell, Heading, Listing, Section
-from fillin.report.remarks import left_in, rules_obeyed
+from fillin.report.remarks import on_fills, ungraded
 from fillin.report.series import series_charts
 from fillin.report.style import ACCENT, GAP, MUTED, Mark
-from fillin.report.wording import ABSENT, percent
+from fillin.report.wording import ABSENT, in_plain_words, percent
 
 # Each grade holds up to this error.
 _GRADES = (
@@ -37,50 +39,39 @@ _ERROR = (
 )
 
 
-@dataclass(frozen=True)
-class _FilledColumn:
-    column: Column
-    observed: Floats
-    fills: Floats
-    error: float
-    mostly_fills: bool
-
-    @property
-    def grade(self) -> tuple[str, Mark]:
-        # The error then rests on a minority of rows, which may be unlike the rest.
-        if self.mostly_fills:
-            return _GRADES[-1][1:]
-        fitting = ((word, mark) for most, word, mark in _GRADES if round(self.error, 2) <= most)
-        return next(fitting, ("not measured", Mark(MUTED, glyph=ABSENT)))
-
-    @property
-    def histogram(self) -> Histogram:
-        samples = [self.observed, self.fills] if len(self.observed) else [self.fills] * 2
-        return histogram(self.column.name, self.column.kind, samples, self.column.categories)
+class _Grade(NamedTuple):
+    word: str
+    mark: Mark
+    error: Cell
 
 
 def filling_page(
-    outcome: Outcome, errors: Floats, source: str = "", level: float = 0.9, document: Any = None
+    outcome: Outcome,
+    errors: Floats,
+    source: str = "",
+    level: float = 0.9,
+    document: Any = None,
+    tally: Tally | None = None,
 ) -> Page:
     """Report on a fill, given its (p,) `held_out_errors`. `level` is that of its intervals.
 
-    The fills are shown as the `document` spells them, if they were written to one.
+    If the fills went to a file, they are shown as its `document` spells them, and counted as its
+    `tally` has them: of a large file, the outcome is only a sample.
     """
-    method, rows = outcome.filler.method, outcome.table.n_rows
-    remarks = left_in(outcome.prepared)
-    touched = int(outcome.table.wanted.any(axis=1).sum())
-    if method.drops_rows:
-        verdict = f"Dropped {touched:,} of {counted(rows, 'row')} for their gaps, and filled none."
-        return Page("Fill", source, verdict, remarks)
-    if not touched:
+    if tally is None:
+        (tally := Tally()).add(outcome.prepared, edits_for(outcome))
+    method, table, described = outcome.filler.method, outcome.table, outcome.filler.schema.modelled
+    if tally.dropped:
+        rows = counted(tally.rows, "row")
+        verdict = f"Dropped {tally.dropped:,} of {rows} for their gaps, and filled none."
+        return Page("Fill", source, verdict)
+    remarks = [*on_fills(tally, in_plain_words), *outcome.prepared.notes]
+    if not (fills := +tally.fills):
         return Page("Fill", source, "No gap was filled.", remarks)
-    # Reading the result back gives the values as the user gets them: rounded and within bounds.
-    values = outcome.filler.schema.encode(Frame(outcome.data)).values
-    filled = _filled_columns(outcome, values, errors)
-    cells = sum(len(column.fills) for column in filled)
-    remarks += rules_obeyed(outcome.prepared.rules, {each.column.name for each in filled})
-    remarks += [*on_ends(outcome), *outcome.prepared.cautions(first=1), *outcome.prepared.notes]
-    remarks += outcome.on_absent_rows
+    if tally.rows > table.n_rows:
+        remarks.append(f"The charts and rows below are of a sample of {table.n_rows:,} rows.")
+    else:
+        remarks += [*on_ends(outcome), *outcome.on_absent_rows]
     remarks.append(
         f"{method.name} draws at random to keep each column's spread, so its error on one cell is "
         "larger than a best guess's, and may pass 1."
@@ -90,40 +81,62 @@ def filling_page(
     )
     remarks.append("This page holds rows of your data. Share it only as you would share those.")
     facts = {
-        "cells filled": f"{cells:,}",
-        "of all cells": percent(cells / rows / len(outcome.frame.names)),
-        "of rows changed": percent(touched / rows),
+        "cells filled": f"{fills.total():,}",
+        "of all cells": percent(fills.total() / tally.rows / len(outcome.frame.names)),
+        "gaps left": f"{(tally.gaps - fills).total():,}",
         "method": method.name,
     }
-    chart = fills_chart([(each.histogram, len(each.fills)) for each in filled], "filled")
+    measured, notes = replace(outcome.filler, errors=errors).errors_by_name, ungraded(tally)
+    grades = {name: _grade(measured.get(name, np.nan), notes.get(name)) for name in fills}
+    # Reading the result back gives the values as the user gets them: rounded and within bounds.
+    values = outcome.filler.schema.encode(Frame(outcome.data)).values
     layers = _with_intervals(outcome, values, level)
-    outages = longest_outages(outcome.table)
-    in_time = series_charts(outcome.table, outages, layers[:3], partial(_grade_of, outcome, filled))
+    in_time = series_charts(
+        table, longest_outages(table), layers[:3], partial(_outage_grade, outcome, grades)
+    )
+    histograms = [
+        _histogram(column, table.observed(at), values[table.wanted[:, at], at])
+        for at, column in enumerate(described)
+        if table.wanted[:, at].any()
+    ]
     return Page(
         "Fill",
         source,
-        f"Filled {counted(cells, 'gap')} in {counted(len(filled), 'column')}. {_grades(filled)}",
+        f"Filled {counted(fills.total(), 'gap')} in {counted(len(fills), 'column')}. "
+        + _summed_up([grade.word for grade in grades.values()]),
         remarks,
         facts=facts,
         sections=[
-            Section("How far to trust each column", (), _listing(filled, rows)),
+            Section("How far to trust each column", (), _listing(tally, grades)),
             *([Section("In time", charts=in_time)] if in_time[-1].panels else []),
             filled_rows(outcome, layers, level, document),
-            Section("What the fills look like", charts=[chart]),
+            Section("What the fills look like", charts=[fills_chart(histograms, "filled")]),
         ],
     )
 
 
-def _grade_of(outcome: Outcome, filled: list[_FilledColumn], outage: Outage) -> str:
+def _grade(error: float, note: str | None = None) -> _Grade:
+    """Put an error in a word. The `note` is why there is no error, as `ungraded` has it."""
+    if note:
+        return _Grade(*_GRADES[0 if note == "by rule" else -1][1:], Cell(note))
+    for most, word, mark in _GRADES:
+        if round(error, 2) <= most:
+            return _Grade(word, mark, Cell(f"{error:.2f}", "", min(error, 1), mark))
+    return _Grade("not measured", Mark(MUTED, glyph=ABSENT), Cell(ABSENT))
+
+
+def _outage_grade(outcome: Outcome, grades: dict[Hashable, _Grade], outage: Outage) -> str:
     """Grade a run of gaps as its column, unless it lies at an end that was graded apart."""
-    own = next(
-        each for each in filled if each.column is outcome.filler.schema.modelled[outage.column]
-    )
     ends = outcome.fill.end_errors
     at_an_end = outage.run.start == 0 or outage.run.stop == len(outage.series)
     if at_an_end and ends is not None and np.isfinite(ends[outage.column]):
-        own = replace(own, error=ends[outage.column])
-    return own.grade[0]
+        return _grade(ends[outage.column]).word
+    return grades.get(outcome.filler.schema.modelled[outage.column].name, _grade(np.nan)).word
+
+
+def _histogram(column: Column, observed: Floats, fills: Floats) -> tuple[Histogram, int]:
+    samples = [observed if len(observed) else fills, fills]
+    return histogram(column.name, column.kind, samples, column.categories), len(fills)
 
 
 def _with_intervals(outcome: Outcome, values: Floats, level: float) -> Floats:
@@ -136,56 +149,23 @@ def _with_intervals(outcome: Outcome, values: Floats, level: float) -> Floats:
     return layers
 
 
-def _filled_columns(outcome: Outcome, values: Floats, errors: Floats) -> list[_FilledColumn]:
-    """Gather each column that got a fill, the most filled first."""
-    schema, table = outcome.filler.schema, outcome.table
-    thin = outcome.prepared.mostly_fills
-    filled = [
-        _FilledColumn(
-            column,
-            table.observed(position),
-            values[wanted, position],
-            errors[position],
-            column.name in thin,
-        )
-        for position, column in enumerate(schema.modelled)
-        if (wanted := table.wanted[:, position]).any()
-    ]
-    return sorted(filled, key=lambda column: -len(column.fills))
-
-
-def _grades(filled: list[_FilledColumn]) -> str:
-    words = [column.grade[0] for column in filled]
-    counts = [(word, words.count(word)) for _, word, _ in _GRADES if word in words]
-    if not counts:
+def _summed_up(words: list[str]) -> str:
+    if set(words) == {"not measured"}:
         return "Too few values are known to tell how well."
-    if counts[0][1] == len(filled):
-        return f"Each is rated “{counts[0][0]}”."
-    rated = [f"“{word}” for {counted(count, 'column')}" for word, count in counts]
-    unknown = len(filled) - sum(count for _, count in counts)
-    rest = f" Of {unknown:,} more, too little is known to tell." if unknown else ""
-    return f"They are rated {', '.join(rated)}.{rest}"
+    counts = {word: words.count(word) for word in (*(each[1] for each in _GRADES), "not measured")}
+    parts = [f"“{word}” for {counted(count, 'column')}" for word, count in counts.items() if count]
+    return f"The grade is {' and '.join(filter(None, [', '.join(parts[:-1]), parts[-1]]))}."
 
 
-def _listing(filled: list[_FilledColumn], rows: int) -> Listing:
-    headings = [
-        Heading("Column"),
-        Heading("Filled", numeric=True),
-        Heading("Error", numeric=True),
-        Heading("Trust"),
+def _listing(tally: Tally, grades: dict[Hashable, _Grade]) -> Listing:
+    rows = [
+        [
+            Cell(str(name)),
+            Cell(f"{count:,}", f"({percent(count / tally.rows)})"),
+            grades[name].error,
+            Cell(grades[name].word, mark=grades[name].mark),
+        ]
+        for name, count in (+tally.fills).most_common()
     ]
-    lines = []
-    for each in filled:
-        word, mark = each.grade
-        measured = not (np.isnan(each.error) or each.mostly_fills)
-        lines.append(
-            [
-                Cell(str(each.column.name)),
-                Cell(f"{len(each.fills):,}", f"({percent(len(each.fills) / rows)})"),
-                Cell(f"{each.error:.2f}", "", min(each.error, 1), mark)
-                if measured
-                else Cell(ABSENT),
-                Cell(word, "mostly gaps" if each.mostly_fills else "", mark=mark),
-            ]
-        )
-    return Listing(headings, lines, _ERROR)
+    headings = Heading("Column"), Heading("Filled", True), Heading("Error", True), Heading("Grade")
+    return Listing(headings, rows, _ERROR)

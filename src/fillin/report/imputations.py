@@ -8,7 +8,9 @@ import numpy as np
 from fillin.core.arrays import Floats
 from fillin.core.messages import Argument, Message
 from fillin.core.wording import counted
+from fillin.files.document import Edits
 from fillin.imputation.cautions import MOST_SHOWN
+from fillin.imputation.file import Tally
 from fillin.imputation.multiple.diagnostics import Distribution, Trace
 from fillin.imputation.multiple.imputations import Imputations
 from fillin.imputation.multiple.mixing import HIGH_RHAT
@@ -19,9 +21,9 @@ from fillin.report.distributions import fills_chart
 from fillin.report.draws import Drawn, drawn_columns, draws_chart
 from fillin.report.page import Page
 from fillin.report.parts import Cell, Heading, Listing, Section
-from fillin.report.remarks import left_in
+from fillin.report.remarks import on_fills
 from fillin.report.style import PALETTE
-from fillin.report.wording import ABSENT, named, percent, value_of
+from fillin.report.wording import ABSENT, in_plain_words, named, percent, value_of
 
 _MOST_CHAINS = 20
 _ON_PLAUSIBLE = (
@@ -56,7 +58,8 @@ def imputations_page(
         remarks.append(Message("To mend that, try drawing again with ", *parts, "."))
     elif faulty:
         remarks.append("That is harmless if such rows can occur. If not, forbid them with a rule.")
-    remarks += left_in(result.prepared)
+    (tally := Tally()).add(result.prepared, Edits(result.changes(0)))
+    remarks += on_fills(tally, in_plain_words)
     if not found:
         return Page("Multiple imputation", "", verdict, remarks)
     columns = [(_histogram(each), each.imputed.shape[1]) for each in found]

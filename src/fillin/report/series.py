@@ -46,7 +46,7 @@ def series_charts(
         if len(outage) > 1 and len(close) < _MOST_CLOSE_VIEWS and outage.times not in close:
             around = max(len(outage), 10)
             rows = outage.series[max(0, outage.run.start - around) : outage.run.stop + around]
-            note = f"{outage_in_words(outage, table.dated)}. Trust: {grade(outage)}"
+            note = f"{outage_in_words(outage, table.dated)}. Grade: {grade(outage)}"
             close[outage.times] = panel(outage, rows, note)
     whole = [panel(each, each.series, "") for each in outages]
     caption = "A band is the fills' interval, where the method gives one. Long series are averaged."
