@@ -1,17 +1,18 @@
 """Write `api.md` and `commands.md` from the docstrings and `--help`: `python docs/generate.py`."""
 
 import inspect
-import io
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import redirect_stdout
+from importlib import import_module
 from pathlib import Path
-from unittest.mock import patch
 
+import click
 from docstring_parser.google import parse
 
 import fillin
-from fillin.cli.app import COMMANDS, run
+from fillin.cli.app import COMMANDS
+from fillin.cli.commands import as_command
 from fillin.comparison.result import Comparison
 from fillin.core.reportable import Reportable
 from fillin.imputation.multiple.imputations import Imputations
@@ -45,17 +46,25 @@ RESULTS = {
     Reportable: "to_html charts figure",
 }
 _INTERNAL = {"to_record", "get_params", "set_params", "get_feature_names_out"}
+_EVERYWHERE = {"random_state", "n_jobs"}
 _NOTICE = "<!-- Written by docs/generate.py. Edit the docstrings and the options' help. -->"
 _API = """# The Python API
 
-Frames of results come in the library of the input, or pandas where there is none. `n_jobs` is by
-default all cores, within a container's quota and `OMP_NUM_THREADS`, which joblib sets.
+Frames of results come in the library of the input, or pandas where there is none. Two arguments
+mean the same in every call that has them.
+
+| Argument | Meaning |
+|---|---|
+| `random_state` | the seed. One seed gives one result, whatever `n_jobs` is. |
+| `n_jobs` | the threads to use. By default all cores, within a container's quota and \
+`OMP_NUM_THREADS`, which joblib sets. |
 """
 _COMMANDS = """# The command line
 
 Without `-o`, data goes to standard output. Progress and summaries go to standard error, and `-` is
 standard input. A mistake gives one line and the exit status 1, or 2 for a wrong option.
-`FILLIN_TRACEBACK=1` shows the traceback instead.
+`FILLIN_TRACEBACK=1` shows the traceback instead. `fillin COMMAND -h` lists all of a command's
+options. On this page, those that several commands share come last.
 """
 
 
@@ -70,7 +79,11 @@ def public() -> Iterator[tuple[str, str, object]]:
             else:
                 yield heading, name, found
                 own = vars(found) if inspect.isclass(found) else ()
-                own = [it for it in own if it[0] != "_" and inspect.isfunction(getattr(found, it))]
+                own = [
+                    each
+                    for each in own
+                    if each[0] != "_" and inspect.isfunction(getattr(found, each))
+                ]
                 members = RESULTS[found].split() if found in RESULTS else own
             for member in members:
                 if member not in _INTERNAL:
@@ -82,10 +95,11 @@ def arguments(found: object) -> list[inspect.Parameter]:
     if found in RESULTS or not callable(found) or hasattr(found, "with_traceback"):
         return []
     listed = inspect.signature(found).parameters.values()
-    return [it.replace(annotation=it.empty) for it in listed if it.name != "self"]
+    return [each.replace(annotation=each.empty) for each in listed if each.name != "self"]
 
 
-def _entry(name: str, signature: object, docstring: str) -> Iterator[str]:
+def _entry(name: str, signature: object, docstring: str, stated: dict[str, str]) -> Iterator[str]:
+    """Describe one name. `stated` has the entry that first gave each row, which others cite."""
     parsed = parse(docstring)
     yield f"### {name}"
     if signature:
@@ -93,11 +107,18 @@ def _entry(name: str, signature: object, docstring: str) -> Iterator[str]:
     yield from filter(None, [parsed.short_description, parsed.long_description])
     attribute = "Setting" if name.startswith("methods.") else "Attribute"
     for kind, title in ("param", "Argument"), ("attribute", attribute):
-        rows = [
-            f"| `{it.arg_name.replace(', ', '`, `')}` | {' '.join(it.description.split())} |"
-            for it in parsed.params
-            if it.args[0] == kind
-        ]
+        rows, cited = [], defaultdict(list)
+        for each in parsed.params:
+            if each.args[0] == kind and not _EVERYWHERE.issuperset(each.arg_name.split(", ")):
+                names = f"`{each.arg_name.replace(', ', '`, `')}`"
+                row = f"| {names} | {' '.join(each.description.split())} |"
+                if (first := stated.setdefault(row, name)) == name:
+                    rows.append(row)
+                else:
+                    cited[first].append(names)
+        for first, names in cited.items():
+            link = f"[`{first}`](#{first.lower().replace('.', '')})"
+            rows.append(f"| {', '.join(names)} | as in {link}. |")
         if rows:
             yield "\n".join([f"| {title} | Meaning |", "|---|---|", *rows])
     if returned := re.search(r"^Returns:\n((?: +.*\n?)+)", docstring, re.MULTILINE):
@@ -107,30 +128,50 @@ def _entry(name: str, signature: object, docstring: str) -> Iterator[str]:
 
 def api() -> str:
     """Describe each public name, and then each method's settings."""
-    blocks, entries = [_NOTICE, _API.strip()], list(public())
+    blocks, entries, stated = [_NOTICE, _API.strip()], list(public()), {}
     for heading, page, _ in SECTIONS:
         blocks += [f"## {heading}", *[f"[The manual]({page}) has examples."] * bool(page)]
         for name, found in (entry[1:] for entry in entries if entry[0] == heading):
             called = inspect.isfunction(found) or arguments(found)
             signature = called and f"{name.rpartition('.')[2]}{inspect.Signature(arguments(found))}"
-            blocks += _entry(name, signature, inspect.getdoc(found))
+            blocks += _entry(name, signature, inspect.getdoc(found), stated)
     blocks += ["## Methods", "[The manual](methods.md) says which to choose."]
     for method in sorted(all_methods(), key=lambda each: each.name):
         name = type(method).__name__
         settings = ", ".join(f"{key}={value!r}" for key, value in settings_of(method).items())
         named = f'{name}({settings})`, or `"{method.name}"'
-        blocks += _entry(f"methods.{name}", named, description(type(method)))
+        blocks += _entry(f"methods.{name}", named, description(type(method)), stated)
     return "\n\n".join(blocks) + "\n"
 
 
 def commands() -> str:
-    """Show each command's help."""
-    blocks = [_NOTICE, _COMMANDS.strip()]
+    """Describe each command with its own options, and then the options that commands share."""
+    blocks, takers, about = [_NOTICE, _COMMANDS.strip()], defaultdict(list), {}
     for name in COMMANDS:
-        with patch.dict("os.environ", COLUMNS="100"), redirect_stdout(io.StringIO()) as printed:
-            run([name, "--help"])
-        blocks += [f"## fillin {name}", f"```text\n{printed.getvalue()}```"]
+        command = as_command(getattr(import_module(f"fillin.cli.{name}"), name))
+        context = click.Context(command)
+        usage = " ".join(["fillin", name, *command.collect_usage_pieces(context)])
+        about[name] = [f"## fillin {name}", f"`{usage}`", command.help]
+        for option in command.params:
+            if isinstance(option, click.Option):
+                takers[option.get_help_record(context)].append(name)
+    groups = defaultdict(list)
+    for record, names in takers.items():
+        groups[tuple(names)].append(record)
+    for name in COMMANDS:
+        blocks += [*about[name], *_options(groups.pop((name,), []))]
+    blocks.append("## Shared options")
+    for names, records in sorted(groups.items(), key=lambda group: -len(group[0])):
+        blocks += [f"### Of {', '.join(names[:-1])} and {names[-1]}", *_options(records)]
     return "\n\n".join(blocks) + "\n"
+
+
+def _options(records: list[tuple[str, str]]) -> list[str]:
+    if not records:
+        return []
+    formatter = click.HelpFormatter(width=100)
+    formatter.write_dl(records)
+    return [f"```text\n{formatter.getvalue()}```"]
 
 
 PAGES = {"api.md": api, "commands.md": commands}
