@@ -55,7 +55,7 @@ def test_the_control_ranks_the_leaderboard_again(show, documents, awkward_names)
     tab = show(documents["comparison"])
 
     def column(position):
-        return tab.locator(f"tbody td:{position} .value").all_inner_texts()
+        return tab.locator(f".weight ~ * tbody td:{position} .value").all_inner_texts()
 
     tab.fill(".weight input", "100")
     assert column("nth-child(2)") == [awkward_names[0], "mean", "median"]
