@@ -102,7 +102,7 @@ def test_the_error_is_what_the_method_s_own_input_implies(seen):
 
 
 def test_a_column_counts_by_the_gaps_that_it_really_has(seen):
-    values = np.random.default_rng(0).normal([1, 3], size=(400, 2))
+    values = np.random.default_rng(0).normal([1, 2], size=(400, 2))
     values[:150, 0] = values[150:200, 1] = np.nan
     runs = fillin.compare(values, {"zeros": Spy()}, repeats=1).runs.set_index("method")
     truth = np.where(np.isnan(seen[0]), values, np.nan)
