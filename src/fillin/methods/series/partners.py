@@ -18,25 +18,32 @@ _MOST_PAIRS = 1500
 _PRIOR = 20.0  # In pairs of values: how firmly the bands are held to one correlation.
 
 
-def choose_partners(channels: Channels) -> Ints:
-    """Return (channels, m): each series itself, and then those that move most like it."""
+def choose_partners(channels: Channels) -> tuple[Ints, Bools]:
+    """Return (channels, m): each series itself, and then those that move most like it.
+
+    Tell also whether each of those is usually unknown too where the series has a gap.
+    """
     count = min(len(channels), 1 + _PARTNERS)
     # A group's own columns come together, so that they share a block.
     by_slot = np.arange(len(channels)).reshape(-1, channels.slots).T.ravel()
     chosen = np.empty((len(channels), count), np.int64)
+    together = np.empty(chosen.shape, bool)
     for block in np.array_split(by_slot, len(blocks(len(channels), _BLOCK))):
         anomalies = _anomalies(channels, block)
         known = (anomalies != 0).astype(np.float32)
         pairs = known @ known.T
         likeness = (np.abs(anomalies @ anomalies.T) - 2 * np.sqrt(pairs)) / (pairs + 10)
         np.fill_diagonal(likeness, np.inf)
-        chosen[block] = block[np.argsort(-likeness, axis=1, kind="stable")[:, :count]]
-    return chosen
+        best = np.argsort(-likeness, axis=1, kind="stable")[:, :count]
+        own, both = known.sum(axis=1)[:, None], np.take_along_axis(pairs, best, axis=1)
+        in_gaps = (own[best, 0] - both) / (known.shape[1] - own).clip(1)
+        chosen[block], together[block] = block[best], in_gaps < both / own.clip(1) / 2
+    return chosen, together
 
 
 def _anomalies(channels: Channels, block: Ints) -> Floats:
     """Return (series, ticks) standardised departures from a moving mean; 0 where unknown."""
-    ticks = np.unique(np.concatenate([channels[each][0] for each in block[:: 1 + len(block) // 8]]))
+    ticks = np.unique(channels.row_ticks[channels.row_slots >= 0])
     ticks = ticks[np.linspace(0, len(ticks) - 1, min(len(ticks), _CELLS // len(block))).astype(int)]
     anomalies = np.zeros((len(block), len(ticks)), np.float32)
     for row, channel in zip(anomalies, block, strict=True):
@@ -125,26 +132,6 @@ def _cross_sums(
                 for j in range(_BAND_COUNT):
                     gram[i, j] += tamed * square * design[i] * design[j]
     return gram, moments, 0.5 * pairs / max(weight, 1e-12)
-
-
-def lost_together(channels: Channels, columns: Ints, partners: Ints) -> Bools:
-    """Tell (channels, m) whether a partner is usually unknown too where a series has a gap."""
-    together = np.zeros(partners.shape, bool)
-    for place, column in enumerate(columns):
-        gaps = np.flatnonzero(channels.table.gaps[:, column])
-        for slot, own in by_slot(channels, gaps):
-            channel, ticks = place * channels.slots + slot, channels.row_ticks[gaps[own]]
-            samples = [each[:: 1 + len(each) // 200] for each in (ticks, channels[channel][0])]
-            for at, partner in enumerate(partners[channel]):
-                there, here = (_share_known(channels[partner][0], sample) for sample in samples)
-                together[channel, at] = there < here / 2
-    together[:, 0] = True
-    return together
-
-
-def _share_known(known: Ints, ticks: Ints) -> float:
-    found = known.searchsorted(ticks, "right") > known.searchsorted(ticks)
-    return np.count_nonzero(found) / max(len(ticks), 1)
 
 
 def by_slot(channels: Channels, rows: Ints) -> list[tuple[int, Ints]]:

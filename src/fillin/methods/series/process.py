@@ -12,7 +12,7 @@ from fillin.core.runtime import Run, blocks
 from fillin.data.tables.table import Table
 from fillin.methods.series.channels import CROWD, Channels, Grid, groups_of
 from fillin.methods.series.kriging import krige
-from fillin.methods.series.partners import by_slot, choose_partners, fit_correlations, lost_together
+from fillin.methods.series.partners import by_slot, choose_partners, fit_correlations
 from fillin.methods.series.profiles import HARMONICS, fit_profiles, profile_at
 from fillin.methods.series.variogram import BANDS, LEVEL, REACH, find_periods, fit_variances, shapes
 from fillin.numerics.fences import fences_of
@@ -204,20 +204,20 @@ def _fit_covariances(
         profiles[channel] = fit_profiles(ticks, values, periods)
         values -= profile_at(ticks, profiles[channel], periods)
         means[channel], spreads[channel] = values.mean(), values.var()
-    partners, scales = choose_partners(channels), np.where(spreads > 0, np.sqrt(spreads), 1.0)
+    partners, together = choose_partners(channels)
+    scales = np.where(spreads > 0, np.sqrt(spreads), 1.0)
     if len(names) >= 2 * CROWD and not channels.table.past_only:
         partners[:, -1] = len(channels) + np.arange(len(channels)) // channels.slots
         channels = channels.with_crowds(means, scales)
         more = (0, len(columns))
         means, scales, spreads = (np.pad(each, more) for each in (means, scales, spreads))
-        partners = np.pad(partners, (more, (0, 0)))
+        partners, together = (np.pad(each, (more, (0, 0))) for each in (partners, together))
         profiles = np.pad(profiles, (more, (0, 0), (0, 0)))
     variances = fit_variances(channels, grid, periods, span)
     # What the variogram does not reach lies between the groups. And no mean is known exactly.
     variances[:, LEVEL] = np.maximum(spreads - variances.sum(axis=1), spreads / 10)
     loadings = np.sqrt(variances)
     correlations = fit_correlations(channels, partners, loadings, shapes(grid.fineness, periods))
-    together = lost_together(channels, columns, partners)
     return Covariances(names, means, scales, profiles, loadings, partners, correlations, together)
 
 
