@@ -61,16 +61,10 @@ def interval_frame(outcome: Outcome, level: float) -> Any:
     )
 
 
-def _asked(outcome: Outcome, position: int) -> Ints:
-    """Return the rows that the method filled in a column. The rules may since have left some."""
-    return np.flatnonzero(outcome.prepared.for_method.wanted[:, position])
-
-
 def _chances(outcome: Outcome, position: int, rows: Ints) -> Floats:
     """Return the chance that each fill is right, or its upper bound if a rule replaced it."""
     assert outcome.fill.uncertainty is not None
-    asked = _asked(outcome, position)
-    chances = outcome.fill.uncertainty.chances(position, asked)[asked.searchsorted(rows)]
+    chances = outcome.fill.uncertainty(position, 0.5)[0, rows]
     moved = outcome.fill.values[rows, position] != outcome.guesses[rows, position]
     count = outcome.table.levels[position]
     most = 1.0 if count == 2 else 0.5
@@ -81,9 +75,7 @@ def _chances(outcome: Outcome, position: int, rows: Ints) -> Floats:
 def _ends(outcome: Outcome, position: int, rows: Ints, level: float) -> Floats:
     """Return (2, r) ends of intervals. One that a rule moved its fill out of is shifted alike."""
     assert outcome.fill.uncertainty is not None
-    asked = _asked(outcome, position)
-    ends = np.array(outcome.fill.uncertainty.intervals(position, asked, level))
-    ends = ends[:, asked.searchsorted(rows)]
+    ends = outcome.fill.uncertainty(position, level)[:, rows]
     fills, guesses = outcome.fill.values[rows, position], outcome.guesses[rows, position]
     return ends + np.where((fills < ends[0]) | (fills > ends[1]), fills - guesses, 0)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.data.tables.table import Table
-from fillin.methods.table_model import Fill, Uncertainty
+from fillin.methods.table_model import Fill
 
 
 @dataclass(frozen=True)
@@ -39,31 +39,14 @@ def splice(table: Table, pieces: Sequence[Piece]) -> Fill:
     for piece in pieces:
         for own, rows, column, moved in piece.places():
             values[moved, column] = piece.fill.values[rows, own]
-    is_assessed = all(piece.fill.uncertainty for piece in pieces)
-    uncertainty = _SplicedUncertainty(table.n_rows, pieces) if is_assessed else None
-    return Fill(values, uncertainty=uncertainty)
 
-
-@dataclass(frozen=True)
-class _SplicedUncertainty:
-    n_rows: int
-    pieces: Sequence[Piece]
-
-    def intervals(self, column: int, rows: Ints, level: float) -> tuple[Floats, Floats]:
-        ends = np.full((2, self.n_rows), np.nan)
-        for uncertainty, own, own_rows, moved in self._sources(column):
-            ends[:, moved] = uncertainty.intervals(own, own_rows, level)
-        low, high = np.where(np.isnan(ends[:, rows]), [[-np.inf], [np.inf]], ends[:, rows])
-        return low, high
-
-    def chances(self, column: int, rows: Ints) -> Floats:
-        chances = np.zeros(self.n_rows)
-        for uncertainty, own, own_rows, moved in self._sources(column):
-            chances[moved] = uncertainty.chances(own, own_rows)
-        return chances[rows]
-
-    def _sources(self, column: int) -> Iterator[tuple[Uncertainty, int, Ints, Ints]]:
-        for piece in self.pieces:
+    def uncertainty(column: int, level: float) -> Floats:
+        ends = np.tile([[-np.inf], [np.inf]], table.n_rows)
+        for piece in pieces:
             assert piece.fill.uncertainty
             for own, rows, _, moved in piece.places(column):
-                yield piece.fill.uncertainty, own, rows, moved
+                ends[:, moved] = piece.fill.uncertainty(own, level)[:, rows]
+        return ends
+
+    is_assessed = all(piece.fill.uncertainty for piece in pieces)
+    return Fill(values, uncertainty=uncertainty if is_assessed else None)

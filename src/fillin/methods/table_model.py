@@ -1,22 +1,16 @@
 """What a method learns from a table, and its answer for one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
-from fillin.core.arrays import Floats, Ints
+from fillin.core.arrays import Floats
 from fillin.core.records import Record
 from fillin.core.runtime import Run
 from fillin.data.tables.table import Table
 
-
-class Uncertainty(Protocol):
-    """How far each fill of one table can be trusted."""
-
-    def intervals(self, column: int, rows: Ints, level: float) -> tuple[Floats, Floats]:
-        """Return the lower and upper ends for some gaps of a numeric column."""
-
-    def chances(self, column: int, rows: Ints) -> Floats:
-        """Return the probability that the fill is right, for some gaps of a categorical column."""
+# Given a column and a level, it returns (2, n) figures, of which those of the wanted cells count:
+# the ends of a number's interval or, in the first row, the chance that a category is right.
+Uncertainty = Callable[[int, float], Floats]
 
 
 @dataclass(frozen=True)
@@ -29,7 +23,6 @@ class Fill:
         model: what fills further rows, if it was asked for.
         errors: (p,), held-out error over that of the mean or mode; NaN where not measured.
         uncertainty: what intervals are made from, for the methods that give them.
-        means: (n, p), the mean of each wanted number, where `values` may hold another estimate.
         held_out: (n, p), guesses of known cells that were hidden like the gaps; else NaN.
         end_errors: (p,), the `errors` of runs before a series' first value or after its last.
     """
@@ -37,8 +30,7 @@ class Fill:
     values: Floats
     model: "Model | None" = None
     errors: Floats | None = None
-    uncertainty: "Uncertainty | None" = None
-    means: Floats | None = None
+    uncertainty: Uncertainty | None = None
     held_out: Floats | None = None
     end_errors: Floats | None = None
 

@@ -1,7 +1,9 @@
 """A fitted stack, and how it fills new rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Annotated
 
 import numpy as np
@@ -52,9 +54,6 @@ class Stack(Model, saved_as="Blend", fields_saved_as={"base": "panel", "seasonal
     votes: dict[int, Annotated[Floats, "f4 (_)"]] | None = None
     process: Process | None = None
 
-    def fill(self, table: Table, run: Run) -> Floats:
-        return self.assess(table, run).values
-
     def assess(self, table: Table, run: Run) -> Fill:
         values = np.tile(self.centres, (table.n_rows, 1))
 
@@ -67,7 +66,23 @@ class Stack(Model, saved_as="Blend", fields_saved_as={"base": "panel", "seasonal
                     values[rows, column] = self.number(column, stacked).values(places)
 
         run.map(write, self.jobs(table, range(table.n_columns)), "Filling")
-        return Fill(values, uncertainty=StackUncertainty(self, table))
+        return Fill(values, uncertainty=partial(self.uncertainty, table))
+
+    def uncertainty(self, table: Table, column: int, level: float) -> Floats:
+        """Predict a column again, so that a plain fill holds on to nothing."""
+        # A column with no stack has no scale, and repeats its value by Laplace's rule.
+        count = np.inf if self.counts is None else self.counts[column]
+        chance = 1 - 1 / (count + 2) if count > 2 else 0.5
+        reach = 0 if chance >= max(level, _CONSTANT) else np.inf
+        ends = self.centres[column] + np.tile([[-reach], [reach]], table.n_rows)
+        if is_categorical := table.levels[column]:
+            ends[:] = chance
+        for _, rows, found, places in chain(*self.jobs(table, [column])):
+            if is_categorical:
+                ends[:, rows] = found.probability()[places]
+            else:
+                ends[:, rows] = self.number(column, found).interval(places, level)
+        return ends
 
     def number(self, column: int, stacked: Prediction) -> NumberPrediction:
         """Go on from a stack's prediction of a number."""
@@ -154,38 +169,3 @@ class Stack(Model, saved_as="Blend", fields_saved_as={"base": "panel", "seasonal
                 if not prediction.meta.is_categorical:
                     self.number(column, prediction).interval(places, 0.5)
         return True
-
-
-@dataclass(frozen=True)
-class StackUncertainty:
-    """Predicts a column again when asked, so that a plain fill holds on to nothing."""
-
-    stack: Stack
-    table: Table
-
-    def intervals(self, column: int, rows: Ints, level: float) -> tuple[Floats, Floats]:
-        ends = [
-            self.stack.number(column, found).interval(places, level)
-            for *_, found, places in self._predict(column)
-        ]
-        if not ends:  # The known cells are too few or all alike, which gives no scale.
-            constant = self._succession(column) >= max(level, _CONSTANT)
-            reach = np.full(len(rows), 0 if constant else np.inf)
-            return self.stack.centres[column] - reach, self.stack.centres[column] + reach
-        low, high = np.hstack(ends)
-        return low, high
-
-    def chances(self, column: int, rows: Ints) -> Floats:
-        chances = [found.probability()[places] for *_, found, places in self._predict(column)]
-        return np.concatenate(chances) if chances else np.full(len(rows), self._succession(column))
-
-    def _succession(self, column: int) -> float:
-        """Return the chance that a column with no stack repeats its value, by Laplace's rule."""
-        if self.stack.counts is None:
-            return 1.0
-        count = self.stack.counts[column]
-        return (count + 1) / (count + 2) if count > 2 else 0.5
-
-    def _predict(self, column: int) -> _Job:
-        for job in self.stack.jobs(self.table, [column]):
-            yield from job

@@ -1,11 +1,11 @@
 """Kriging without a stack: for very many series, and for fills that may use only the past."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
 
-from fillin.core.arrays import Floats, Ints
+from fillin.core.arrays import Floats
 from fillin.core.runtime import Run
 from fillin.data.tables.support import Support, find_support
 from fillin.data.tables.table import Table
@@ -71,28 +71,18 @@ class SeriesModel(Model):
             values[rows, column] = (
                 _possible(guesses, support, table, column) if support else guesses
             )
-        return Fill(values, uncertainty=_KrigingUncertainty(self, table, values, spreads))
 
+        def uncertainty(column: int, level: float) -> Floats:
+            """`spreads` has a number's deviations, or a category's chances."""
+            ends, rows = np.tile([[-np.inf], [np.inf]], table.n_rows), table.wanted[:, column]
+            if table.levels[column]:
+                ends[:, rows] = spreads[column]
+            elif column in self.residuals:
+                quantiles = np.interp([(1 - level) / 2, (1 + level) / 2], *self.residuals[column])
+                ends[:, rows] = values[rows, column] + np.outer(quantiles, spreads[column])
+            return ends
 
-@dataclass(frozen=True)
-class _KrigingUncertainty:
-    """`spreads` has, for each column's wanted cells, deviations or the chances of a category."""
-
-    model: SeriesModel
-    table: Table
-    values: Floats
-    spreads: dict[int, Floats]
-
-    def intervals(self, column: int, rows: Ints, level: float) -> tuple[Floats, Floats]:
-        values, residuals = self.values[rows, column], self.model.residuals.get(column)
-        if residuals is None:
-            return values - np.inf, values + np.inf
-        low, high = np.interp([(1 - level) / 2, (1 + level) / 2], *residuals)
-        spreads = self.chances(column, rows)
-        return values + low * spreads, values + high * spreads
-
-    def chances(self, column: int, rows: Ints) -> Floats:
-        return self.spreads[column][np.flatnonzero(self.table.wanted[:, column]).searchsorted(rows)]
+        return Fill(values, uncertainty=uncertainty)
 
 
 def _possible(guesses: Floats, support: Support, table: Table, column: int) -> Floats:

@@ -25,7 +25,7 @@ from fillin.methods.auto.estimates import (
 from fillin.methods.auto.joint_models import fit_joint_models
 from fillin.methods.auto.learners.base import Fitting, MetaFeatures
 from fillin.methods.auto.matching import DonorPool
-from fillin.methods.auto.model import Stack, StackUncertainty
+from fillin.methods.auto.model import Stack
 from fillin.methods.auto.out_of_fold import HeldOutBlock, TrainingRows
 from fillin.methods.auto.outliers import fit_screen
 from fillin.methods.auto.series import Seasonality, find_neighbours, find_order, find_seasonality
@@ -61,8 +61,8 @@ def fill_by_stacking(
     assert learnt.model
     model, held_out = learnt.model if keep_model else None, np.full(table.values.shape, np.nan)
     held_out[rows], fill = learnt.held_out, learnt.model.assess(table, run)
-    return Fill(
-        fill.values, model, learnt.errors, fill.uncertainty, fill.means, held_out, learnt.end_errors
+    return replace(
+        learnt, values=fill.values, model=model, uncertainty=fill.uncertainty, held_out=held_out
     )
 
 
@@ -110,7 +110,7 @@ class _Trainer:
         """Fit a stack to each of the chosen columns."""
         given, table = self.given, self.table
         centres = table.centres[: given.n_columns]
-        values, means = np.tile(centres, (2, given.n_rows, 1))
+        values = np.tile(centres, (given.n_rows, 1))
         errors, end_errors = np.full((2, given.n_columns), np.nan)
         held_out = np.full(values.shape, np.nan)
         stacks: list[ColumnStack | None] = [None] * given.n_columns
@@ -130,7 +130,7 @@ class _Trainer:
             else:
                 number = self._fit_number(column, meta, keep)
                 stacked, numbers[column], best = number.stacked, number.model, number.mean
-                values[gaps, column], means[:, column] = number.values(gaps), best
+                values[gaps, column] = number.values(gaps)
             held_out[seen, column] = best[seen]
             error = relative_error(truth, best[seen], centres[column], is_categorical)
             wanted = given.wanted[:, column]
@@ -146,7 +146,7 @@ class _Trainer:
             # Many categories take longest, and would hold up the end.
             order = part.start + np.argsort(-table.levels[part], kind="stable")
             self.run.map(partial(fit_one, held), order.tolist(), "Columns")
-        fill = Fill(values, None, errors, None, means, held_out, end_errors)
+        fill = Fill(values, errors=errors, held_out=held_out, end_errors=end_errors)
         if not keep:
             return fill
         numbers, votes = dict(sorted(numbers.items())), dict(sorted(votes.items()))
@@ -154,7 +154,7 @@ class _Trainer:
         pool = replace(self.pool) if matched else None  # Without what it has cached.
         learnt = tuple(stacks), numbers, pool, given.counts
         stack = Stack(self.screen, self.base, centres, self.season, *learnt, votes, self.process)
-        return replace(fill, model=stack, uncertainty=StackUncertainty(stack, given))
+        return replace(fill, model=stack, uncertainty=partial(stack.uncertainty, given))
 
     def _fit_category(
         self, column: int, meta: MetaFeatures, keep: bool

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated
 
 import numpy as np
@@ -120,40 +120,27 @@ class _YearRows:
         others.values[cells] = own + pull * (1 - 1 / self.distances) / 2
         if not (others.uncertainty and along.uncertainty):
             return others
-        return replace(
-            others, uncertainty=_YearsUncertainty(self, others.uncertainty, along.uncertainty)
-        )
+        parts = others.uncertainty, along.uncertainty
+        return replace(others, uncertainty=partial(self._uncertainty, *parts))
+
+    def _uncertainty(
+        self, others: Uncertainty, along: Uncertainty, column: int, level: float
+    ) -> Floats:
+        """Take the series' intervals. Far from any known year, widen them to hold the others'."""
+        ends = others(column, level)
+        if column in self.columns and self.long.wanted.any():
+            year, scores = self.columns.tolist().index(column), along(0, level).clip(-1e6, 1e6)
+            own = np.array([self.restored(end)[:, year] for end in scores])
+            theirs = ends[:, self.rows]
+            either = np.minimum(own[0], theirs[0]), np.maximum(own[1], theirs[1])
+            ends[:, self.rows] = np.where(self.distances[:, year] > 2, either, own)
+        return ends
 
 
 def _in_rows(values: Floats, years: Floats) -> Table:
     """Make a series of each row of (r, years) values."""
     time, group = np.tile(years, len(values)), np.arange(len(values)).repeat(len(years))
     return replace(Table.of(values.reshape(-1, 1)), time=time, group=group)
-
-
-@dataclass(frozen=True)
-class _YearsUncertainty:
-    rows: _YearRows
-    others: Uncertainty
-    along: Uncertainty
-
-    def intervals(self, column: int, rows: Ints, level: float) -> tuple[Floats, Floats]:
-        ends, own = np.array(self.others.intervals(column, rows, level)), self.rows
-        wanted = np.flatnonzero(own.long.wanted)
-        if column in own.columns and len(wanted):
-            scores = np.zeros((2, own.long.n_rows))
-            scores[:, wanted] = np.clip(self.along.intervals(0, wanted, level), -1e6, 1e6)
-            found = np.array([own.restored(end)[:, own.columns == column][:, 0] for end in scores])
-            inside = np.isin(rows, own.rows)
-            places = own.rows.searchsorted(rows[inside])
-            found, theirs = found[:, places], ends[:, inside]
-            either = np.minimum(found[0], theirs[0]), np.maximum(found[1], theirs[1])
-            is_far = own.distances[places, own.columns == column] > 2
-            ends[:, inside] = np.where(is_far, either, found)
-        return ends[0], ends[1]
-
-    def chances(self, column: int, rows: Ints) -> Floats:
-        return self.others.chances(column, rows)
 
 
 def with_years(table: Table, fill: Fill, estimate: Estimate, run: Run) -> Fill:
