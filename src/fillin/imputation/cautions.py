@@ -1,15 +1,15 @@
-"""What a user should know before trusting fills: broken rules, and fills that rest on little."""
+"""What a user should know before trusting fills: what was assumed, left, broken or ill-founded."""
 
 import re
-from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from fillin.core.arrays import Ints
-from fillin.core.errors import listed
+from fillin.core.errors import GapsLeftWarning, listed, warn
 from fillin.core.messages import Argument, Message
 from fillin.core.wording import counted
-from fillin.data.tables.schema import Schema
+from fillin.data.tables.schema import Schema, TableOptions
 from fillin.data.tables.table import Table
 from fillin.rules.base import Rule
 from fillin.rules.evidence import binomial_evidence
@@ -19,6 +19,64 @@ from fillin.rules.possible_values import PossibleValues
 
 MOST_SHOWN = 6
 _LONGEST = 100
+_FILLED_WITH_CONSTANTS = ("empty", "id", "free text")  # By `Imputer`.
+
+
+def on_assumed(schema: Schema, options: TableOptions) -> Iterator[Message]:
+    """Name the time and the group, if they were taken unasked."""
+    if schema.time is not None and not (options.time_named or options.past_only):
+        names = " with ".join(
+            repr(name) for name in (schema.time, schema.clock) if name is not None
+        )
+        note = f"Took {names} as the time, since it is sorted (", Argument("time", False)
+        yield Message(*note, " turns that off).")
+    if schema.keys and options.group is None:
+        names = " with ".join(map(repr, schema.keys))
+        taken = f"Took {names} to tell apart the series that share their times ("
+        yield Message(taken, Argument("group"), " overrides).")
+
+
+def unfillable(schema: Schema) -> dict[Hashable, str]:
+    """Return the columns that pass through unasked, each with its kind."""
+    asked = (column for column in schema.columns if column.fill and column.kind != "ignored")
+    return {column.name: column.kind for column in asked if not column.modelled}
+
+
+def warn_of_columns(schema: Schema, constants: bool) -> None:
+    """Name the columns that were misread, and those that are not modelled."""
+    misread = [column.name for column in schema.columns if column.misread and column.fill]
+    constant = ", so filled with a constant" if constants else ""
+    # Text without gaps needs no fill, and ignoring it would lose what it predicts.
+    read = [
+        column.name
+        for at, column in enumerate(schema.columns)
+        if column.has_words and at not in schema.with_gaps
+    ]
+    passed = [
+        f"{name!r} ({kind}{constant if kind in _FILLED_WITH_CONSTANTS else ''})"
+        for name, kind in unfillable(schema).items()
+        if name not in misread + read
+    ]
+    if misread:
+        warn(
+            f"These columns hold numbers as text: {listed(map(repr, misread))}. A mark such as "
+            "'NA' or '?' in them is no gap. Convert them, or open the file with fillin.read."
+        )
+    if passed:
+        warn(
+            f"These columns are not modelled: {listed(passed)}. Name them in ",
+            Argument("ignore"),
+            " to leave them out and silence this; ",
+            Argument("categorical"),
+            " makes categories of ids and text.",
+            kind=GapsLeftWarning,
+        )
+
+
+def why_left(rules: Iterable[Rule]) -> str:
+    """Say why some rules leave gaps in one column. Commas keep an "or" within its own rule."""
+    reasons = dict.fromkeys(rule.reason for rule in rules)
+    return ", and ".join(reasons).replace(", and has a value only if", ", and only if")
 
 
 def rules_in_brief(rules: Iterable[Rule], filled: Container[Hashable] | None = None) -> str:

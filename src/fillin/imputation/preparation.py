@@ -1,6 +1,6 @@
 """All that is decided about a table before a method sees it, and what the user is told of that."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -17,17 +17,21 @@ from fillin.core.errors import (
     listed,
     warn,
 )
-from fillin.core.messages import Argument, Message
+from fillin.core.messages import Argument
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
 from fillin.data.tables.schema import Encoded, Schema, TableOptions, to_table
 from fillin.data.tables.table import Table
 from fillin.imputation.cautions import (
     are_by_chance,
+    on_assumed,
     on_broken,
     on_mostly_fills,
     on_rows_without_clues,
     rows_without_clues,
+    unfillable,
+    warn_of_columns,
+    why_left,
 )
 from fillin.methods.table_model import Fill
 from fillin.rules.base import Rule
@@ -39,8 +43,6 @@ from fillin.rules.parsing import needs_time, parse_rules
 from fillin.rules.possible_values import PossibleValues
 from fillin.rules.ruleset import Projection, RuleSet, is_valid
 
-FILLED_WITH_CONSTANTS = ("empty", "id", "free text")  # By `Imputer`.
-_UNFILLABLE = (*FILLED_WITH_CONSTANTS, "nested")
 # In a table with fewer rows, the user sees for themselves what the fills rest on.
 _FEW_ROWS = 20
 
@@ -198,8 +200,7 @@ class Prepared:
         return [name for name, rule in self.obeyed.items() if not self.is_given(rule)]
 
     def _why_left(self, name: Hashable) -> str:
-        reasons = [rule.reason for rule in self.rules.leaving_gaps_in(name)]
-        return " and ".join(reasons).replace(" and has a value only if", " and")
+        return why_left(self.rules.leaving_gaps_in(name) or [self.obeyed[name]])
 
     def is_given(self, rule: Rule) -> bool:
         return str(rule) in self._given_texts
@@ -211,8 +212,7 @@ class Prepared:
     @property
     def unfillable(self) -> dict[Hashable, str]:
         """The columns that pass through unasked, each with its kind."""
-        asked = (column for column in self.schema.columns if column.fill)
-        return {column.name: column.kind for column in asked if column.kind in _UNFILLABLE}
+        return unfillable(self.schema)
 
     @property
     def reasons(self) -> dict[Hashable, str]:
@@ -230,35 +230,9 @@ class Prepared:
 
     def warn(self, constants: bool = False) -> None:
         """Give a warning for each thing that was assumed, misread, left, or filled from little."""
-        misread = [column.name for column in self.schema.columns if column.misread and column.fill]
-        constant = ", so filled with a constant" if constants else ""
-        # Text without gaps needs no fill, and ignoring it would lose what it predicts.
-        read = [
-            column.name
-            for at, column in enumerate(self.schema.columns)
-            if column.has_words and at not in self.schema.with_gaps
-        ]
-        passed = [
-            f"{name!r} ({kind}{constant if kind in FILLED_WITH_CONSTANTS else ''})"
-            for name, kind in self.unfillable.items()
-            if name not in misread + read
-        ]
         for note in self.notes:
             warn(note, kind=AssumptionWarning)
-        if misread:
-            warn(
-                f"These columns hold numbers as text: {listed(map(repr, misread))}. A mark such as "
-                "'NA' or '?' in them is no gap. Convert them, or open the file with fillin.read."
-            )
-        if passed:
-            warn(
-                f"These columns are not modelled: {listed(passed)}. Name them in ",
-                Argument("ignore"),
-                " to leave them out and silence this; ",
-                Argument("categorical"),
-                " makes categories of ids and text.",
-                kind=GapsLeftWarning,
-            )
+        warn_of_columns(self.schema, constants)
         self.warn_of_left()
         for note in on_broken(self.broken, first=0):
             warn(note, kind=BrokenRuleWarning)
@@ -299,7 +273,7 @@ def prepare(
         check_together(given, rows)
     rules = _rules(rows, options, given, infer, means)
     found = rules.rules[len(given) :] if infer else ()
-    lost, notes = list(refuted(rules, found, rows)), list[str](_assumed(schema, options))
+    lost, notes = list(refuted(rules, found, rows)), list[str](on_assumed(schema, options))
     # A total that skipped the gaps would teach the method that they are 0, even without its rule.
     totals = {rule.columns[0] for rule in lost if isinstance(rule, Equality)}
     totals -= {name for rule in given for name in rule.columns}
@@ -317,20 +291,6 @@ def prepare(
     rules = replace(rules.without(lost), leaving=leave_gaps)
     prepared, untested = Prepared.under(rules, rows, clip), RuleSet(found).without(lost).rules
     return replace(prepared, given=given, untested=untested, searched=infer, notes=tuple(notes))
-
-
-def _assumed(schema: Schema, options: TableOptions) -> Iterator[Message]:
-    """Name the time and the group, if they were taken unasked."""
-    if schema.time is not None and not (options.time_named or options.past_only):
-        names = " with ".join(
-            repr(name) for name in (schema.time, schema.clock) if name is not None
-        )
-        note = f"Took {names} as the time, since it is sorted (", Argument("time", False)
-        yield Message(*note, " turns that off).")
-    if schema.keys and options.group is None:
-        names = " with ".join(map(repr, schema.keys))
-        taken = f"Took {names} to tell apart the series that share their times ("
-        yield Message(taken, Argument("group"), " overrides).")
 
 
 def _rules(

@@ -60,8 +60,10 @@ def on_ends(outcome: Outcome) -> list[str]:
     errors = () if outcome.fill.end_errors is None else outcome.fill.end_errors
     pairs = zip(outcome.table.names, errors, strict=False)
     graded = [f"{error:.2f} in {name}" for name, error in pairs if np.isfinite(error)]
-    start = "Some fills lie before a series' first value or after its last. Their error is"
-    return [f"{start} {listed(graded, 8)}."] if graded else []
+    where = "before a series' first value or after its last"
+    if outcome.table.time is None:
+        where = "in the table's first or last rows, with known values on one side only"
+    return [f"Some fills lie {where}. Their error is {listed(graded, 8)}."] if graded else []
 
 
 def _filled_again(outcome: Outcome, frame: Frame, hidden: Bools, run: Run) -> Outcome:
