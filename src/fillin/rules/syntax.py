@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from fillin.core.errors import FillinError, unknown
-from fillin.data.frames.cells import spelling
+from fillin.data.frames.cells import Cells, spelling
 from fillin.data.tables.columns import Column
-from fillin.data.tables.dates import DAY, from_the_clock
+from fillin.data.tables.dates import DAY, from_text, from_the_clock, label_style
 from fillin.data.tables.schema import Encoded
 from fillin.rules.conditions import Condition, Test
 from fillin.rules.evidence import reference_to
@@ -225,6 +225,8 @@ def _as_held(value: Any, column: Column, zone: Any = None) -> Any:
 
 def _seconds(text: Any, zone: Any) -> float:
     """Read a date on the clocks of `zone`, unless it has an offset of its own."""
+    if label_style(str(text)) and (period := from_text(Cells("text", np.zeros(1), (text,)))):
+        return float(from_the_clock(period.numbers, zone)[0])
     try:
         if re.search(r"[T ]\d[\d:.]*[-+Z]", str(text)):
             return datetime.fromisoformat(text).timestamp()

@@ -1,4 +1,4 @@
-"""Dates and durations as seconds: their spacing, their ISO spelling and their local midnights."""
+"""Dates and durations as seconds: their spacing, their spelling and their local midnights."""
 
 import re
 from typing import Any
@@ -12,6 +12,16 @@ DAY = 86_400.0
 MONTH = 365.2425 * DAY / 12
 _STEPS = (DAY, 3600.0, 60.0, 1.0, 1e-3, 1e-6)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?Z?)?")
+_YEAR = r"(?:1[7-9]|2[01])\d\d"
+# Labels of periods, with %Y for the year: pandas' name for the period, and the group's format.
+_LABELS = {
+    r"%Y[- ]?[Qq]([1-4])": ("Q", "%q"),
+    r"Q([1-4])[- ]%Y": ("Q", "%q"),
+    r"%Y-?W(\d\d)": ("W", "%V"),
+    r"%Y(?:-|-?M)(\d\d)": ("M", "%m"),
+    r"([A-Z][a-z]{2})[- ]%Y": ("M", "%b"),
+    r"([A-Z][a-z]+)[- ]%Y": ("M", "%B"),
+}
 
 
 def step_of(seconds: Floats) -> float:
@@ -36,11 +46,11 @@ def as_durations(seconds: Floats, step: float) -> Array:
 
 
 def from_text(cells: Cells) -> Cells | None:
-    """Read text as dates, if all of it spells dates the ISO way."""
+    """Read text as dates, if all of it spells them the ISO way, or labels periods in one way."""
     if not all(
         isinstance(category, str) and _ISO_DATE.fullmatch(category) for category in cells.categories
     ):
-        return None
+        return _from_labels(cells)
     try:
         dates = np.array([category.removesuffix("Z") for category in cells.categories], "M8[us]")
     except ValueError:
@@ -48,8 +58,45 @@ def from_text(cells: Cells) -> Cells | None:
     return Cells("date", cells.by_category(dates.view(np.int64) / 1e6))
 
 
+def _from_labels(cells: Cells) -> Cells | None:
+    """Read each label as its period's first day, by spelling all periods of those years."""
+    if not (style := label_style(max(map(str, cells.categories[:100]), key=len))):
+        return None
+    import pandas as pd
+
+    years = [int(year) for year in re.findall(_YEAR, " ".join(map(str, cells.categories)))]
+    periods = pd.period_range(f"{min(years)}-01-01", f"{max(years)}-12-31", freq=style[0])
+    starts = periods.start_time.to_numpy("M8[s]").view(np.int64).astype(float)
+    seconds = pd.Series(starts, _labels(periods, style[1])).reindex(cells.categories).to_numpy()
+    seasons = (f"{year}-{(year + 1) % 100:02}" for year in years)  # Such as 2009-10.
+    if np.isnan(seconds).any() or (len(years) > 1 and {*cells.categories} <= {*seasons}):
+        return None
+    return Cells("date", cells.by_category(seconds))
+
+
+def label_style(example: str) -> tuple[str, str] | None:
+    """Return the kind of period that a label names, and its format."""
+    dated = re.sub(_YEAR, "%Y", example, count=1)
+    for pattern, (kind, field) in _LABELS.items():
+        if found := re.fullmatch(pattern, dated):
+            form = dated[: found.start(1)] + field + dated[found.end(1) :]
+            return kind, form.replace("%Y", "%G") if kind == "W" else form
+    return None
+
+
+def _labels(periods: Any, form: str) -> Array:
+    # Only periods can write their quarter, and only dates their ISO week.
+    return np.array((periods if "%q" in form else periods.start_time).strftime(form), object)
+
+
 def to_text(dates: Array, example: str) -> Array:
-    """Spell dates as `example` is spelt."""
+    """Spell dates as `example` is spelt. A label is that of the period which starts nearest."""
+    if style := label_style(example):
+        import pandas as pd
+
+        periods = pd.DatetimeIndex(dates).to_period(style[0])
+        late = dates - periods.start_time > periods.end_time - dates
+        return _labels(periods + late.astype(int), style[1])
     width, separator = len(example.removesuffix("Z")), example[10:11]
     texts = np.datetime_as_string(dates, unit="us").tolist()
     spelt = [text[:width].replace("T", separator) + example[width:] for text in texts]

@@ -69,7 +69,10 @@ def _moment_column(name: Hashable, cells: Cells, observed: Floats) -> Column:
 
 
 def _text_column(name: Hashable, cells: Cells, codes: Floats, asked: bool) -> Column:
-    if parsed := dates.from_text(cells):
+    # A gap among a few labels, such as a survey's waves, is one of them and no period in between.
+    few = cells.gaps.any() and len(cells.categories) <= _FEW_CATEGORIES and not asked
+    are_waves = few and dates.label_style(str(cells.categories[0]))
+    if not are_waves and (parsed := dates.from_text(cells)):
         return replace(describe(name, parsed), date_example=max(cells.categories, key=len))
     texts = [str(category) for category in cells.categories[:_SAMPLE]]
     kind = None if asked else _unfillable_text(str(name), texts, codes)
