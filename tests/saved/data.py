@@ -217,3 +217,10 @@ def products(rows=120, seed=31):
     price = (np.where(metal == "gold", 90, 10) + rng.normal(0, 2, rows)).round(2)
     frame = pd.DataFrame({"price": price, "shelf": np.where(thing == "cup", "home", "jewels")})
     return holed(frame, 0.25, seed).assign(title=titles)
+
+
+def winds(rows=60, seed=33):
+    """A direction around north, and the component that tells on which side it lies."""
+    angles = np.random.default_rng(seed).normal(0, 30, rows).round()
+    frame = pd.DataFrame({"direction": angles % 360, "east": np.sin(np.radians(angles)).round(2)})
+    return holed(frame, 0.2, seed)

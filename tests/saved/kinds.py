@@ -165,6 +165,9 @@ KINDS = {
         partial(Imputer, effort="fast"), data.years, partial(data.years, 5, 7)
     ),
     "imputer-auto-every-kind": on_shops("auto"),
+    "imputer-auto-circle": Tables(
+        partial(Imputer, effort="fast"), data.winds, partial(data.winds, 12, 34)
+    ),
     "imputer-auto-words": Tables(
         partial(Imputer, effort="fast"), data.products, partial(data.products, 12, 32)
     ),

@@ -22,12 +22,14 @@ from fillin.data.tables.schema import Changes, Encoded, Schema, TableOptions, to
 from fillin.data.tables.table import Table
 from fillin.imputation.absent_rows import Extended, on_absent_rows, with_absent_rows
 from fillin.imputation.along_time import without_long_runs
+from fillin.imputation.circles import with_circles
 from fillin.imputation.drift import UsualRows
 from fillin.imputation.opening_times import with_closed_days
 from fillin.imputation.past_only import fill_from_past, without_grids
 from fillin.imputation.preparation import Prepared, prepare
 from fillin.imputation.whole_numbers import rounded_fairly
 from fillin.methods.base import Method
+from fillin.methods.circles import fill_on_circles
 from fillin.methods.table_model import Fill, Model
 from fillin.rules.base import Rule
 from fillin.rules.domain import Domain
@@ -285,8 +287,10 @@ def fill_prepared(
         prepared = without_long_runs(prepared, max_gap)
     prepared = prepared.in_doubt()
     table = prepared.for_method
-    needed = table.n_columns and (keep_model or table.wanted.any())
-    fill = method.fill(table, run, keep_model) if needed else Fill(table.values)
+    fill = Fill(table.values)
+    if table.n_columns and (keep_model or table.wanted.any()):
+        prepared, circles = with_circles(prepared, method, run, keep_model)
+        fill = fill_on_circles(circles, method, table, run, keep_model)
     prepared = prepared.tested(fill)
     return Outcome.obeying(prepared, _filler(prepared, method, fill), fill, run)
 

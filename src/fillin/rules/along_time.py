@@ -119,10 +119,17 @@ class Monotone(_AlongTime):
 
 
 class Angle(_AlongTime):
-    """A column starts again at `low` where it would reach `high`."""
+    """A column starts again at `low` where it would reach `high`.
+
+    Attributes:
+        interpolates: whether it replaces the method's guesses, as it must if they know no order.
+        unit: the seconds in a unit of its text, for a column of durations.
+    """
 
     low: float = 0.0
     high: float = 360.0
+    interpolates: bool = True
+    unit: float = 1.0
 
     def broken(self, store: Store) -> Bools:
         values, slack = store[self.column].values, 1e-3 * (self.high - self.low)
@@ -133,7 +140,7 @@ class Angle(_AlongTime):
 
     def adjust(self, store: Store, name: Hashable) -> None:
         """Interpolate along the shorter arc."""
-        if name != self.column:
+        if name != self.column or not self.interpolates:
             return
         cell, period = store[name], self.high - self.low
         (before, after), weights = self._ends(store, cell.fixed, self.time)
@@ -145,7 +152,7 @@ class Angle(_AlongTime):
         np.copyto(cell.values, guesses, where=cell.open & ~np.isnan(guesses))
 
     def __str__(self) -> str:
-        ends = f"from {value_text(self.high)} to {value_text(self.low)}"
+        ends = f"from {value_text(self.high / self.unit)} to {value_text(self.low / self.unit)}"
         return f"{name_text(self.column)} wraps {ends}{self._along}"
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
+from fillin.data.tables.dates import DAY
 from fillin.data.tables.schema import Encoded
 from fillin.data.tables.support import Support
 from fillin.rules.along_time import Angle, Monotone
@@ -83,13 +84,20 @@ def _phrase(syntax: Syntax, text: str) -> Rule | None:
         if set(keys) & set(others):
             raise FillinError("A key determines other columns than itself.")
         return Determined(keys[0], others, further_keys=keys[1:])
+    is_timed = syntax.schema.time is not None or syntax.schema.time_level is not None
     if found := re.fullmatch(rf"(\S+) never (falls|rises){_ALONG}", text):
+        if not (found[3] or is_timed):
+            raise FillinError('Say what puts the rows in order, by adding "along COLUMN".')
         return Monotone(*_series(syntax, found), 1 if found[2] == "falls" else -1)
     if found := re.fullmatch(rf"(\S+) wraps from (\S+) to (\S+){_ALONG}", text):
-        ends = syntax.values(syntax.tree(f"[{found[2]}, {found[3]}]"), syntax.numbers(found[1]))
-        if ends[0] == ends[1]:
+        column = syntax.numbers(found[1])
+        low, high = sorted(syntax.values(syntax.tree(f"[{found[2]}, {found[3]}]"), column))
+        if low == high:
             raise FillinError("Its two ends must differ, as in: wind wraps from 360 to 0.")
-        return Angle(*_series(syntax, found), min(ends), max(ends))
+        unit = DAY if column.kind == "duration" else 1.0
+        if column.kind == "duration" and high - low == 24 * DAY:  # A clock counts hours, not days.
+            low, high, unit = low / 24, high / 24, unit / 24
+        return Angle(*_series(syntax, found), low, high, bool(found[4]) or is_timed, unit)
     return None
 
 
@@ -98,8 +106,6 @@ def _series(syntax: Syntax, found: re.Match[str]) -> tuple[Any, Any, Any, tuple[
     *_, along, within = found.groups()
     schema = syntax.schema
     time = syntax.numbers(along).name if along else schema.time
-    if time is None and schema.time_level is None:
-        raise FillinError('Say what puts the rows in order, by adding "along COLUMN".')
     groups = [syntax.column(word).name for word in within.split(",")] if within else [schema.group]
     return syntax.numbers(found[1]).name, time, groups[0], tuple(groups[1:])
 

@@ -31,6 +31,7 @@ class Table:
         past_only: whether a fill must not depend on a later row.
         texts: the columns of names or free text, which only predict.
         in_order: whether the model is for these rows alone, so that it may learn from their order.
+        medians: the names of columns that are better filled by a median than by a mean.
     """
 
     values: Floats
@@ -47,6 +48,7 @@ class Table:
     past_only: bool = False
     texts: tuple[Text, ...] = ()
     in_order: bool = False
+    medians: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, values: Floats, levels: Ints | None = None) -> "Table":

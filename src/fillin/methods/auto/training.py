@@ -169,8 +169,10 @@ class _Trainer:
         support = find_support(self.given.observed(column))
         repeats = repeats_values(self.table.observed(column))
         discrete = repeats or bool(support and len(support.atoms))
-        stacked = self._fit_stack(column, meta, keep, keep or discrete or self.estimate == "median")
-        model = NumberModel(self.estimate, support, beyond_ends=_BEYOND_ENDS)
+        by_median = self.given.names[column] in self.given.medians
+        estimate = self.estimate or ("median" if by_median else None)
+        stacked = self._fit_stack(column, meta, keep, keep or discrete or estimate == "median")
+        model = NumberModel(estimate, support, beyond_ends=_BEYOND_ENDS)
         number = NumberPrediction(model, stacked, self.pool, column)
         if repeats:
             fit_donors(number, self.run.rng(_DONORS, column))
