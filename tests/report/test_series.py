@@ -45,6 +45,14 @@ def test_a_profile_says_when_the_gaps_fall(station):
     assert labels[0] == "2024-03-02"
 
 
+def test_a_profile_takes_the_time_and_the_series_by_name(tmp_path, capsys):
+    frame = pd.DataFrame({"shop": [*"abababab"], "week": [4, 4, 2, 2, 3, 3, 1, 1]})
+    frame["sales"] = [1.5, np.nan, np.nan, 4, np.nan, 2, 7, 5]
+    frame.to_csv(path := tmp_path / "sales.csv", index=False)
+    assert run(["profile", str(path), "--time", "week", "--group", "shop"]) == 0
+    assert "2 rows, 2 to 3" in capsys.readouterr().out
+
+
 def test_a_profile_lists_only_the_rules_that_bear_on_a_gap():
     a, b, c, d = np.random.default_rng(0).normal(size=(4, 80)).round(2)
     frame = pd.DataFrame({"a": a, "b": b, "total": a + b, "c": c, "d": d, "net": c - d}).round(2)

@@ -149,16 +149,28 @@ class ColumnChoices:
     no_infer_rules: Annotated[
         bool, Option(help="Obey only --rules, and none that the table shows.")
     ] = False
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column that puts the rows in order.")
+    ] = None
+    group: Annotated[
+        str | None, Option(metavar="A,B", help="What tells series apart or, with -m, clusters.")
+    ] = None
+    no_time: Annotated[bool, Option(help="Do not take a sorted column of dates as --time.")] = False
 
     def keywords(self, frame: Any) -> dict[str, Any]:
         """Return these as the library takes them, for a pandas frame."""
+        if self.time and self.no_time:
+            raise FillinError("--no-time does not go with --time.")
         names = list(frame.columns)
+        keys = split_names(self.group, names)
         return {
             "ignore": split_names(self.ignore, names),
             "categorical": split_names(self.categorical, names),
             "fill_all": self.fill_all == [EVERY_COLUMN] or split_names(self.fill_all, names),
             "rules": self.rules,
             "infer_rules": not self.no_infer_rules,
+            "time": False if self.no_time else self.time,
+            "group": keys[0] if keys and len(keys) == 1 else keys,
         }
 
 
@@ -173,23 +185,11 @@ class TableChoices(ColumnChoices):
         list[str] | None,
         Option(metavar="[COLUMN=]LOW:HIGH", help="Keep fills within limits; a side may be empty."),
     ] = None
-    time: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column that puts the rows in order.")
-    ] = None
-    group: Annotated[
-        str | None, Option(metavar="A,B", help="What tells series apart or, with -m, clusters.")
-    ] = None
-    no_time: Annotated[bool, Option(help="Do not take a sorted column of dates as --time.")] = False
 
     def keywords(self, frame: Any) -> dict[str, Any]:
-        if self.time and self.no_time:
-            raise FillinError("--no-time does not go with --time.")
-        keys = split_names(self.group, list(frame.columns))
         return super().keywords(frame) | {
             "columns": split_names(self.columns, list(frame.columns)),
             "bounds": _parse_bounds(self.bounds, list(frame.select_dtypes("number").columns)),
-            "time": False if self.no_time else self.time,
-            "group": keys[0] if keys and len(keys) == 1 else keys,
         }
 
 

@@ -10,6 +10,7 @@ from fillin.cli.console import console, say
 from fillin.cli.options import ColumnChoices, Jobs, Reading, Seed, Source
 from fillin.cli.rating_files import Roles
 from fillin.cli.spelling import as_option, as_words
+from fillin.core.errors import FillinError
 
 
 def profile(
@@ -34,14 +35,15 @@ def profile(
     from fillin.report.page import check_report_path
 
     check_report_path(output)
+    if roles.time_column and (table.time or table.no_time):
+        raise FillinError("--time-column does not go with --time or --no-time.")
     frame = reading.open(source, table).frame
     found = profiling.profile(
         frame,
-        **table.keywords(frame),
+        **table.keywords(frame) | roles.keywords(),
         ratings=ratings,
         random_state=seed,
         n_jobs=jobs,
-        **roles.keywords(),
     )
     task = [] if ratings is None else ["--task", "ratings" if ratings else "table"]
     options = [word for group in (table, roles, reading) for word in as_words(group)]

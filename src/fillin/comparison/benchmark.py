@@ -90,6 +90,7 @@ class Benchmark:
             usable=tuple(usages),
             default=next(defaults, None),
             unit=unit,
+            candidates=self.candidates,
         )
         ranking = judge.ranking(scoring.weights["accuracy"])
         return Comparison(
@@ -101,7 +102,6 @@ class Benchmark:
             column_errors=table_trials.column_errors(found),
             best=ranking.best,
             judge=judge,
-            findings=tuple(judge.on_imputing_first(self.candidates)),
             usages=usages,
             notes=tuple(notes),
             weights=scoring.weights,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from fillin.comparison.verdict import Judge, Ranking
+from fillin.comparison.verdict import Judge
 from fillin.core.messages import Argument
 from fillin.core.reportable import Reportable
 from fillin.data.frames.frame import new_frame
@@ -53,7 +53,6 @@ class Comparison(Reportable):
         column_errors: for tables, `data`, `column`, `method` and its `error` over all masks.
         best: the method to use: the first, or `auto` if that is as good. None if all failed.
         judge: ranks the methods again at other weights.
-        findings: what the verdict says at any weight.
         usages: how to use each method, by its name.
         notes: sentences on what was hidden, sampled or left out.
         weights: GRMM's weights for "accuracy" and "time".
@@ -71,7 +70,6 @@ class Comparison(Reportable):
     column_errors: Any
     best: str | None
     judge: Judge
-    findings: tuple[str, ...]
     usages: dict[str, Usage]
     notes: tuple[str, ...]
     weights: dict[str, float]
@@ -81,16 +79,12 @@ class Comparison(Reportable):
     @cached_property
     def verdict(self) -> str:
         """What to use, and whether the runners-up can be told apart from it, in words."""
-        return self.words(self.judge.ranking(self.weights["accuracy"]))
+        return self.judge.words(self.judge.ranking(self.weights["accuracy"]))
 
     @property
     def call(self) -> str:
         """The Python that uses `best`."""
         return self.usages[self.best].call if self.best else ""
-
-    def words(self, ranking: Ranking) -> str:
-        """Return the verdict on one of the judge's rankings."""
-        return " ".join([self.judge.words(ranking), *self.findings])
 
     @cached_property
     def leaderboard(self) -> Any:

@@ -54,16 +54,16 @@ class TargetDataset:
             kinds = f" must hold numbers, or at most {_MOST_CLASSES} categories."
             raise FillinError(Argument("target", self._name), kinds)
         known = np.flatnonzero(~table.gaps[:, 0])
-        self._y, self._categories = table.values[known, 0], schema.modelled[0].categories
-        if len(known) < _FEWEST_ROWS or not np.ptp(self._y):
+        self.y, self.categories = table.values[known, 0], schema.modelled[0].categories
+        if len(known) < _FEWEST_ROWS or not np.ptp(self.y):
             few = f" must vary, and be known in {_FEWEST_ROWS} rows or more."
             raise FillinError(Argument("target", self._name), few)
         self._unknown = frame.n_rows - len(known)
-        self._data = whole[known, [at for at in range(len(frame.names)) if at != place]]
+        self.features = whole[known, [at for at in range(len(frame.names)) if at != place]]
         others = [name for name in categorical if name != self._name]
-        self._table_options = replace(options, categorical=others or None)
-        self._prepared = prepare(self._data.to_native(), self._table_options, leave_gaps=False)
-        self.table = self._prepared.table
+        self.options = replace(options, categorical=others or None)
+        self._prepared = prepare(self.features.to_native(), self.options, leave_gaps=False)
+        self.table, self.schema = self._prepared.table, self._prepared.schema
         if not self.table.wanted.any():
             raise FillinError(
                 "The other columns have no gaps to fill, so every imputer gives the same model. "
@@ -74,12 +74,7 @@ class TargetDataset:
 
     @property
     def content(self) -> Any:
-        return (
-            self.table.values,
-            self._y,
-            repr((self._prepared.schema, self._table_options)),
-            self.model,
-        )
+        return (self.table.values, self.y, repr((self.schema, self.options)), self.model)
 
     @property
     def model(self) -> str:
@@ -117,17 +112,26 @@ class TargetDataset:
     def split(self, case: Case, run: Run) -> "TargetSplit | None":
         # The folds of one size share one shuffle, so that each row is predicted once.
         rng, time = Run(run.seed[:1]).rng(case.rows), self.table.time
-        order = rng.permutation(len(self._y)) if time is None else np.argsort(time, kind="stable")
+        order = rng.permutation(len(self.y)) if time is None else np.argsort(time, kind="stable")
         folds = np.array_split(order[-case.rows :], round(1 / case.rate))
         test = np.sort(folds.pop(case.repeat))
         return TargetSplit(self, np.sort(np.concatenate(folds)), test) if len(test) else None
 
-    def filled(self, candidate: Candidate, train: Ints, test: Ints, run: Run) -> list[Any]:
+
+class TargetSplit:
+    """One fold."""
+
+    def __init__(self, whole: TargetDataset, train: Ints, test: Ints) -> None:
+        self._whole, self._parts, self.hidden = whole, (train, test), len(test)
+
+    def predict(self, candidate: Candidate, run: Run) -> list[Any]:
         """Fill both parts with an `Imputer` that learns from the first."""
-        parts = [self._data[rows].to_native() for rows in (train, test)]
+        parts = [self._whole.features[rows].to_native() for rows in self._parts]
         if candidate.method is None:
             return parts
-        options = self._table_options
+        if candidate.method.drops_rows:
+            raise FillinError("It drops rows, and so leaves them without a prediction.")
+        options = self._whole.options
         if not candidate.method.uses_time:
             options = replace(options, time=False, group=None, past_only=False)
         imputer = Imputer(
@@ -135,37 +139,33 @@ class TargetDataset:
         )
         return [imputer.fit_transform(parts[0]), imputer.transform(parts[1])]
 
-    def scores(
-        self, candidate: Candidate, parts: list[Any], train: Ints, test: Ints
-    ) -> dict[str, float]:
+    def score(self, candidate: Candidate, answer: list[Any], run: Run) -> dict[str, float]:
         """Fit each model on the first part, and return its R² on the second."""
-        known = self.table.rows(train)
+        known = self._whole.table.rows(self._parts[0])
         coding = unscaled(Indicators.fit(known, most=_MOST_INDICATORS))
-        features = [
-            coding.expand(self._prepared.schema.encode(Frame(part)).values) for part in parts
-        ]
+        features = [coding.expand(self._whole.schema.encode(Frame(part)).values) for part in answer]
         names = feature_names(known, coding)
         if candidate.method:  # A column that was not asked for still has its gaps.
             means = np.nan_to_num(pd.DataFrame(features[0]).mean().to_numpy())
             features = [np.where(np.isnan(part), means, part) for part in features]
         if candidate.add_indicator:
             flagged = np.flatnonzero(known.gaps.any(axis=0))
-            flags = (self.table.gaps[rows][:, flagged] for rows in (train, test))
+            flags = (self._whole.table.gaps[rows][:, flagged] for rows in self._parts)
             features = [np.hstack(pair) for pair in zip(features, flags, strict=True)]
             names += [f"missingindicator_{known.names[column]}" for column in flagged]
         seen = ~np.isnan(features[0]).all(axis=0)
         frames = [pd.DataFrame(part, columns=names).loc[:, seen] for part in features]
         with threadpool_limits(1, "openmp"):  # On so few rows, threads only wait for each other.
             return {
-                name: self._r2(model, frames, self._y[train], self._y[test])
+                name: self._r2(model, frames, *(self._whole.y[rows] for rows in self._parts))
                 for name, model in self._models().items()
                 if candidate.method or name != "linear"
             }
 
     def _models(self) -> dict[str, Any]:
-        if self.estimator is not None:
-            return {"r2": clone(self.estimator, safe=False)}
-        if self._categories:
+        if self._whole.estimator is not None:
+            return {"r2": clone(self._whole.estimator, safe=False)}
+        if self._whole.categories:
             linear, boosted = LogisticRegression(C=0.3), HistGradientBoostingClassifier
         else:
             linear, boosted = RidgeCV(np.logspace(-2, 4, 7)), HistGradientBoostingRegressor
@@ -179,10 +179,10 @@ class TargetDataset:
 
         For categories these are errors of probabilities, which makes it Brier's skill score.
         """
-        if not self._categories:
+        if not self._whole.categories:
             guess = np.ravel(model.fit(frames[0], known).predict(frames[1]))
             return _skill(truth, guess, known.mean())
-        codes = np.arange(len(self._categories))
+        codes = np.arange(len(self._whole.categories))
         model.fit(frames[0], known.astype(np.intp))
         if hasattr(model, "predict_proba"):
             guess = model.predict_proba(frames[1]) @ (np.unique(known)[:, None] == codes)
@@ -190,21 +190,6 @@ class TargetDataset:
             guess = np.reshape(model.predict(frames[1]), (-1, 1)) == codes
         shares = (known[:, None] == codes).mean(axis=0)
         return _skill((truth[:, None] == codes).astype(float), guess, shares)
-
-
-class TargetSplit:
-    """One fold."""
-
-    def __init__(self, dataset: TargetDataset, train: Ints, test: Ints) -> None:
-        self._dataset, self._rows, self.hidden = dataset, (train, test), len(test)
-
-    def predict(self, candidate: Candidate, run: Run) -> list[Any]:
-        if candidate.method and candidate.method.drops_rows:
-            raise FillinError("It drops rows, and so leaves them without a prediction.")
-        return self._dataset.filled(candidate, *self._rows, run)
-
-    def score(self, candidate: Candidate, answer: list[Any], run: Run) -> dict[str, float]:
-        return self._dataset.scores(candidate, answer, *self._rows)
 
 
 def with_better_model(trials: pd.DataFrame) -> pd.DataFrame:

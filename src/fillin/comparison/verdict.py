@@ -47,6 +47,7 @@ class Judge:
     usable: tuple[str, ...]
     default: str | None = None
     unit: str = "masks"
+    candidates: Sequence[Candidate] = ()
     _margins: dict[str, tuple[pd.Series, pd.Series]] = field(default_factory=dict, init=False)
 
     def ranking(self, weight: float) -> Ranking:
@@ -110,12 +111,13 @@ class Judge:
         sharpest = self.scores[list(ranking.order)].mean().idxmax()
         if advantage(self.scores, sharpest, best) > 0:
             sentences.append(f"By {named} alone, {sharpest} is better than {best}.")
-        return " ".join([*sentences, *self._on_popularity(best), *self._on_models()])
+        sentences += [*self._on_popularity(best), *self._on_models(), *self._on_imputing_first()]
+        return " ".join(sentences)
 
-    def on_imputing_first(self, candidates: Sequence[Candidate]) -> list[str]:
+    def _on_imputing_first(self) -> list[str]:
         """Answer, for each recommender that was tried both ways, whether imputing first helps."""
         values, answers = self.lines[self.score], []
-        scored = [candidate for candidate in candidates if candidate.name in values]
+        scored = [candidate for candidate in self.candidates if candidate.name in values]
         for plain in (candidate for candidate in scored if candidate.impute_with is None):
             if arms := [
                 arm.name for arm in scored if arm.impute_with and arm.method == plain.method

@@ -1,5 +1,6 @@
 """Where the gaps are, and what they depend on."""
 
+from dataclasses import replace
 from typing import Any
 
 from fillin.core.errors import FillinError, check_flags
@@ -18,6 +19,8 @@ def profile(
     *,
     ignore: Any = None,
     categorical: Any = None,
+    time: Any = None,
+    group: Any = None,
     fill_all: Any = None,
     rules: Any = None,
     infer_rules: bool = True,
@@ -25,7 +28,6 @@ def profile(
     user: Any = None,
     item: Any = None,
     rating: Any = None,
-    time: Any = None,
     weight: Any = None,
     layout: str | None = None,
     random_state: Any = 0,
@@ -37,9 +39,7 @@ def profile(
 
     Args:
         data: a pandas, polars or Arrow frame, a 2D array, or a SciPy sparse matrix of ratings.
-        ignore: leave these columns of a table out.
-        categorical: treat these as categorical, though they hold numbers or many distinct texts.
-        fill_all, rules, infer_rules: as in `fillin.impute`, whose rules are shown.
+        ignore, categorical, time, group, fill_all, rules, infer_rules: as in `fillin.impute`.
         ratings: whether the data is ratings, in any form that `Recommender` takes. By default
             a sparse matrix is, and so is a frame with columns of users, items and ratings.
         user, item, rating, time, weight, layout: for ratings, as in `Recommender.fit`.
@@ -55,6 +55,7 @@ def profile(
     options = TableOptions(
         ignore=ignore,
         categorical=categorical,
+        group=group,
         fill_all=fill_all,
         rules=rules,
         infer_rules=infer_rules,
@@ -62,7 +63,7 @@ def profile(
     for_tables = [
         name for name, given in vars(options).items() if given is not getattr(TableOptions, name)
     ]
-    named = any(role is not None for role in (user, item, rating, time, weight, layout))
+    named = any(role is not None for role in (user, item, rating, weight, layout))
     if ratings is None:
         ratings = named or (not for_tables and bool(looks_like_ratings(data)))
     check_flags(ratings=ratings)
@@ -72,7 +73,7 @@ def profile(
         raise FillinError("The columns of users, items and ratings are not for a table.")
     with start(random_state, n_jobs) as run:
         if not ratings:
-            return profile_table(data, options, run)
+            return profile_table(data, replace(options, time=time), run)
         feedback = to_feedback(data, roles)
         feedback.warn_of_dropped_rows()
         return profile_ratings(feedback)

@@ -107,7 +107,7 @@ def _views(result: Comparison) -> list[View]:
         if (ranking := result.judge.ranking(percent / 100)) != last:
             order = [place[name] for name in ranking.order]
             notes = [_standing(entries[position], ranking) for position in order]
-            words = *first_sentence(result.words(ranking)), _command(result, ranking.best)
+            words = *first_sentence(result.judge.words(ranking)), _command(result, ranking.best)
             found.append(View(percent, order, notes, *map(printable, words)))
         last = ranking
     return found
