@@ -96,3 +96,12 @@ def test_a_large_file_stays_whole_for_what_batches_cannot_do(monkeypatch, capsys
     assert pd.read_csv("out.csv")["x"].tolist() == [1.5, 2.5, 3.5, 4.5]
     impute("in.parquet --time t --frequency 1 --sample-rows 2 -o out.csv", status=1)
     assert "whole series" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv"])
+def test_flags_and_words_stay_in_their_rows_when_rows_are_added(folder, name):
+    cells = {t: f"{t}.5" for t in range(1, 16) if t != 2} | {1: "1.5*", 5: "lost"}
+    (folder / "in.csv").write_text("t,x\n" + "".join(f"{t},{x}\n" for t, x in cells.items()))
+    impute(f"in.csv --time t --frequency 1 --method interpolate -o {name}")
+    written = pd.read_csv(name, sep=None, engine="python", dtype=str)
+    assert written["x"][:6].tolist() == ["1.5*", "2.5", "3.5", "4.5", "lost", "6.5"]

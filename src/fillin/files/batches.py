@@ -91,7 +91,7 @@ def batch_writer(large: LargeFile, target: Target) -> Iterator[Callable[[Documen
     """Open the output. Each batch is written on a thread while the next one is filled."""
     large.sample.check_target(target)
     with large.sample.writer(target) as write, ThreadPoolExecutor(1) as writer:
-        pending: list[Future[Edits]] = []
+        pending: list[Future[None]] = []
 
         def submit(batch: Document, edits: Edits) -> None:
             if pending:
@@ -179,12 +179,13 @@ class _LargeText:
             check_rows_are_whole(grid, region)
             parsed = parse_like(region.columns(grid), self._sample.parsed, self.settings)
             batch = Delimited(grid, region, parsed, self._encoding, [])
-            for name, cells in batch.unread.items():
-                lines = grid.first_line + layout.rows[[*cells]]
+            for name, column in parsed.items():
+                lines = grid.first_line + layout.rows[[*(cells := column.unread)]]
                 unread.setdefault(name, {}).update(zip(lines, cells.values(), strict=True))
             yield batch
         # The sample's note counted only its own.
-        if sum(map(len, unread.values())) > sum(map(len, self._sample.unread.values())):
+        noted = sum(len(column.unread) for column in self._sample.parsed.values())
+        if sum(map(len, unread.values())) > noted:
             warn(*on_unread(unread, "line {}".format))
 
     def _draw(self, asked: int | None, keys_of: Callable[[Ints], Floats]) -> Delimited:

@@ -5,10 +5,12 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from types import MappingProxyType
 from typing import IO, Any, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fillin.core.arrays import Array, Bools, Ints
 from fillin.core.errors import FillinError
@@ -19,9 +21,9 @@ from fillin.files.grid import Texts
 from fillin.files.streams import Packing, Target, check_apart, packing, place_of
 from fillin.files.texts import plain_text
 from fillin.files.values.columns import distinct_names, to_pandas
-from fillin.files.values.gaps import UNREADABLE
 from fillin.files.values.numbers import Numbers
 from fillin.files.values.parsing import Parsed
+from fillin.files.values.qualified import Qualified
 from fillin.files.values.sentinels import FoundCodes
 from fillin.files.writing import as_arrow, table_writer
 
@@ -58,6 +60,18 @@ class Edits:
                 columns[title][self.fills[name][0]] = 1
         return columns
 
+    def without(self, cells: Mapping[Any, Ints]) -> "Edits":
+        """Leave out the edits in some rows of some columns."""
+        fills = dict(self.fills)
+        for name in cells.keys() & fills.keys():
+            free = ~np.isin(fills[name][0], cells[name])
+            fills[name] = fills[name][0][free], fills[name][1][free]
+        fills = {name: fill for name, fill in fills.items() if len(fill[0])}
+        blanks = {
+            name: np.setdiff1d(rows, cells.get(name, [])) for name, rows in self.blanks.items()
+        }
+        return replace(self, fills=fills, blanks=blanks)
+
     def applied_to(self, data: Any) -> Any:
         """Return a changed copy of a pandas frame or an Arrow table."""
         before = Frame(data)
@@ -70,8 +84,8 @@ class Edits:
         return data if self.dropped is None else Frame(data).with_rows(~self.dropped)
 
 
-# Writes a document, or each of its batches in turn, and returns the edits that it could make.
-Rewriter: TypeAlias = Callable[["Document", Edits], Edits]
+# Writes a document, or each of its batches in turn.
+Rewriter: TypeAlias = Callable[["Document", Edits], None]
 
 
 @dataclass(frozen=True)
@@ -102,12 +116,15 @@ class Document:
         notes: what was skipped or assumed.
         has_header: whether the file names its columns.
         unfillable: the columns that the format could not take fills in.
-        censored: the columns with cells such as <0.5, for which `columns` holds estimates.
+        qualified: the censored, flagged and unreadable cells. For the first, such as <0.5,
+            `columns` holds estimates.
+        is_new: whether rows were added in a way that leaves the rest of the file behind.
     """
 
     unfillable: tuple[str, ...] = ()
-    censored: tuple[str, ...] = ()
+    qualified: Mapping[str, Qualified] = MappingProxyType({})
     origin = Origin()
+    is_new = False
 
     def __init__(self, columns: Mapping[str, Any], notes: list[str], has_header: bool = True):
         self.columns, self.notes, self.has_header = columns, notes, has_header
@@ -125,20 +142,29 @@ class Document:
         """The codes that were taken for gaps, as COLUMN=CODE. Further rows may not show them."""
         return [code for note in self.notes if isinstance(note, FoundCodes) for code in note.codes]
 
+    @property
+    def censored(self) -> list[str]:
+        """The columns with cells that hold only a limit."""
+        return [name for name, cells in self.qualified.items() if cells.sides.any()]
+
     def decimals(self) -> dict[str, int]:
         """Return the digits after the decimal mark in each column of numbers, where known."""
         return {name: 0 for name, cells in self.columns.items() if pa.types.is_integer(cells.type)}
 
     def check_target(self, target: Target, drops_rows: bool = False) -> None:
         """Refuse to write over the source, unless what takes its place keeps all of it."""
-        format_for(target, new=not self.keeps_form(format_for(target)))
+        if drops_rows and any(self.qualified[name].filled for name in self.censored):
+            raise FillinError(
+                "listwise fills nothing. Leave out ", Argument("fill_censored", True), "."
+            )
+        format_for(target, new=not self.is_rewritten(target))
         source = place_of(self.origin.path)
         if source is None or source != place_of(target):
             check_apart([self.origin.path, target] if source else [])
             return
         if self.origin.packing.shared:
             lost: str | None = "the other files in the zip"
-        elif self.origin.is_named_like(target) or self.keeps_form(format_for(target)):
+        elif self.is_rewritten(target):
             lost = self.loss(drops_rows)
         else:
             lost = f"its form, which is {self.origin.form.name}"
@@ -150,61 +176,68 @@ class Document:
         self.check_target(target, edits.dropped is not None)
         edits = self.possible(edits)
         with self.writer(target, highlighted=edits.fills if edits.marked else {}) as write:
-            return write(self, edits)
+            write(self, edits)
+        return edits
 
     def possible(self, edits: Edits) -> Edits:
         """Leave out the fills of cells that could not be read, which stay as written."""
-        return edits
+        unread = {
+            name: np.array([*cells.unread(self.columns[name])], int)
+            for name, cells in self.qualified.items()
+        }
+        return replace(edits.without(unread), unread=unread)
 
     @contextmanager
     def writer(self, target: Target, **settings: Any) -> Iterator[Rewriter]:
         """Open a target: in the file's own form, if the target's name allows that."""
-        same = self.origin.is_named_like(target)
-        if self.keeps_form(format_for(target)) or same:
-            how = self.origin.packing if same else None
+        if self.is_rewritten(target):
+            how = self.origin.packing if self.origin.is_named_like(target) else None
             with packing(target, how) as stream, self.rewriter(stream) as rewrite:
-                yield lambda part, edits: _accepted(
-                    rewrite(part, part.with_censored_fills(edits)), edits
-                )
-            return
-        with table_writer(target, **settings) as write:
+                yield lambda part, edits: rewrite(part, part._with_estimates(edits))
+        else:
+            with table_writer(target, **settings) as write:
+                yield lambda part, edits: write(part.changed(part._with_estimates(edits)))
 
-            def convert(part: Document, edits: Edits) -> Edits:
-                write(part.changed(edits))
-                return edits
-
-            yield convert
-
-    def repeating(self, sources: Ints, added: Ints) -> "Document":
+    def repeating(self, sources: Ints, added: Ints) -> Self:
         """Return the table with the rows at `sources`, of which those at `added` are copies.
 
-        Unless a format overrides this, it is a new table, without the rest of the file.
+        It is a new table, unless a format goes on to repeat the file's own rows.
         """
-        columns = {name: cells.take(sources) for name, cells in self.columns.items()}
-        return NewTable(columns, [], self.has_header)
-
-    def _with_rows(self, sources: Ints) -> Self:
-        """Copy the document with other rows of values. The caller updates the file's content."""
-        longer = copy.copy(self)
+        longer, is_old = copy.copy(self), ~np.isin(np.arange(len(sources)), added)
         vars(longer).pop("frame", None)
         longer.columns = {name: cells.take(sources) for name, cells in self.columns.items()}
+        longer.qualified = {
+            name: Qualified(own.texts.take(sources), own.sides[sources], own.filled).among(is_old)
+            for name, own in self.qualified.items()
+        }
+        longer.is_new = True
         return longer
 
     def changed(self, edits: Edits) -> Any:
         """Return the changed table, for writing in another format."""
-        return edits.applied_to(self.frame)
-
-    def with_censored_fills(self, edits: Edits) -> Edits:
-        """Add the fills that were made in reading: those of censored cells, if asked for."""
-        return edits
+        filled = replace(edits, blanks={}, dropped=None).applied_to(self.frame)
+        return Edits(blanks=edits.blanks, dropped=edits.dropped).applied_to(self.as_written(filled))
 
     def as_written(self, frame: Any) -> Any:
         """Put the cells that stay as written back, as text, in the frame or a stack of copies."""
+        for name, cells in self.qualified.items():
+            staying = pa.concat_arrays([cells.staying] * (len(frame) // len(self.frame)))
+            if staying.null_count < len(staying):
+                texts = plain_text(pa.array(frame[name], from_pandas=True))
+                frame = frame.assign(**{name: pc.coalesce(staying, texts).to_numpy(False)})
         return frame
 
     def table(self, edits: Edits) -> Any:
         """Return the changed table in Arrow, with numbers in censored cells, for SPSS or Stata."""
-        return as_arrow(self.changed(edits))
+        if not self.qualified:
+            return as_arrow(self.changed(edits))
+        written = self.as_written(frame := self.possible(edits).applied_to(self.frame))
+        return as_arrow(frame.join(written[list(self.qualified)].add_suffix("_as_written")))
+
+    def is_rewritten(self, target: Target) -> bool:
+        """Tell whether a target gets the file's own form."""
+        is_alike = self.origin.is_named_like(target) or self.keeps_form(format_for(target))
+        return is_alike and not self.is_new
 
     def keeps_form(self, form: Format | None) -> bool:
         """Tell whether `rewrite` serves a target of this format; None is any or no extension."""
@@ -216,18 +249,24 @@ class Document:
 
     def rewriter(self, stream: IO[bytes]) -> AbstractContextManager[Rewriter]:
         """Open a stream for `rewrite`. Parquet overrides this, to write one footer at the end."""
-        return nullcontext(lambda part, edits: part.rewrite(stream, edits) or edits)
+        return nullcontext(lambda part, edits: part.rewrite(stream, edits))
 
-    def rewrite(self, stream: IO[bytes], edits: Edits) -> Edits | None:
-        """Write the file again, changed only by the edits. Return those made, if not all."""
+    def rewrite(self, stream: IO[bytes], edits: Edits) -> None:
+        """Write the file again, changed only by the edits."""
         raise NotImplementedError
 
-
-class NewTable(Document):
-    """A table that has no file of its own to be written like."""
-
-    def keeps_form(self, form: Format | None) -> bool:
-        return False
+    def _with_estimates(self, edits: Edits) -> Edits:
+        """Add the fills that were made in reading: those of censored cells, if asked for."""
+        fills, marked = dict(edits.fills), list(edits.marked)
+        for name in self.censored:
+            if (cells := self.qualified[name]).filled:
+                own = np.setdiff1d(np.flatnonzero(cells.sides), edits.blanks.get(name, []))
+                values = np.array(self.columns[name].to_numpy(zero_copy_only=False), float)
+                rows, guesses = fills.get(name, (own[:0], values[:0]))
+                values[rows] = guesses
+                fills[name] = (rows := np.union1d(rows, own)), values[rows]
+                marked += [name] if marked and name not in marked else []
+        return replace(edits, fills=fills, marked=marked)
 
 
 class StyledDocument(Document):
@@ -238,83 +277,7 @@ class StyledDocument(Document):
             {name: column.values for name, column in parsed.items()}, notes, has_header
         )
         self.parsed = parsed
-        self._qualified = {name: held for name in parsed if (held := parsed[name].qualified)}
-        self.unread = {name: cells for name in parsed if (cells := parsed[name].unread)}
-        self.censored = tuple(name for name, held in self._qualified.items() if len(held.censored))
-
-    def check_target(self, target: Target, drops_rows: bool = False) -> None:
-        if drops_rows and any(self._qualified[name].filled for name in self.censored):
-            raise FillinError(
-                "listwise fills nothing. Leave out ", Argument("fill_censored", True), "."
-            )
-        super().check_target(target, drops_rows)
-
-    def possible(self, edits: Edits) -> Edits:
-        fills, unread = (
-            dict(edits.fills),
-            {name: np.array([*cells]) for name, cells in self.unread.items()},
-        )
-        for name in unread.keys() & fills.keys():
-            free = ~np.isin(fills[name][0], unread[name])
-            fills[name] = fills[name][0][free], fills[name][1][free]
-        return replace(
-            edits, fills={name: fill for name, fill in fills.items() if len(fill[0])}, unread=unread
-        )
-
-    def check_repeatable(self) -> None:
-        """Refuse to add rows where cells hold more than their values."""
-        for name in self.unread:
-            advice = Argument("missing", UNREADABLE)
-            raise FillinError(
-                f"Rows cannot be added beside the words in {name!r}. Add ", advice, "."
-            )
-        for name in self._qualified:
-            raise FillinError(
-                f"Rows cannot be added, since {name!r} holds flags or limits. Leave out ",
-                Argument("frequency"),
-                ".",
-            )
-
-    def repeating(self, sources: Ints, added: Ints) -> Document:
-        self.check_repeatable()
-        return super().repeating(sources, added)
-
-    def with_censored_fills(self, edits: Edits) -> Edits:
-        fills, marked = dict(edits.fills), list(edits.marked)
-        for name in self.censored:
-            if self._qualified[name].filled:
-                own = np.setdiff1d(self._qualified[name].censored, edits.blanks.get(name, []))
-                values = np.array(self.columns[name].to_numpy(zero_copy_only=False), float)
-                rows, guesses = fills.get(name, (own[:0], values[:0]))
-                values[rows] = guesses
-                fills[name] = (rows := np.union1d(rows, own)), values[rows]
-                marked += [name] if marked and name not in marked else []
-        return replace(edits, fills=fills, marked=marked)
-
-    def changed(self, edits: Edits) -> Any:
-        frame = replace(self.with_censored_fills(edits), dropped=None).applied_to(self.frame)
-        frame = self.as_written(frame)
-        return frame if edits.dropped is None else frame[~edits.dropped]
-
-    def table(self, edits: Edits) -> Any:
-        frame = self.possible(edits).applied_to(self.frame)
-        written = self.as_written(frame)
-        texts = {f"{name}_as_written": written[name] for name in self._qualified | self.unread}
-        return as_arrow(frame.assign(**texts))
-
-    def as_written(self, frame: Any) -> Any:
-        for name in self._qualified | self.unread:
-            texts = plain_text(pa.array(frame[name], from_pandas=True)).to_numpy(False)
-            copies, staying = texts.reshape(-1, len(self.frame)), dict(self.unread.get(name, {}))
-            if qualified := self._qualified.get(name):
-                written = qualified.texts.filter(qualified.staying).to_pylist()
-                copies[:, qualified.rows[qualified.staying]] = written
-                texts[frame[name].isna().to_numpy()] = None
-                if not (written or staying):
-                    continue
-            copies[:, [*staying]] = [*staying.values()]
-            frame = frame.assign(**{name: texts})
-        return frame
+        self.qualified = {name: cells for name in parsed if (cells := parsed[name].qualified)}
 
     def decimals(self) -> dict[str, int]:
         found = super().decimals()
@@ -333,13 +296,3 @@ class StyledDocument(Document):
         if edits.exact and isinstance(column.style, Numbers):
             values = values.astype(object)
         return column.style.spell(values, edits.bounds.get(name, (-np.inf, np.inf)))
-
-
-def _accepted(made: Edits, asked: Edits) -> Edits:
-    """Return the edits that were made, without the fills of censored cells that were added."""
-    fills = {}
-    for name, (rows, values) in asked.fills.items():
-        if name in made.fills:
-            kept = np.isin(rows, made.fills[name][0]) if made.fills[name][0] is not rows else ...
-            fills[name] = rows[kept], values[kept]
-    return replace(made, fills=fills)

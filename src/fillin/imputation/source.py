@@ -10,10 +10,10 @@ from fillin.core.memory import check_width
 from fillin.core.runtime import Run
 from fillin.data.tables.schema import TableOptions
 from fillin.files.batches import LargeFile, batch_writer, open_large
-from fillin.files.document import Document, Edits, NewTable
+from fillin.files.document import Document, Edits
 from fillin.files.reading import open_document
 from fillin.files.settings import ReadSettings
-from fillin.files.streams import Target, check_apart
+from fillin.files.streams import Target
 from fillin.files.writing import table_writer
 from fillin.imputation.along_time import is_series, stretches
 from fillin.imputation.file import Tally, edits_for, settings_for, with_added_rows
@@ -94,27 +94,26 @@ class Source:
                 if write:
                     write(part, edits)
                 else:
-                    edits = self._write_whole(outcome, edits, target, tally)
+                    edits = _write_whole(part, outcome, edits, target)
                 tally.add(outcome.prepared, edits)
+                tally.is_new_table = part.is_new
         return tally
 
     def _parts(self, first: Outcome, run: Run) -> Iterator[tuple[Document, Outcome]]:
         if self.large is None:
-            yield self.document, first
+            document, extended = self.document, first.extended
+            if extended and len(extended.added):
+                document = document.repeating(extended.sources, extended.added)
+            yield document, first
             return
         numbers = run.track(range(self.large.n_batches), "Batches")
         for number, batch in zip(numbers, self.large.batches(), strict=True):
             yield batch, first.filler.fill(batch.frame, run.child(2, number))
 
-    def _write_whole(self, outcome: Outcome, edits: Edits, target: Target, tally: Tally) -> Edits:
-        """Return the edits that the file took."""
-        document, extended = self.document, outcome.extended
-        if extended is None:
-            return document.write(target, edits)
-        if len(extended.added):
-            document = document.repeating(extended.sources, extended.added)
-        if isinstance(document, NewTable):
-            check_apart([None if self.path == "-" else self.path, target])
-            tally.is_new_table = True
-        document.write(target, with_added_rows(edits, extended))
-        return edits
+
+def _write_whole(document: Document, outcome: Outcome, edits: Edits, target: Target) -> Edits:
+    """Return the edits that the file took."""
+    if outcome.extended is None:
+        return document.write(target, edits)
+    document.write(target, with_added_rows(edits, outcome.extended))
+    return edits

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from fillin.core.arrays import Bools, Ints
 from fillin.core.errors import FillinError
 from fillin.core.messages import Argument, Message
 from fillin.files.catalogue import CSV, TSV, Format
-from fillin.files.document import Document, Edits, StyledDocument
+from fillin.files.document import Edits, StyledDocument
 from fillin.files.formats.dialect import find_dialect, find_encoding, to_utf8
 from fillin.files.formats.plain_numbers import read_plain
 from fillin.files.formats.splitting import TextGrid
@@ -57,16 +57,14 @@ class Delimited(StyledDocument):
     def keeps_form(self, form: Format | None) -> bool:
         return form in (None, TSV if self.grid.dialect.separator == "\t" else CSV)
 
-    def repeating(self, sources: Ints, added: Ints) -> Document:
-        if self.original is not None:
-            return super().repeating(sources, added)
-        self.check_repeatable()
+    def repeating(self, sources: Ints, added: Ints) -> Self:
+        longer = super().repeating(sources, added)
+        longer.is_new = self.original is not None
         rows, starts = self.region.rows, self.grid.starts
         copied, before = rows[sources[added]], rows[added - np.arange(len(added))]
         lines = np.insert(np.arange(len(starts) - 1), before, copied)
         content = self.grid.content
         pieces = [content[starts[line] : starts[line + 1]] for line in lines.tolist()]
-        longer = self._with_rows(sources)
         longer.grid = type(self.grid)(b"".join([content[: starts[0]], *pieces]), self.grid.dialect)
         moved = rows + before.searchsorted(rows, "right")
         places = np.insert(moved, added - np.arange(len(added)), before + np.arange(len(before)))

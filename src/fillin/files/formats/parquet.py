@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Self, cast
 
 import pyarrow as pa
 from pyarrow.parquet import ParquetWriter, read_metadata
@@ -43,9 +43,9 @@ class Parquet(Document):
     def changed(self, edits: Edits) -> Any:
         return edits.applied_to(self._table.select(self._order))
 
-    def repeating(self, sources: Ints, added: Ints) -> Document:
-        longer = self._with_rows(sources)
-        longer._table = self._table.take(sources)
+    def repeating(self, sources: Ints, added: Ints) -> Self:
+        longer = super().repeating(sources, added)
+        longer._table, longer.is_new = self._table.take(sources), False
         return longer
 
     def loss(self, drops_rows: bool) -> str | None:
@@ -63,12 +63,7 @@ class Parquet(Document):
     @contextmanager
     def rewriter(self, stream: IO[bytes]) -> Iterator[Rewriter]:
         with self._writer(stream) as write:
-
-            def rewrite(part: Any, edits: Edits) -> Edits:
-                write(part._stored(edits))
-                return edits
-
-            yield rewrite
+            yield lambda part, edits: write(cast(Parquet, part)._stored(edits))
 
     def _writer(self, stream: Any) -> Any:
         metadata, codec = self._files.metadata, "SNAPPY"

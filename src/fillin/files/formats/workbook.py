@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
+from functools import cached_property
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-from fillin.core.arrays import Bools, Ints
+from fillin.core.arrays import Ints
 from fillin.core.errors import FillinError, OutputWarning, listed, unknown, warn
 from fillin.core.messages import DataLoss
 from fillin.core.wording import counted
@@ -21,6 +22,7 @@ from fillin.files.grid import Texts
 from fillin.files.layout.finding import find_layout
 from fillin.files.layout.region import Region
 from fillin.files.settings import ReadSettings, assumed
+from fillin.files.streams import Target
 from fillin.files.values.columns import parse_columns
 from fillin.files.values.text import Text
 
@@ -56,14 +58,13 @@ class Workbook(StyledDocument):
             self._book = CalamineWorkbook.from_filelike(io.BytesIO(content))
             self._sheet = self._choose(settings.sheet)
             values = self._values(self._sheet, fill_merged=True)
-            totals = list(self._package.totals_rows(self._sheet)) if self._package else []
+            self._totals = list(self._package.totals_rows(self._sheet)) if self._package else []
         self._grid = SheetGrid(values)
         layout = find_layout(self._grid, settings)
-        if not settings.all_rows and (is_total := np.isin(layout.rows, totals)).any():
+        if not settings.all_rows and (is_total := np.isin(layout.rows, self._totals)).any():
             place = self._grid.place(layout.rows[is_total][0])
             note = DataLoss(assumed(f"Skipped the table's totals in {place}", "all_rows", True))
             layout = replace(layout, rows=layout.rows[~is_total], notes=[*layout.notes, note])
-        self._totals = set(totals)
         self._check_strays(layout.rows)
         self._region, remarks = Region.of(self._grid, layout)
         parsed, assumptions = parse_columns(self._region.columns(self._grid), settings, ".")
@@ -77,20 +78,26 @@ class Workbook(StyledDocument):
             return None
         return "the workbook's formats, formulas and all else but its values"
 
-    def rewrite(self, stream: IO[bytes], edits: Edits) -> Edits:
-        from fillin.files.formats.xlsx import Patcher
+    def write(self, target: Target, edits: Edits) -> Edits:
+        if self.is_rewritten(target) and not self.loss(edits.dropped is not None):
+            edits = self._without_locked(edits)
+        return super().write(target, edits)
 
+    def rewrite(self, stream: IO[bytes], edits: Edits) -> None:
         if not self._package or self.loss(edits.dropped is not None):
-            self._write_values(stream, edits)
-            return edits
-        with _workbook_errors():
-            patcher = Patcher(self._package, self._sheet)
-            edits = self._without(patcher.locked(), edits)
+            return self._write_values(stream, edits)
         changes = self._changes(edits)
         with _workbook_errors():
-            parts = patcher.parts(changes, bool(edits.marked))
-        self._package.write(stream, parts)
-        return edits
+            parts = self._patcher.parts(changes, bool(edits.marked))
+        return self._package.write(stream, parts)
+
+    @cached_property
+    def _patcher(self) -> Any:
+        from fillin.files.formats.xlsx import Patcher
+
+        assert self._package
+        with _workbook_errors():
+            return Patcher(self._package, self._sheet)
 
     def _write_values(self, stream: IO[bytes], edits: Edits) -> None:
         from fillin.files.formats.new_workbook import write_sheets
@@ -128,32 +135,24 @@ class Workbook(StyledDocument):
                 changes[row, position] = Change(None)
         return changes
 
-    def _without(self, locked: set[tuple[int, int]], edits: Edits) -> Edits:
+    def _without_locked(self, edits: Edits) -> Edits:
         """Drop the edits of cells that cannot take one, and say so."""
-        left: list[str] = []
-
-        def free(name: str, rows: Ints) -> Bools:
-            cells = [
-                (row, self._region.positions[name]) for row in self._region.rows[rows].tolist()
-            ]
-            held = np.array([cell in locked or cell[0] in self._totals for cell in cells], bool)
-            left.extend(
-                f"{name} in {self._grid.place(row)}" for row in self._region.rows[rows[held]]
-            )
-            return ~held
-
-        fills = {}
-        for name, (rows, values) in edits.fills.items():
-            if (kept := free(name, rows)).any():
-                fills[name] = rows[kept], values[kept]
-        blanks = {name: rows[free(name, rows)] for name, rows in edits.blanks.items()}
+        rows, locked, left = self._region.rows, {}, list[str]()
+        for name, asked in [
+            *((n, at) for n, (at, _) in edits.fills.items()),
+            *edits.blanks.items(),
+        ]:
+            position = self._region.positions[name]
+            places = [row for row, column in self._patcher.locked if column == position]
+            locked[name] = asked[np.isin(rows[asked], places + self._totals)]
+            left += [f"{name} in {self._grid.place(row)}" for row in rows[locked[name]]]
         if left:
             warn(
                 f"Left {counted(len(left), 'cell')} unchanged in a merge, a totals row, or an "
                 f"array or shared formula: {listed(left, 3)}.",
                 kind=OutputWarning,
             )
-        return replace(edits, fills=fills, blanks=blanks)
+        return edits.without(locked)
 
     def _check_strays(self, rows: Ints) -> None:
         """Refuse to take the empty rows above a far cell for records, and fill them all."""

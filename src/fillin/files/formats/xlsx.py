@@ -47,7 +47,7 @@ class Change:
 
 
 class Patcher:
-    """Changes one sheet of a package."""
+    """Changes one sheet of a package, but for its `locked` cells: under a merge or a formula."""
 
     def __init__(self, package: Package, sheet: str) -> None:
         self._package, self._name = package, sheet
@@ -57,13 +57,11 @@ class Patcher:
             for name, text in texts.items()
             if name == sheet or _FORMULA.search(text)
         }
-
-    def locked(self) -> set[Place]:
-        """Return the cells that cannot take a value: those under a merge or an array formula."""
-        return set(self._sheets[self._name].locked())
+        self.locked = set(self._sheets[sheet].locked())
 
     def parts(self, changes: Mapping[Place, Change], highlight: bool) -> dict[str, str | None]:
         """Return the new text of each part that changes."""
+        changes = {place: change for place, change in changes.items() if place not in self.locked}
         package, book = self._package, self._package.text(BOOK)
         styles = Highlights(package.text("xl/styles.xml")) if highlight and changes else None
         in_1904 = re.search("date1904=.(1|true)", book)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from fillin.core.arrays import Ints
 from fillin.core.errors import FillinError, listed, unknown
-from fillin.core.messages import Argument, DataLoss
+from fillin.core.messages import Argument, DataLoss, Message
 from fillin.core.wording import counted
 from fillin.data.notation import NOT_DETECTED
 from fillin.files.grid import Texts
@@ -23,8 +23,8 @@ from fillin.files.values.categories import as_categories
 from fillin.files.values.dates import Dates
 from fillin.files.values.gaps import UNREADABLE, Codes, codes_by_column, without_gaps
 from fillin.files.values.numbers import Numbers, find_decimal
-from fillin.files.values.parsing import Parsed, Parser, settle_dates, unread_cells
-from fillin.files.values.qualified import on_qualified, split_qualifiers
+from fillin.files.values.parsing import Parsed, Parser, settle_dates
+from fillin.files.values.qualified import Qualified, split_qualifiers
 from fillin.files.values.text import Text
 from fillin.files.values.typed import apply_codes, each_column, own_numbers, validity, without_codes
 
@@ -114,8 +114,8 @@ def parse_columns(
     for name, decimals in (settings.decimals or {}).items():
         if name in parsed:
             parsed[name] = _with_decimals(parsed[name], decimals)
-    unread = {name: column.unread for name, column in parsed.items() if column.unread}
-    return parsed, _assumptions(parsed, settings, codes) + on_unread(unread, source.place) + notes
+    unread = on_unread({name: column.unread for name, column in parsed.items()}, source.place)
+    return parsed, _assumptions(parsed, settings, codes) + unread + notes
 
 
 def parse_like(
@@ -133,12 +133,13 @@ def parse_like(
         if values.null_count > cells.null_count and isinstance(like.style, Numbers):
             cells, qualified, _ = split_qualifiers(cells, like.gaps, codes[name])
             values = like.style.parse(cells)
-        unread = {} if UNREADABLE in codes[name].gaps else unread_cells(cells, values)
+        if values.null_count > cells.null_count:
+            qualified = Qualified.beside(pc.if_else(values.is_null(), cells, None), qualified)
         try:
             values = values.cast(like.values.type)
         except pa.ArrowInvalid:  # The first fraction of a column of whole numbers.
             values = values.cast(pa.float64(), safe=False)
-        return replace(like, values=values, qualified=qualified, unread=unread)
+        return replace(like, values=values, qualified=qualified)
 
     parsed = source.each(read)
     values = {name: without_codes(column.measured, codes[name]) for name, column in parsed.items()}
@@ -194,6 +195,7 @@ def _postponed(doubts: dict[str, FillinError], key: str) -> Iterator[None]:
 
 def on_unread(columns: Mapping[str, Mapping[int, str]], place: Callable[[int], str]) -> list[str]:
     """Return one note on the cells of all columns that could not be read."""
+    columns = {name: column for name, column in columns.items() if column}
     cells = [cell for column in columns.values() for cell in column.items()]
     if not cells:
         return []
@@ -221,14 +223,16 @@ def _with_values(
     result = {}
     for name, column in columns.items():
         values, qualified = measured[name], column.qualified
-        if qualified and len(qualified.censored) and isinstance(column.style, Numbers):
+        if qualified and column.censored and isinstance(column.style, Numbers):
             # Unless asked, a column is judged alone: `compare` will hide cells of the others.
             others = [measured[key] for key in measured if key != name and settings.fill_censored]
             values = qualified.estimated(values, column.values, column.style.decimals, others)
-        if qualified:  # One of the user's codes may have a flag.
-            qualified = qualified.among(np.asarray(values.is_valid()), settings.fill_censored)
-        same = values is column.values and not column.qualified
-        result[name] = column if same else replace(column, values=values, qualified=qualified)
+        if qualified:  # One of the user's codes may have a flag, or stand for all odd cells.
+            is_unread = np.asarray(column.values.is_null()) & (UNREADABLE not in column.gaps)
+            qualified = qualified.among(np.asarray(values.is_valid()) | is_unread)
+            is_left = qualified.texts.null_count < len(values)
+            qualified = replace(qualified, filled=settings.fill_censored) if is_left else None
+        result[name] = replace(column, values=values, qualified=qualified)
     return result
 
 
@@ -275,6 +279,28 @@ def _assumptions(
     marks = {mark for name, parsed in columns.items() for mark in parsed.marks - codes[name].gaps}
     if marks:
         notes.append(assumed(f"Read {listed(map(repr, sorted(marks)))} as gaps", "not_missing"))
-    qualified = {name: column.qualified for name, column in columns.items() if column.qualified}
-    notes += on_qualified(qualified, settings.fill_censored)
+    notes += _on_qualified(columns, settings.fill_censored)
     return notes + [note for parsed in columns.values() for note in parsed.notes]
+
+
+def _on_qualified(columns: Mapping[str, Parsed], filled: bool) -> Iterator[str]:
+    """Yield a note on the censored cells, and one on the flagged."""
+    for kind, censored in (("censored", True), ("flagged", False)):
+        held = {
+            name: own.texts.filter(pc.and_((own.sides != 0) == censored, column.values.is_valid()))
+            for name, column in columns.items()
+            if (own := column.qualified)
+        }
+        held = {name: some for name, texts in held.items() if len(some := texts.drop_null())}
+        if not held:
+            continue
+        count, example = sum(map(len, held.values())), next(iter(held.values()))[0].as_py()
+        cells = f"{counted(count, f'{kind} cell')} of {listed(map(repr, held), 3)}"
+        cells += f", such as {example!r}"
+        if not censored:
+            yield f"Read the number in {cells}."
+        elif filled:
+            yield f"Filled {cells}, within the limit."
+        else:
+            advice = " (", Argument("fill_censored", True), " fills them)."
+            yield Message(f"Took {cells}, as values beyond the limit", *advice)

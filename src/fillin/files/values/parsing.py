@@ -24,7 +24,7 @@ from fillin.files.grid import Texts
 from fillin.files.settings import assumed
 from fillin.files.texts import raw_bytes
 from fillin.files.values.dates import Dates, date_styles, digit_styles
-from fillin.files.values.gaps import UNREADABLE, Codes, without_gaps
+from fillin.files.values.gaps import Codes, without_gaps
 from fillin.files.values.numbers import Numbers, cast_plainly
 from fillin.files.values.qualified import Qualified, split_qualifiers
 from fillin.files.values.sentinels import check_dates
@@ -53,8 +53,7 @@ class Parsed:
         gaps: the texts that are gaps in this column.
         marks: those that it was seen to use, besides the empty cell.
         month_first: the month-first reading, if the dates allow both.
-        qualified: its censored and flagged cells.
-        unread: by row, the cells that are neither values nor gaps. They too are null.
+        qualified: its censored, flagged and unreadable cells. The last are null in `values`.
     """
 
     values: Any
@@ -64,12 +63,22 @@ class Parsed:
     month_first: "Parsed | None" = None
     notes: list[str] = field(default_factory=list)
     qualified: Qualified | None = None
-    unread: Mapping[int, str] = field(default_factory=dict)
+
+    @property
+    def censored(self) -> bool:
+        """Whether any cell, such as <0.5, holds only a limit."""
+        return bool(self.qualified and self.qualified.sides.any())
 
     @property
     def measured(self) -> Any:
         """The values, without the limits in censored cells."""
-        return self.qualified.measured(self.values) if self.qualified else self.values
+        cells = self.qualified
+        return pc.if_else(cells.sides != 0, None, self.values) if cells else self.values
+
+    @property
+    def unread(self) -> dict[int, str]:
+        """By row, the cells that are neither values nor gaps."""
+        return self.qualified.unread(self.values) if self.qualified else {}
 
 
 @dataclass(frozen=True)
@@ -103,7 +112,9 @@ class Parser:
                 parsed = self._typed(name, bare, gaps | flagged, marks | flagged, codes, strict)
                 is_number = parsed and isinstance(parsed.style, Numbers)
                 if parsed and is_number and not (qualified and _are_categories(parsed, qualified)):
-                    return replace(parsed, qualified=qualified)
+                    odd = parsed.qualified
+                    parsed.qualified = Qualified.beside(odd.texts, qualified) if odd else qualified
+                    return parsed
         return self._typed(name, cells, gaps, marks, codes, strict)
 
     def _typed(
@@ -200,15 +211,16 @@ def _with_odd_cells(
     name: str, parsed: Parsed, cells: Texts, codes: Codes, strict: bool
 ) -> Parsed | None:
     """Take the cells that did not parse for gaps, for slips, or (None) for a sign of text."""
-    odd = unread_cells(cells, parsed.values)
-    distinct, style = set(odd.values()), parsed.style
+    odd = pc.if_else(parsed.values.is_null(), cells, None)
+    distinct, style = set(odd.drop_null().unique().to_pylist()), parsed.style
+    n_odd = len(odd) - odd.null_count
     if not isinstance(style, Numbers | Dates) or distinct <= codes.values:
         return None
     whole = isinstance(style, Numbers) and _all_whole(parsed.values)
     n_values = pc.count_distinct(parsed.values).as_py()
     words = {text for text in distinct - codes.values if text.lower() in WORDS}
     # Beside 1, 2 and 3, "None" and "4+" are categories; a lone "about 2" is a slip.
-    if whole and n_values <= FEW_NUMBERS and (words or len(odd) > 1 or len(cells) < 20):
+    if whole and n_values <= FEW_NUMBERS and (words or n_odd > 1 or len(cells) < 20):
         return None
     if others := distinct - words:
         named = [text for text in others if whole or text[0].isalpha()]
@@ -218,27 +230,19 @@ def _with_odd_cells(
         if are_identifiers or is_clock or not strict or ID_NAME.search(name):
             return None
         # Words are slips or marks if they are few among the cells, or among the distinct values.
-        rare = len(odd) <= max(1, (len(cells) - cells.null_count) // 10)
+        rare = n_odd <= max(1, (len(cells) - cells.null_count) // 10)
         n_words = sum(map(bool, map(_LETTER.search, distinct)))
         are_marks = n_words <= min(FEW_NUMBERS, n_values // 10 if whole else n_values)
         if not (rare or (are_marks and n_values > (2 if whole else 1) * FEW_NUMBERS)):
             return None
-    unread = {row: text for row, text in odd.items() if text not in words}
-    return replace(
-        parsed,
-        style=replace(
-            style, examples=style.examples.filter(style.parse(style.examples).is_valid())
-        ),
-        gaps=parsed.gaps | words,
-        marks=parsed.marks | words,
-        unread={} if UNREADABLE in codes.gaps else unread,
+    examples = style.examples.filter(style.parse(style.examples).is_valid())
+    unread = Qualified.beside(without_gaps(odd, frozenset(words))[0])
+    style, gaps, marks = (
+        replace(style, examples=examples),
+        parsed.gaps | words,
+        parsed.marks | words,
     )
-
-
-def unread_cells(cells: Texts, values: Any) -> dict[int, str]:
-    """Return, by row, the cells that are no gaps and gave no value."""
-    rows = np.flatnonzero(pc.and_(cells.is_valid(), values.is_null()))
-    return dict(zip(rows.tolist(), cells.take(rows).to_pylist(), strict=True))
+    return Parsed(parsed.values, style, gaps, marks, qualified=unread)
 
 
 def example_rows(present: Bools) -> Ints:
@@ -286,8 +290,8 @@ def _are_categories(parsed: Parsed, qualified: Qualified) -> bool:
         return False
     if any(text[0].isdigit() for text in parsed.unread.values()):
         return True  # Other endings, as in 12 B, show that those of 12 A are no flags.
-    everywhere = len(qualified.rows) == len(values) - values.null_count
-    return _has_few_values(values) and (everywhere or len(qualified.censored) > 0)
+    everywhere = qualified.texts.null_count == values.null_count
+    return _has_few_values(values) and bool(everywhere or qualified.sides.any())
 
 
 def _all_whole(values: Any) -> bool:

@@ -1,8 +1,8 @@
 """Cells that stay as written: censored, as <0.5; flagged, as 8.5 u; and unreadable, as (X)."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fillin.core.arrays import Bools, Floats, Ints
-from fillin.core.errors import listed
-from fillin.core.messages import Argument, Message
-from fillin.core.wording import counted
 from fillin.data.notation import BELOW_LIMIT, FLAG, NOT_DETECTED, unqualified
 from fillin.files.grid import Texts
 from fillin.files.values.gaps import Codes
@@ -25,38 +22,38 @@ _MOST_PREDICTORS, _MOST_CATEGORIES = 100, 30
 
 @dataclass(frozen=True)
 class Qualified:
-    """The cells of a column that hold more than a number.
+    """The cells of a column that hold more than a value, or something else.
 
     Attributes:
-        rows: ascending.
-        texts: the cells, as they are written.
-        sides: -1 where the value is below a limit, 1 where it is above, and 0 for a flag alone.
+        texts: (rows,), those cells as they are written, and null elsewhere.
+        sides: (rows,), -1 where the value is below a limit, 1 where it is above, and else 0.
         filled: whether the estimates are to take the place of the censored cells.
     """
 
-    rows: Ints
     texts: Texts
     sides: Ints
     filled: bool = False
 
-    @property
-    def censored(self) -> Ints:
-        """The rows whose value is only known to lie beyond a limit."""
-        return self.rows[self.sides != 0]
+    @classmethod
+    def beside(cls, texts: Texts, others: "Qualified | None" = None) -> "Qualified | None":
+        """Add cells that could not be read to the `others`, if there are any."""
+        if others:
+            return replace(others, texts=pc.coalesce(others.texts, texts))
+        return cls(texts, np.zeros(len(texts), np.int8)) if texts.null_count < len(texts) else None
 
     @property
-    def staying(self) -> Bools:
-        """Which of `rows` stay as they are written."""
-        return (self.sides == 0) | (not self.filled)
+    def staying(self) -> Texts:
+        """The `texts` that no estimate replaces."""
+        return pc.if_else((self.sides != 0) & self.filled, None, self.texts)
 
-    def among(self, valid: Bools, filled: bool) -> "Qualified":
-        """Leave out the rows that have become gaps."""
-        kept = valid[self.rows]
-        return Qualified(self.rows[kept], self.texts.filter(kept), self.sides[kept], filled)
+    def among(self, kept: Bools) -> "Qualified":
+        """Make ordinary cells of the other rows."""
+        return replace(self, texts=pc.if_else(kept, self.texts, None), sides=self.sides * kept)
 
-    def measured(self, values: Any) -> Any:
-        """Return the column without its limits."""
-        return pc.if_else(np.isin(np.arange(len(values)), self.censored), None, values)
+    def unread(self, values: Any) -> dict[int, str]:
+        """Return, by row, the cells that gave no value."""
+        rows = np.flatnonzero(pc.and_(self.texts.is_valid(), values.is_null()))
+        return dict(zip(rows.tolist(), self.texts.take(rows).to_pylist(), strict=True))
 
     def estimated(
         self, measured: Any, limits: Any, decimals: int | None, others: Sequence[Any] = ()
@@ -67,11 +64,11 @@ class Qualified:
         """
         from fillin.numerics.censored import medians_beyond
 
-        rows, sides = self.censored, np.zeros(len(measured))
+        rows, sides = np.flatnonzero(self.sides), self.sides.astype(float)
         values = _floats(measured).copy()
         least = float(np.min(values, initial=np.inf, where=values > 0))
         limit = np.nan_to_num(_floats(limits)[rows], nan=least if least < np.inf else 0)
-        values[rows], sides[self.rows] = limit, self.sides
+        values[rows] = limit
         guesses = medians_beyond(values, sides, _predictors(others, len(values)))
         if pa.types.is_integer(measured.type):
             decimals = 0
@@ -86,9 +83,9 @@ class Qualified:
 def split_qualifiers(cells: Texts, gaps: frozenset[str], codes: Codes) -> Any:
     """Return the bare cells, what was taken from them (or None) and any flagged marks of gaps."""
     found = pc.match_substring_regex(cells, _MAY_BE).fill_null(False)
-    coded = cells.filter(found).dictionary_encode()
+    coded = pc.if_else(found, cells, None).dictionary_encode()
     written = coded.dictionary.to_pylist()
-    is_everywhere = len(coded) == len(cells) - cells.null_count
+    is_everywhere = coded.null_count == cells.null_count
     endings = {re.sub(r"^[-\d.,]+ ", "", text) for text in written}
     if is_everywhere and len(endings) == 1 < len(written):
         return cells, None, set()  # A letter after every number is a unit.
@@ -104,17 +101,14 @@ def split_qualifiers(cells: Texts, gaps: frozenset[str], codes: Codes) -> Any:
     if any(side and _EITHER_MARK.fullmatch(bare or "") for bare, side in parts):
         parts = _in_scale(parts, cells.filter(pc.invert(found)).drop_null())
     marks = {text for text, (bare, _) in zip(written, parts, strict=True) if bare in gaps}
-    plain = marks | {text for text, (bare, _) in zip(written, parts, strict=True) if bare == text}
     bare = pa.array([None if text in gaps else text for text, _ in parts], pa.large_string())
-    at = np.asarray(coded.indices)
-    kept = np.array([text not in plain for text in written], bool)[at]
-    qualified = Qualified(
-        np.flatnonzero(np.asarray(found))[kept],
-        coded.dictionary.take(at[kept]),
-        np.array([side for _, side in parts], int)[at[kept]],
-    )
-    cells = pc.replace_with_mask(cells, found, bare.take(at)) if written else cells
-    return cells, qualified if kept.any() else None, marks
+    cells = pc.if_else(found, bare.take(coded.indices), cells)
+    kept = [text not in (*marks, bare) for text, (bare, _) in zip(written, parts, strict=True)]
+    if not any(kept):
+        return cells, None, marks
+    at, sides = np.asarray(coded.indices.fill_null(0)), np.array([side for _, side in parts])
+    qualified = Qualified(coded.dictionary_decode(), sides[at])
+    return cells, qualified.among(np.array(kept)[at] & np.asarray(found)), marks
 
 
 def _in_scale(parts: list[tuple[Any, int]], exact: Texts) -> list[tuple[Any, int]]:
@@ -131,30 +125,6 @@ def _in_scale(parts: list[tuple[Any, int]], exact: Texts) -> list[tuple[Any, int
         return whole if ends[side] > int(whole) / 1000**0.5 else bare
 
     return [(limit(bare, side), side) for bare, side in parts]
-
-
-def on_qualified(columns: Mapping[str, Qualified], filled: bool) -> list[str]:
-    """Return a note on the censored cells, and one on the flagged."""
-    notes: list[str] = []
-    for kind, censored in (("censored", True), ("flagged", False)):
-        held = {
-            name: cells.texts.filter((cells.sides != 0) == censored)
-            for name, cells in columns.items()
-        }
-        if not (held := {name: texts for name, texts in held.items() if len(texts)}):
-            continue
-        count, example = sum(map(len, held.values())), next(iter(held.values()))[0].as_py()
-        cells = (
-            f"{counted(count, f'{kind} cell')} of {listed(map(repr, held), 3)}, such as {example!r}"
-        )
-        if not censored:
-            notes.append(f"Read the number in {cells}.")
-        elif filled:
-            notes.append(f"Filled {cells}, within the limit.")
-        else:
-            advice = " (", Argument("fill_censored", True), " fills them)."
-            notes.append(Message(f"Took {cells}, as values beyond the limit", *advice))
-    return notes
 
 
 def _floats(values: Any) -> Floats:
