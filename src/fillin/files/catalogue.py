@@ -19,7 +19,7 @@ class Format:
         extensions: the endings of a name that ask for it, the usual one first.
         magic: a pattern for its first bytes.
         reader: takes the content and the `ReadSettings`, and returns a `Document`.
-        writer: takes a stream and a `WriteSettings`, and is a context that gives a `TableWriter`.
+        writer: takes a stream and any settings, and is a context that gives a `TableWriter`.
         arguments: those of `fillin.read` that have an effect on it, beside the ones for values.
         copies_writer: if it has a layout of its own for multiple imputations: takes a stream, the
             `Document` and each copy's `Edits`, and returns a note.
@@ -33,9 +33,9 @@ class Format:
     arguments: tuple[str, ...] = ()
     copies_writer: str | None = None
 
-    def call(self, function: str | None, *arguments: Any) -> Any:
+    def call(self, function: str | None, *arguments: Any, **settings: Any) -> Any:
         """Run the reader or the writer."""
-        return resolve_name(f"{__package__}.formats.{function}")(*arguments)
+        return resolve_name(f"{__package__}.formats.{function}")(*arguments, **settings)
 
 
 _SPELLED = ("decimal", "day_first", "fill_censored")

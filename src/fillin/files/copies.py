@@ -1,32 +1,18 @@
 """Write multiple imputations in the layout of the program that a file's name asks for."""
 
-from typing import Any, Protocol
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import pandas as pd
 
-from fillin.data.frames.frame import Frame
 from fillin.files.catalogue import format_for
 from fillin.files.document import Document, Edits
 from fillin.files.streams import Target, packing
 from fillin.files.writing import write_frame
 
 
-class Copies(Protocol):
-    """The part of `Imputations` that is written."""
-
-    @property
-    def frame(self) -> Frame: ...
-
-    def __len__(self) -> int: ...
-
-    def changes(self, index: int) -> Any: ...
-
-    def long(self) -> Any: ...
-
-
-def write_copies(draws: Copies, target: Target, source: Document | None = None) -> str:
-    """Write the copies as SPSS or Stata take them, or else as mice does. Returns a note, if any."""
+def write_copies(draws: Any, target: Target, source: Document | None = None) -> str:
+    """Write `Imputations` as SPSS or Stata take them, or as mice does. Returns a note, if any."""
     form = format_for(target, new=True)
     if not (form and form.copies_writer):
         long = nw.from_native(draws.long()).to_pandas()

@@ -57,22 +57,8 @@ def read(
         fill_censored: estimate cells such as "<0.5" from the other columns too. A frame cannot hold
             a limit, so it otherwise has one typical value beyond each, and a warning says so.
     """
-    settings = ReadSettings(
-        missing=missing,
-        not_missing=not_missing,
-        text=text,
-        separator=separator,
-        decimal=decimal,
-        encoding=encoding,
-        header=header,
-        skip_rows=skip_rows,
-        skip_footer=skip_footer,
-        all_rows=all_rows,
-        day_first=day_first,
-        sheet=sheet,
-        fill_censored=fill_censored,
-    )
-    document = open_document(path, settings)
+    given = {name: value for name, value in locals().items() if name != "path"}
+    document = open_document(path, ReadSettings(**given))
     for note in document.notes:
         if isinstance(note, DataLoss):
             warn(note)

@@ -1,32 +1,17 @@
 """Write a new table, in the format that a file's name asks for."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from fillin.core.arrays import Array, Ints
 from fillin.files.catalogue import CSV, format_for
 from fillin.files.streams import Target, check_writable, packing
 
 # Takes the pieces of one Arrow table in turn.
 TableWriter: TypeAlias = Callable[[Any], None]
 BATCH_CELLS = 2_000_000
-
-
-@dataclass(frozen=True)
-class WriteSettings:
-    """How a new file looks.
-
-    Attributes:
-        gap: what stands for a gap in CSV.
-        highlighted: the rows of each column to colour, in a workbook.
-    """
-
-    gap: str = ""
-    highlighted: Mapping[Any, tuple[Ints, Array]] = field(default_factory=dict)
 
 
 def check_target(path: Target) -> None:
@@ -38,7 +23,8 @@ def check_target(path: Target) -> None:
 def write_frame(frame: Any, path: Target = None, **settings: Any) -> None:
     """Write a pandas frame, without its index, or an Arrow table. None or "-" is standard output.
 
-    The path's extension sets the format; CSV by default. `settings` are those of `WriteSettings`.
+    The path's extension sets the format; CSV by default. Its writer takes the `settings` that
+    concern it: the spelling of a `gap` in CSV, or the fills to be `highlighted` in a sheet.
     """
     with table_writer(path, **settings) as write:
         write(frame)
@@ -48,10 +34,7 @@ def write_frame(frame: Any, path: Target = None, **settings: Any) -> None:
 def table_writer(path: Target, **settings: Any) -> Iterator[TableWriter]:
     """Open a file that takes a frame or a table piece by piece."""
     form = format_for(path, new=True) or CSV
-    with (
-        packing(path) as stream,
-        form.call(form.writer, stream, WriteSettings(**settings)) as write,
-    ):
+    with packing(path) as stream, form.call(form.writer, stream, **settings) as write:
         yield lambda frame: write(as_arrow(frame))
 
 

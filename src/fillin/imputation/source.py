@@ -9,7 +9,7 @@ from typing import Self
 from fillin.core.memory import check_width
 from fillin.core.runtime import Run
 from fillin.data.tables.schema import TableOptions
-from fillin.files.batches import LargeFile, batch_writer, open_large
+from fillin.files.batches import LargeFile, open_large
 from fillin.files.document import Document, Edits
 from fillin.files.reading import open_document
 from fillin.files.settings import ReadSettings
@@ -82,7 +82,7 @@ class Source:
         """Write all rows with their fills, and any `intervals`. `first` is what `fill` gave."""
         tally = Tally()
         with ExitStack() as outputs:
-            write = self.large and outputs.enter_context(batch_writer(self.large, target))
+            write = self.large and outputs.enter_context(self.large.writer(target))
             write_intervals = outputs.enter_context(table_writer(intervals)) if intervals else None
             for part, outcome in self._parts(first, run):
                 edits = part.possible(edits_for(outcome, mark, every_column=bool(write)))

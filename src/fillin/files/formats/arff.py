@@ -72,7 +72,7 @@ class Arff(Delimited):
         quote = '"' if body.count(b'"') > body.count(b"'") else "'"
         grid = ArffGrid(body, Dialect(",", quote, "\\"), self._head.count("\n") + 1)
         region = Region({name: at for at, name in enumerate(names)}, _records(grid, len(names)))
-        codes = codes_by_column(None, settings.not_missing, names)
+        codes = codes_by_column(settings, names)
         kept = {name: codes[name].values for name in names}
         textual, formats = split_names(settings.text, names) or [], {}
         for name, (_, kind, java_format) in zip(names, declared, strict=True):

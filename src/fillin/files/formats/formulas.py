@@ -3,8 +3,7 @@
 import re
 from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import NamedTuple, Self
 
@@ -36,38 +35,34 @@ class Area(NamedTuple):
         return cls(sheet.lower(), rows, columns)
 
 
-@dataclass(frozen=True)
-class SheetFormula:
-    """A formula and the cells of its results.
+# The cells of a formula's results, and those that it reads, if that can be told.
+Formula = tuple[Area, list[Area] | None]
 
-    Attributes:
-        shift: the rows and columns from the cell that its text was written for, if it is shared.
+
+def inputs_of(text: str, sheet: str, down: int, right: int) -> list[Area] | None:
+    """Return the cells that a formula reads; None if names or computed references hide them.
+
+    The text of a shared formula is that of its first cell, and moves `down` and `right` from there.
     """
-
-    results: Area
-    text: str
-    shift: tuple[int, int] = (0, 0)
-
-    def inputs(self) -> list[Area] | None:
-        """Return the cells that it reads; None if names or computed references hide them."""
-        if not self.text or re.search(r"(?i)\b(INDIRECT|OFFSET)\(", self.text):
-            return None
-        try:
-            tokens = Tokenizer(f"={self.text}").items
-            return [self._area(token.value) for token in tokens if token.subtype == Token.RANGE]
-        except (ValueError, LookupError, TokenizerError, TranslatorError):
-            return None
-
-    def _area(self, reference: str) -> Area:
-        sheet, _, cells = reference.rpartition("!")
-        if ":" in sheet:
-            raise ValueError("It spans several sheets")
-        sheet = sheet.strip("'").replace("''", "'") or self.results.sheet
-        return Area.of(sheet, Translator.translate_range(cells, *self.shift))
+    if not text or re.search(r"(?i)\b(INDIRECT|OFFSET)\(", text):
+        return None
+    try:
+        tokens = Tokenizer(f"={text}").items
+        ranges = (token.value.rpartition("!") for token in tokens if token.subtype == Token.RANGE)
+        areas = [
+            Area.of(
+                own.strip("'").replace("''", "'") or sheet,
+                Translator.translate_range(cells, down, right),
+            )
+            for own, _, cells in ranges
+        ]
+    except (ValueError, LookupError, TokenizerError, TranslatorError):
+        return None
+    return None if any(":" in area.sheet for area in areas) else areas  # Across several sheets.
 
 
 def outdated(
-    formulas: Sequence[SheetFormula], sheet: str, changed: Iterable[tuple[int, int]]
+    formulas: list[Formula], sheet: str, changed: Iterable[tuple[int, int]]
 ) -> Iterator[Area]:
     """Yield the results that may depend on the changed cells, directly or through others."""
     rows_of: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
@@ -81,7 +76,7 @@ def outdated(
             if column in area.columns
         )
 
-    fresh = [(formula.results, formula.inputs()) for formula in formulas] if rows_of else []
+    fresh = formulas if rows_of else []
     for _ in range(_MOST_PASSES):
         before, fresh = fresh, []
         for results, inputs in before:

@@ -24,7 +24,7 @@ from fillin.files.settings import ReadSettings
 from fillin.files.texts import plain_text, python_values
 from fillin.files.values.columns import TextColumns, parse_columns
 from fillin.files.values.text import Text
-from fillin.files.writing import TableWriter, WriteSettings, blocks_of
+from fillin.files.writing import TableWriter, blocks_of
 
 _BETWEEN_RECORDS = re.compile(r"[\s,\[\]\ufeff]*")
 _LITERAL = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -180,7 +180,7 @@ class JsonRecords(StyledDocument):
 
 
 @contextmanager
-def lines_writer(stream: IO[bytes], _: WriteSettings, array: bool = False) -> Iterator[TableWriter]:
+def lines_writer(stream: IO[bytes], array: bool = False, **_: Any) -> Iterator[TableWriter]:
     """Write an object a row, each on a line of its own, and perhaps within one array."""
     before, after = ("[\n", "") if array else ("", "\n")
 

@@ -25,8 +25,10 @@ from fillin.files.settings import ReadSettings, assumed
 from fillin.files.streams import Target, place_of
 from fillin.files.values.gaps import codes_by_column
 from fillin.files.values.typed import apply_settings
-from fillin.files.writing import TableWriter, WriteSettings
+from fillin.files.writing import TableWriter
 
+# The variables of a file of multiple imputations, and a note on how its program takes them.
+Stack = tuple[list[StoredVariable], str]
 _ERRORS = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError)
 
 
@@ -59,7 +61,7 @@ class Labelled(Document):
         self.variables = {name: self._variable(name, cells) for name, cells in stored.items()}
         if not self.is_whole():
             raise FillinError(f"Cannot read the {self.program} file: it ends too soon.")
-        codes = codes_by_column(settings.missing, settings.not_missing, self.variables)
+        codes = codes_by_column(settings, self.variables)
         self._categories: dict[str, dict[str, Any]] = {}
         columns, declared = {}, []
         for name, variable in self.variables.items():
@@ -92,10 +94,8 @@ class Labelled(Document):
         raise NotImplementedError
 
     @classmethod
-    def stacked(
-        cls, copies: list[list[StoredVariable]], filled: list[str]
-    ) -> tuple[list[StoredVariable], str]:
-        """Stack the original and its copies as the program takes them, and say how to go on."""
+    def stacked(cls, variables: list[StoredVariable], n_rows: int, filled: list[str]) -> Stack:
+        """Add the program's keys to the original's `n_rows` and the copies' rows below them."""
         raise NotImplementedError
 
     def write(self, target: Target, edits: Edits) -> Edits:
@@ -139,35 +139,27 @@ class Labelled(Document):
 
     @classmethod
     @contextmanager
-    def table_writer(cls, stream: IO[bytes], _: WriteSettings) -> Iterator[TableWriter]:
+    def table_writer(cls, stream: IO[bytes], **_: Any) -> Iterator[TableWriter]:
         """Gather a table's pieces, since the file begins with what all of them hold."""
         tables: list[Any] = []
         yield tables.append
         if tables:
-            table = pa.concat_tables(tables, promote_options="permissive")
-            stream.write(cls.encoded(cls._variables_of(table)))
+            stream.write(cls.encoded(cls._variables_of(tables)))
 
     @classmethod
     def write_copies(cls, stream: IO[bytes], source: Document, copies: Sequence[Edits]) -> str:
         """Write multiple imputations, and return a note on how the program takes them."""
-        filled, about = list(map(str, copies[0].fills)), None
+        parts, about = (Edits(), *copies), source.about if isinstance(source, cls) else None
         if isinstance(source, cls):
-            parts, about = [source.edited(edits) for edits in (Edits(), *copies)], source.about
-        else:
-            table = pa.concat_tables(
-                [source.table(edits) for edits in (Edits(), *copies)], promote_options="permissive"
-            )
-            whole, count = cls._variables_of(table), len(copies) + 1
-            parts = [
-                [
-                    replace(variable, cells=variable.cells.reshape(count, -1)[copy])
-                    for variable in whole
-                ]
-                for copy in range(count)
+            whole = [
+                replace(same[0], cells=np.concatenate([variable.cells for variable in same]))
+                for same in zip(*map(source.edited, parts), strict=True)
             ]
-        variables, note = cls.stacked(parts, filled)
-        keys = [variable.name for variable in variables[: -len(parts[0])]]
-        if taken := [variable.name for variable in parts[0] if variable.name in keys]:
+        else:
+            whole = cls._variables_of(list(map(source.table, parts)))
+        variables, note = cls.stacked(whole, len(source.frame), list(map(str, copies[0].fills)))
+        keys = [variable.name for variable in variables[: -len(whole)]]
+        if taken := [variable.name for variable in whole if variable.name in keys]:
             raise FillinError(f"The copies need the name {taken[0]!r}. Rename that column.")
         stream.write(cls.encoded(variables, about))
         return note
@@ -229,7 +221,8 @@ class Labelled(Document):
             return path.read_bytes()
 
     @classmethod
-    def _variables_of(cls, table: Any) -> list[StoredVariable]:
+    def _variables_of(cls, tables: list[Any]) -> list[StoredVariable]:
+        table = pa.concat_tables(tables, promote_options="permissive")
         pairs = zip(table.unify_dictionaries().columns, table.schema, strict=True)
         return [StoredVariable.of(column, about, cls.clocks) for column, about in pairs]
 
@@ -284,11 +277,3 @@ class Labelled(Document):
             bounds = None if edits.exact else edits.bounds.get(name, (-np.inf, np.inf))
             fills[name] = rows, self.variables[name].storable(values, self.columns[name], bounds)
         return replace(edits, fills=fills)
-
-
-def end_to_end(copies: list[list[StoredVariable]]) -> list[StoredVariable]:
-    """Join each variable's copies."""
-    return [
-        replace(same[0], cells=np.concatenate([variable.cells for variable in same]))
-        for same in zip(*copies, strict=True)
-    ]

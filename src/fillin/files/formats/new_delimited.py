@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from fillin.core.errors import OutputWarning, warn
 from fillin.core.wording import counted
 from fillin.files.texts import in_quotes, joined, needs_quotes, plain_text, raw_bytes
-from fillin.files.writing import TableWriter, WriteSettings, blocks_of
+from fillin.files.writing import TableWriter, blocks_of
 
 # What a spreadsheet would work out. Ids and phone numbers, such as -a1 and +44 20, are not.
 _FORMULA = r"^(\s*=[^=]|\s*[-+@].*[(|!+*/^&=])"
@@ -19,7 +19,7 @@ _FORMULA = r"^(\s*=[^=]|\s*[-+@].*[(|!+*/^&=])"
 
 @contextmanager
 def csv_writer(
-    stream: IO[bytes], settings: WriteSettings, separator: str = ","
+    stream: IO[bytes], gap: str = "", separator: str = ",", **_: Any
 ) -> Iterator[TableWriter]:
     """Write UTF-8 with a header. Text that would pass for a formula gets a leading apostrophe."""
     started, formulas = False, 0
@@ -38,7 +38,7 @@ def csv_writer(
                     texts = pc.if_else(live, pc.utf8_replace_slice(texts, 0, 0, "'"), texts)
             if (risky := needs_quotes(texts, separator)).any():
                 texts = pc.if_else(risky, in_quotes(texts), texts)
-            cells.append(texts.fill_null(settings.gap or ('""' if len(columns) == 1 else "")))
+            cells.append(texts.fill_null(gap or ('""' if len(columns) == 1 else "")))
         line_end = pa.scalar("\n", pa.large_string())
         stream.write(raw_bytes(joined([joined(cells, separator), line_end])))
 

@@ -21,7 +21,7 @@ from fillin.core.errors import FillinError
 from fillin.files.formats.xlsx_package import Package
 from fillin.files.limits import check_cells
 from fillin.files.texts import python_values
-from fillin.files.writing import TableWriter, WriteSettings
+from fillin.files.writing import TableWriter
 
 HIGHLIGHT = "FFFFF2A8"
 MOMENTS = (datetime, date, time, timedelta)
@@ -34,7 +34,7 @@ Sheet = tuple[Iterable[Sequence[Any]], Collection[tuple[int, int]]]
 
 
 @contextmanager
-def sheet_writer(stream: IO[bytes], settings: WriteSettings) -> Iterator[TableWriter]:
+def sheet_writer(stream: IO[bytes], highlighted: Any = (), **_: Any) -> Iterator[TableWriter]:
     """Gather Arrow tables, and write them as one sheet."""
     parts: list[Any] = []
 
@@ -53,7 +53,7 @@ def sheet_writer(stream: IO[bytes], settings: WriteSettings) -> Iterator[TableWr
     rows = (row for part in parts for row in zip(*map(python_values, part.columns), strict=True))
     cells = {
         (row + 1, names.index(name))
-        for name, (filled, _) in settings.highlighted.items()
+        for name, (filled, _) in dict(highlighted).items()
         for row in filled.tolist()
     }
     write_sheets(stream, {"Sheet1": (chain([names], rows), cells)})

@@ -17,7 +17,7 @@ from fillin.files.limits import check_cells
 from fillin.files.settings import ReadSettings
 from fillin.files.values.columns import distinct_names
 from fillin.files.values.typed import apply_settings
-from fillin.files.writing import TableWriter, WriteSettings
+from fillin.files.writing import TableWriter
 
 _CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4", "UNKNOWN": "LZ4"}
 
@@ -25,7 +25,7 @@ _CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4", "UNKNOWN": "LZ4"}
 class Parquet(Document):
     """An Arrow table from `files`. pandas' index comes first, unless it only numbers the rows."""
 
-    def __init__(self, table: Any, files: ParquetFiles, settings: ReadSettings, check: bool = True):
+    def __init__(self, table: Any, files: ParquetFiles, settings: ReadSettings):
         with parquet_errors():
             index = _index_names(table.schema)
         names, notes = distinct_names([index.get(name) or name for name in table.column_names])
@@ -37,7 +37,7 @@ class Parquet(Document):
             raise FillinError("The file holds no table: it has no columns.")
         self._order = shown + [name for name in names if not index.get(levels[name], name)]
         columns = {name: self._table[name] for name in shown}
-        cleared, doubts = apply_settings(columns, settings, "Parquet", check)
+        cleared, doubts = apply_settings(columns, settings, "Parquet")
         super().__init__(cleared, files.notes + notes + doubts)
 
     def changed(self, edits: Edits) -> Any:
@@ -71,11 +71,7 @@ class Parquet(Document):
             codec = metadata.row_group(0).column(0).compression
         kinds = {(column.physical_type, column.logical_type.type) for column in metadata.schema}
         int96 = ("INT96", "NONE") in kinds and ("INT64", "TIMESTAMP") not in kinds
-        options = {
-            "compression": _CODECS.get(codec, codec),
-            "use_deprecated_int96_timestamps": int96,
-        }
-        return parquet_writer(stream, WriteSettings(), **options)
+        return parquet_writer(stream, _CODECS.get(codec, codec), int96)
 
     def _stored(self, edits: Edits, rows: int | None = None) -> Any:
         """Return the changed table with the names, the types and the metadata of its files."""
@@ -109,8 +105,11 @@ def read_parquet(source: bytes | Path, settings: ReadSettings) -> Parquet:
 
 
 @contextmanager
-def parquet_writer(stream: IO[bytes], _: WriteSettings, **options: Any) -> Iterator[TableWriter]:
+def parquet_writer(
+    stream: IO[bytes], codec: str = "SNAPPY", int96: bool = False, **_: Any
+) -> Iterator[TableWriter]:
     """Write tables with the first one's schema."""
+    options = {"compression": codec, "use_deprecated_int96_timestamps": int96}
     with ExitStack() as stack:
         writer: Any = None
 

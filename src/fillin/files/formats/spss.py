@@ -13,7 +13,7 @@ import pyreadstat
 from fillin.core.errors import OutputWarning, warn
 from fillin.data.frames.cells import spelling
 from fillin.files.document import Edits
-from fillin.files.formats.labelled import Labelled, end_to_end
+from fillin.files.formats.labelled import Labelled, Stack
 from fillin.files.formats.variables import Clock, StoredVariable
 
 _ATTRIBUTES = {
@@ -73,13 +73,11 @@ class Spss(Labelled):
         return cls.written_by(write, columns, about, attributes=_ATTRIBUTES, note=notes, **options)
 
     @classmethod
-    def stacked(
-        cls, copies: list[list[StoredVariable]], filled: list[str]
-    ) -> tuple[list[StoredVariable], str]:
-        numbers = np.repeat(np.arange(len(copies), dtype=float), len(copies[0][0].cells))
+    def stacked(cls, variables: list[StoredVariable], n_rows: int, filled: list[str]) -> Stack:
+        numbers = np.arange(len(variables[0].cells), dtype=float) // n_rows
         labels = {0: "Original data"}
         key = StoredVariable("Imputation_", numbers, "Imputation Number", labels, measure="nominal")
-        return [key, *end_to_end(copies)], "In SPSS, run: SPLIT FILE LAYERED BY Imputation_."
+        return [key, *variables], "In SPSS, run: SPLIT FILE LAYERED BY Imputation_."
 
 
 def _as_stored(variable: StoredVariable) -> tuple[StoredVariable, Any]:

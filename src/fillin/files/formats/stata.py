@@ -13,7 +13,7 @@ import pyreadstat
 from fillin.core.errors import listed, warn
 from fillin.files.document import Edits
 from fillin.files.formats.dta import NUMBERS, DtaFile
-from fillin.files.formats.labelled import Labelled, end_to_end
+from fillin.files.formats.labelled import Labelled, Stack
 from fillin.files.formats.variables import Clock, Periods, StoredVariable
 
 _ATTRIBUTES = {
@@ -70,31 +70,23 @@ class Stata(Labelled):
         )
 
     @classmethod
-    def stacked(
-        cls, copies: list[list[StoredVariable]], filled: list[str]
-    ) -> tuple[list[StoredVariable], str]:
-        original = copies[0]
-        for at, (old, new) in enumerate(zip(original, copies[1], strict=True)):
-            if old.name in filled:  # Stata takes imputations of "." alone, and not of ".a" or 99.
-                original[at] = old.emptied(np.flatnonzero(old.cells != new.cells))
-        n_rows = len(original[0].cells)
-        copy, row = np.divmod(np.arange(len(copies) * n_rows, dtype=float), n_rows)
+    def stacked(cls, variables: list[StoredVariable], n_rows: int, filled: list[str]) -> Stack:
+        copy, row = np.divmod(np.arange(len(variables[0].cells), dtype=float), n_rows)
         keys = [
             StoredVariable("_mj", copy, "Imputation number"),
             StoredVariable("_mi", row + 1, "Row"),
         ]
-        names = cls.valid_names([variable.name for variable in original])
-        imputed = " ".join(names[variable.name] for variable in original if variable.name in filled)
+        names = cls.valid_names([variable.name for variable in variables])
+        imputed = " ".join(new for name, new in names.items() if name in filled)
         command = f"mi import flong, m(_mj) id(_mi) imputed({imputed}) clear"
-        variables = [
-            _as_labelled_codes(variable) if variable.name in filled else variable
-            for variable in end_to_end(copies)
-        ]
+        variables = [_as_imputed(own, n_rows) if own.name in filled else own for own in variables]
         return [*keys, *variables], f"In Stata, run: {command}"
 
 
-def _as_labelled_codes(variable: StoredVariable) -> StoredVariable:
-    """Make labelled codes of text, since Stata takes imputations of numbers alone."""
+def _as_imputed(variable: StoredVariable, n_rows: int) -> StoredVariable:
+    """Stata takes imputations only of numbers, and only of "."; not of text, ".a" or 99."""
+    original, first_copy = variable.cells.reshape(-1, n_rows)[:2]
+    variable = variable.emptied(np.flatnonzero(original != first_copy))
     if not variable.is_text:
         return variable
     codes, texts = pd.factorize(pd.Series(variable.cells).replace({"": None}), sort=True)

@@ -17,7 +17,7 @@ from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900
 from fillin.core.errors import FillinError, OutputWarning, warn
 from fillin.core.messages import Argument
 from fillin.core.wording import counted
-from fillin.files.formats.formulas import Area, SheetFormula, outdated
+from fillin.files.formats.formulas import Area, Formula, inputs_of, outdated
 from fillin.files.formats.new_workbook import MOMENTS, cell_xml
 from fillin.files.formats.xlsx_package import BOOK, Package, check_span, column_of
 from fillin.files.formats.xlsx_styles import Highlights
@@ -143,7 +143,7 @@ class _Sheet:
         check_span(self._name, len(area.rows), len(area.columns), len(self._text) // 1000)
         return area
 
-    def _formulas(self) -> Iterator[SheetFormula]:
+    def _formulas(self) -> Iterator[Formula]:
         for row in (row for row, found in self._rows.items() if _FORMULA.search(found[0])):
             for column, cell in self._cells(row).items():
                 if not (found := _FORMULA.search(cell[0])):
@@ -156,7 +156,7 @@ class _Sheet:
                     text, top, left = self._shared.setdefault(group, (text, row, column))
                 elif reference := _attribute(found[1], "ref"):
                     self._arrays.append(results := self._area(reference))
-                yield SheetFormula(results, text, (row - top, column - left))
+                yield results, inputs_of(text, self._name, row - top, column - left)
 
     def _cells(self, row: int) -> dict[int, re.Match[str]]:
         cells, column = {}, -1

@@ -11,6 +11,7 @@ from fillin.core.arrays import Bools, Floats, Ints
 from fillin.data.notation import MARKS
 from fillin.files.grid import CellGrid, Texts
 from fillin.files.layout.pattern import shape_of
+from fillin.files.texts import raw_bytes
 from fillin.files.values.gaps import without_gaps
 from fillin.files.values.numbers import Numbers, find_decimal
 
@@ -59,6 +60,8 @@ def find_totals(
 
 
 def _mention_totals(names: Texts) -> Bools:
+    if np.max(raw_bytes(names), initial=0) < ord("A"):  # The search is slow, and needs letters.
+        return np.zeros(len(names), bool)
     pattern = rf"(?i)^({_WORDS}|{_SUBTOTAL})($|[ :(])| ({_WORDS}|{_SUBTOTAL}):?$"
     return np.array(pc.match_substring_regex(names, pattern))
 

@@ -13,12 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fillin.core.arrays import Ints
-from fillin.core.errors import FillinError, listed, unknown
+from fillin.core.errors import FillinError, listed
 from fillin.core.messages import Argument, DataLoss, Message
 from fillin.core.wording import counted
 from fillin.data.notation import NOT_DETECTED
 from fillin.files.grid import Texts
-from fillin.files.settings import ReadSettings, assumed, split_names
+from fillin.files.settings import ReadSettings, assumed
 from fillin.files.values.categories import as_categories
 from fillin.files.values.dates import Dates
 from fillin.files.values.gaps import UNREADABLE, Codes, codes_by_column, without_gaps
@@ -26,7 +26,7 @@ from fillin.files.values.numbers import Numbers, find_decimal
 from fillin.files.values.parsing import Parsed, Parser, settle_dates
 from fillin.files.values.qualified import Qualified, split_qualifiers
 from fillin.files.values.text import Text
-from fillin.files.values.typed import apply_codes, each_column, own_numbers, validity, without_codes
+from fillin.files.values.typed import apply_codes, each_column, without_codes
 
 # The type of text in pandas 3, which pandas 2 must be told to use.
 _TEXT = dict.fromkeys([pa.string(), pa.large_string()], pd.StringDtype(na_value=np.nan))
@@ -74,17 +74,10 @@ def parse_columns(
     """
     if settings.check_shape:
         settings.check_shape(source.n_rows, len(source.names))
-    codes = codes_by_column(settings.missing, settings.not_missing, source.names)
-    textual = split_names(settings.text, source.names) or []
-    unchecked = split_names(settings.unchecked, source.names) or []
-    for name in textual:
-        if name not in codes and name not in unchecked:
-            raise unknown("column", name, source.names)
+    codes = codes_by_column(settings, source.names)
     parser = _parser(source, settings, decimal)
-
     doubts: dict[str, FillinError] = {}
-
-    usual = [name for name, own in codes.items() if not (own.gaps or own.values or name in textual)]
+    usual = [name for name, own in codes.items() if not (own.gaps or own.values or own.is_text)]
     plain = source.plain(usual) if parser.sure and parser.decimal == "." else {}
 
     def read_typed(name: str) -> Parsed | Texts:
@@ -92,8 +85,8 @@ def parse_columns(
             return plain[name]
         texts = source.cells(name, slice(None))
         with _postponed(doubts, name):
-            if name not in textual:
-                return parser.typed(name, texts, codes[name], name not in unchecked) or texts
+            if not codes[name].is_text:
+                return parser.typed(name, texts, codes[name]) or texts
         return texts
 
     columns = source.each(read_typed)
@@ -106,7 +99,7 @@ def parse_columns(
     )
     measured = {name: column.measured for name, column in parsed.items()}
     with _postponed(doubts, "\0codes"):
-        values, notes = apply_codes(measured, settings)
+        values, notes = apply_codes(measured, codes)
     if doubts:  # One error names all that is unclear, so that one further run can settle it.
         lines = [part for key in sorted(doubts)[:6] for part in ("\n", doubts[key].message)]
         raise FillinError(*lines[1:])
@@ -122,7 +115,7 @@ def parse_like(
     source: TextColumns, known: Mapping[str, Parsed], settings: ReadSettings
 ) -> dict[str, Parsed]:
     """Read further rows of a file, in the types and styles of its `known` columns."""
-    codes = codes_by_column(settings.missing, settings.not_missing, source.names)
+    codes = codes_by_column(settings, source.names)
 
     def read(name: str) -> Parsed:
         like = known[name]
@@ -148,23 +141,23 @@ def parse_like(
 
 def to_pandas(columns: Mapping[str, Any]) -> Any:
     """Build a frame from Arrow columns. Whole numbers and booleans stay so beside gaps."""
-    arrays = {name: _without_copy(column) for name, column in columns.items()}
-    others = [name for name, array in arrays.items() if array is None]
+    # Nearly all of a large table is of these types, which Arrow would copy twice.
+    usual = pa.int64(), pa.float64()
+    arrays = {name: _as_array(cells) for name, cells in columns.items() if cells.type in usual}
+    others = [name for name in columns if name not in arrays]
     for gaps, types in ((True, _NULLABLE), (False, _TEXT)):
         some = {name: columns[name] for name in others if bool(columns[name].null_count) == gaps}
         if some:
             # Arrow lends its memory read-only, and users expect a frame that they can write to.
             arrays.update(pa.table(some).to_pandas(types_mapper=types.get).copy().items())
     # pandas is slow, and warns, with many columns that lie apart.
-    return pd.DataFrame(arrays, copy=len(arrays) > 50)
+    return pd.DataFrame({name: arrays[name] for name in columns}, copy=len(arrays) > 50)
 
 
-def _without_copy(column: Any) -> Any:
-    """Return numbers as pandas holds them, if that takes no copy."""
-    numbers = own_numbers(column)
-    if numbers is None or numbers.dtype.kind == "f" or not column.null_count:
-        return numbers
-    return pd.arrays.IntegerArray(numbers, ~validity(column))
+def _as_array(numbers: Any) -> Any:
+    if numbers.null_count and numbers.type == pa.int64():
+        return pd.arrays.IntegerArray(np.array(numbers.fill_null(0)), np.array(numbers.is_null()))
+    return np.require(numbers, requirements="W")
 
 
 def distinct_names(names: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from fillin.core.errors import unknown
 from fillin.data.notation import as_number
 from fillin.files.grid import Texts
+from fillin.files.settings import ReadSettings, split_names
 from fillin.files.texts import raw_bytes
 
 # Among the codes for gaps, these stand for every cell that is not of its column's kind, and for
@@ -23,17 +24,21 @@ _PLACE_NAME = re.compile(r"(?i)countr|nation|continent|region|market|iso|land\b|
 
 @dataclass(frozen=True)
 class Codes:
-    """What the user said about one column's gaps.
+    """What the user said about one column.
 
     Attributes:
         gaps: texts that are gaps. One that is a number matches it in any spelling.
         values: texts that are never gaps.
         checked: whether to stop at a number that looks like a code for a gap.
+        is_text: whether to read it as text, whatever it looks like.
+        ignored: whether the run has no use for its values.
     """
 
     gaps: frozenset[str] = frozenset()
     values: frozenset[str] = frozenset()
     checked: bool = True
+    is_text: bool = False
+    ignored: bool = False
 
     @property
     def numbers(self) -> list[float]:
@@ -45,14 +50,22 @@ class Codes:
         return (frozenset(marks) - self.values) | (self.gaps - {FOUND_CODES}) | {""}
 
 
-def codes_by_column(missing: Any, not_missing: Any, names: Collection[str]) -> dict[str, Codes]:
-    """Sort out the user's codes: one, a list, `COLUMN=CODE` texts, or a mapping by column."""
-    gaps, values = _by_column(missing, names), _by_column(not_missing, names)
+def codes_by_column(settings: ReadSettings, names: Collection[str]) -> dict[str, Codes]:
+    """Sort out the settings. Codes come as one, a list, `COLUMN=CODE`, or a mapping by column."""
+    gaps, values = _by_column(settings.missing, names), _by_column(settings.not_missing, names)
+    textual = set(split_names(settings.text, names) or ())
+    ignored = set(split_names(settings.unchecked, names) or ())
+    for name in sorted(textual.difference(names, ignored)):
+        raise unknown("column", name, names)
     return dict.fromkeys(names, Codes()) | {
         name: Codes(
-            frozenset(gaps[name] - {"none"}), frozenset(values[name]), "none" not in gaps[name]
+            frozenset(gaps[name] - {"none"}),
+            frozenset(values[name]),
+            checked="none" not in gaps[name] and name not in ignored,
+            is_text=name in textual,
+            ignored=name in ignored,
         )
-        for name in {*gaps, *values}
+        for name in {*gaps, *values, *textual, *ignored}.intersection(names)
     }
 
 

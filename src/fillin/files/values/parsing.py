@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from fillin.core.arrays import Bools, Ints
 from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
+from fillin.data.frames.cells import LONG
 from fillin.data.notation import (
     BELOW_LIMIT,
     ID_NAME,
@@ -96,11 +97,8 @@ class Parser:
     day_first: bool | None
     date_formats: Mapping[str, str]
 
-    def typed(self, name: str, texts: Texts, codes: Codes, strict: bool) -> Parsed | None:
-        """Read a column as numbers, dates or booleans, or return None if it is text.
-
-        If `strict`, a column of numbers or dates stays one although a few cells cannot be read.
-        """
+    def typed(self, name: str, texts: Texts, codes: Codes) -> Parsed | None:
+        """Read a column as numbers, dates or booleans, or return None if it is text."""
         gaps = codes.among(MARKS)
         cells, marks = without_gaps(texts, gaps)
         if cells.null_count == len(cells):
@@ -109,22 +107,16 @@ class Parser:
         if _may_be_qualified(cells) and not ID_NAME.search(name):
             bare, qualified, flagged = split_qualifiers(cells, gaps, codes)
             if (qualified or flagged) and bare.null_count < len(bare):
-                parsed = self._typed(name, bare, gaps | flagged, marks | flagged, codes, strict)
+                parsed = self._typed(name, bare, gaps | flagged, marks | flagged, codes)
                 is_number = parsed and isinstance(parsed.style, Numbers)
                 if parsed and is_number and not (qualified and _are_categories(parsed, qualified)):
                     odd = parsed.qualified
                     parsed.qualified = Qualified.beside(odd.texts, qualified) if odd else qualified
                     return parsed
-        return self._typed(name, cells, gaps, marks, codes, strict)
+        return self._typed(name, cells, gaps, marks, codes)
 
     def _typed(
-        self,
-        name: str,
-        cells: Texts,
-        gaps: frozenset[str],
-        marks: set[str],
-        codes: Codes,
-        strict: bool,
+        self, name: str, cells: Texts, gaps: frozenset[str], marks: set[str], codes: Codes
     ) -> Parsed | None:
         examples = cells.take(example_rows(np.asarray(cells.is_valid())))
         best, distinct = None, examples.unique()[:20]
@@ -137,10 +129,10 @@ class Parser:
             if values.null_count == cells.null_count:
                 break
         if best and best.values.null_count > cells.null_count:
-            best = _with_odd_cells(name, best, cells, codes, strict)
+            best = _with_odd_cells(name, best, cells, codes)
         if best is None:
             return None
-        if isinstance(best.style, Dates) and not best.style.is_clock and strict and codes.checked:
+        if isinstance(best.style, Dates) and not best.style.is_clock and codes.checked:
             check_dates(name, best.values, cells)
         return self._settled(name, best, cells)
 
@@ -174,17 +166,14 @@ class Parser:
                 parsed.month_first = replace(parsed, values=values, style=swapped)
         if not isinstance(style, Numbers):
             return parsed
-        whole = _all_whole(parsed.values)
+        whole = all_whole(parsed.values)
         if whole and _holds_codes(cells, parsed.values):
             return None
         if style.suffix[-1:].isalpha() and whole and _has_few_values(parsed.values):
             return None  # "36 months" and "60 months" are categories.
         if not self.sure:
             parsed.notes += self._decimal_doubts(name, style)
-        # pandas writes whole numbers as 3.0 once their column has a gap.
-        plenty = len(style.examples) >= PLENTY and "e" not in style.examples[0].as_py().lower()
-        if whole and plenty and pc.max(pc.abs(parsed.values)).as_py() < 2**53:
-            parsed.values = parsed.values.cast(pa.int64())
+        parsed.values = as_integers(parsed.values, style.examples) if whole else parsed.values
         return parsed
 
     def _decimal_doubts(self, name: str, style: Numbers) -> list[str]:
@@ -207,16 +196,14 @@ class Parser:
         )
 
 
-def _with_odd_cells(
-    name: str, parsed: Parsed, cells: Texts, codes: Codes, strict: bool
-) -> Parsed | None:
+def _with_odd_cells(name: str, parsed: Parsed, cells: Texts, codes: Codes) -> Parsed | None:
     """Take the cells that did not parse for gaps, for slips, or (None) for a sign of text."""
     odd = pc.if_else(parsed.values.is_null(), cells, None)
     distinct, style = set(odd.drop_null().unique().to_pylist()), parsed.style
     n_odd = len(odd) - odd.null_count
     if not isinstance(style, Numbers | Dates) or distinct <= codes.values:
         return None
-    whole = isinstance(style, Numbers) and _all_whole(parsed.values)
+    whole = isinstance(style, Numbers) and all_whole(parsed.values)
     n_values = pc.count_distinct(parsed.values).as_py()
     words = {text for text in distinct - codes.values if text.lower() in WORDS}
     # Beside 1, 2 and 3, "None" and "4+" are categories; a lone "about 2" is a slip.
@@ -227,7 +214,7 @@ def _with_odd_cells(
         are_identifiers = 2 * sum(map(bool, map(_IDENTIFIER.fullmatch, named))) > len(others)
         # 25:10 is no time of day, so these are lengths of time or scores.
         is_clock = isinstance(style, Dates) and style.is_clock
-        if are_identifiers or is_clock or not strict or ID_NAME.search(name):
+        if are_identifiers or is_clock or codes.ignored or ID_NAME.search(name):
             return None
         # Words are slips or marks if they are few among the cells, or among the distinct values.
         rare = n_odd <= max(1, (len(cells) - cells.null_count) // 10)
@@ -286,7 +273,7 @@ def _may_be_qualified(cells: Texts) -> bool:
 def _are_categories(parsed: Parsed, qualified: Qualified) -> bool:
     """Tell whether the signs on whole numbers make categories: "4+" beside 1, 2 and 3, or 4*."""
     values = parsed.values
-    if not _all_whole(values):
+    if not all_whole(values):
         return False
     if any(text[0].isdigit() for text in parsed.unread.values()):
         return True  # Other endings, as in 12 B, show that those of 12 A are no flags.
@@ -294,11 +281,19 @@ def _are_categories(parsed: Parsed, qualified: Qualified) -> bool:
     return _has_few_values(values) and bool(everywhere or qualified.sides.any())
 
 
-def _all_whole(values: Any) -> bool:
-    return (
-        pa.types.is_integer(values.type)
-        or pc.all(pc.equal(values, pc.floor(values)), min_count=0).as_py()
+def all_whole(values: Any) -> bool:
+    """Tell whether no number has a fraction. The first few mostly settle that."""
+    return pa.types.is_integer(values.type) or all(
+        pc.all(pc.equal(part, pc.floor(part)), min_count=0).as_py()
+        for part in (values[:100], values)
     )
+
+
+def as_integers(whole: Any, examples: Texts) -> Any:
+    """Give whole numbers their type back: pandas writes 3.0 once their column has a gap."""
+    if len(examples) >= PLENTY and "e" not in examples[0].as_py().lower():
+        return whole.cast(pa.int64()) if pc.max(pc.abs(whole)).as_py() < LONG else whole
+    return whole
 
 
 def _has_few_values(values: Any) -> bool:

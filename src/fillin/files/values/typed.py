@@ -7,12 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fillin.core.arrays import Array, Bools
-from fillin.core.errors import FillinError, unknown
+from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
 from fillin.core.runtime import Run
 from fillin.core.threads import threads_allowed
-from fillin.files.settings import ReadSettings, split_names
+from fillin.files.settings import ReadSettings
 from fillin.files.values.gaps import FOUND_CODES, Codes, codes_by_column
 from fillin.files.values.sentinels import find_sentinels, on_codes, sort_sentinels
 
@@ -24,19 +23,13 @@ def each_column(work: Callable[[str], Any], names: Sequence[str], n_rows: int) -
 
 
 def apply_codes(
-    columns: Mapping[str, Any], settings: ReadSettings, check: bool = True
+    columns: Mapping[str, Any], codes: Mapping[str, Codes]
 ) -> tuple[dict[str, Any], list[str]]:
     """Turn the user's codes in Arrow columns into gaps, and stop at others that look like codes."""
-    codes = codes_by_column(settings.missing, settings.not_missing, columns)
-    unchecked = split_names(settings.unchecked, columns) or []
     cleared = {name: without_codes(values, codes[name]) for name, values in columns.items()}
-    checked = [
-        name
-        for name, values in cleared.items()
-        if check and _is_numeric(values) and codes[name].checked and name not in unchecked
-    ]
+    checked = [name for name in cleared if _is_numeric(cleared[name]) and codes[name].checked]
     sentinels = each_column(
-        lambda name: find_sentinels(name, _as_floats(cleared[name])),
+        lambda name: find_sentinels(name, np.asarray(cleared[name], float)),
         checked,
         max(map(len, cleared.values()), default=0) // 10,
     )
@@ -52,43 +45,16 @@ def apply_codes(
 
 
 def apply_settings(
-    columns: Mapping[str, Any], settings: ReadSettings, program: str, check: bool = True
+    columns: Mapping[str, Any], settings: ReadSettings, program: str
 ) -> tuple[dict[str, Any], list[str]]:
     """Do `apply_codes` for a format with types, which `text` cannot override."""
-    unchecked = split_names(settings.unchecked, columns) or []
-    for name in set(split_names(settings.text, columns) or []).difference(unchecked):
-        if name not in columns:
-            raise unknown("column", name, columns)
-        if "string" not in str(kind := columns[name].type):
+    codes = codes_by_column(settings, columns)
+    for name, own in codes.items():
+        if own.is_text and not own.ignored and "string" not in str(kind := columns[name].type):
             raise FillinError(
                 f"{program} stores {name} as {kind}. Leave out ", Argument("text"), "."
             )
-    return apply_codes(columns, settings, check)
-
-
-def own_numbers(column: Any) -> Array | None:
-    """Return a writable view of a column of int64, or of float64 that has NaN in its gaps."""
-    if not isinstance(column, pa.Int64Array | pa.DoubleArray) or column.offset or not len(column):
-        return None
-    if not (memory := column.buffers()[1]).is_mutable:
-        return None
-    if isinstance(column, pa.Int64Array):
-        return np.frombuffer(memory, np.int64, len(column))
-    numbers = np.frombuffer(memory, np.float64, len(column))
-    return None if column.null_count and (np.isnan(numbers) == validity(column)).any() else numbers
-
-
-def validity(column: Any) -> Bools:
-    """Tell which cells of an Arrow array that has gaps, and no offset, hold a value."""
-    bits = np.frombuffer(column.buffers()[0], np.uint8)
-    return np.unpackbits(bits, count=len(column), bitorder="little").view(bool)
-
-
-def _as_floats(column: Any) -> Array:
-    numbers = own_numbers(column)
-    if numbers is None or (numbers.dtype.kind == "i" and column.null_count):
-        numbers = column.to_numpy(zero_copy_only=False)
-    return np.asarray(numbers, float)
+    return apply_codes(columns, codes)
 
 
 def _is_numeric(values: Any) -> bool:
@@ -101,12 +67,7 @@ def without_codes(values: Any, codes: Codes) -> Any:
         # Narrow floats hold a code such as -999.9 only roughly.
         common = values.type if pa.types.is_float32(values.type) else pa.float64()
         found = pc.is_in(values.cast(common, safe=False), pa.array(codes.numbers).cast(common))
-    elif codes.gaps and getattr(values.type, "value_type", values.type) in (
-        pa.string(),
-        pa.large_string(),
-    ):
-        if pa.types.is_nested(values.type):
-            return values
+    elif codes.gaps and "string" in str(values.type) and not pa.types.is_nested(values.type):
         found = pc.is_in(values.cast(pa.large_string()), pa.array(codes.gaps, pa.large_string()))
     else:
         return values
