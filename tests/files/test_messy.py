@@ -39,6 +39,7 @@ def filled(file, capsysbinary):
 
 ASIDES = {
     "sections": ["North,,", *NORTH, "South,,", *SOUTH],
+    "nested sections": ["Isles,,", "North,,", *NORTH, "Fens,,", SOUTH[0], "South,,", *SOUTH[1:]],
     "a heading after a blank line": [*NORTH, "", "South,,", *SOUTH],
     "a heading with no separators": [*NORTH, "South", *SOUTH],
     "a heading in capitals": [*NORTH, "SOUTH,,", *SOUTH],

@@ -17,9 +17,8 @@ from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
 from fillin.data.frames.frame import Frame
 from fillin.files.catalogue import ARFF, CSV, Format, extension_of, format_for
-from fillin.files.grid import Texts
 from fillin.files.streams import Packing, Target, check_apart, packing, place_of
-from fillin.files.texts import plain_text
+from fillin.files.texts import Texts, plain_text
 from fillin.files.values.columns import distinct_names, to_pandas
 from fillin.files.values.numbers import Numbers
 from fillin.files.values.parsing import Parsed

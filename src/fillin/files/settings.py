@@ -33,7 +33,7 @@ class ReadSettings:
     fill_censored: bool = False
     unchecked: Collection[str] = ()
     decimals: Mapping[str, int] | None = None
-    check_shape: Callable[[int, int], None] | None = None
+    check_shape: Callable[[int, int], None] = lambda rows, columns: None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

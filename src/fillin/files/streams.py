@@ -12,7 +12,7 @@ import shutil
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
@@ -26,7 +26,7 @@ from fillin.files.limits import check_unpacked_size
 
 Target: TypeAlias = str | os.PathLike[str] | None
 
-DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
 # For each extension: the first bytes of such a file, and what opens a stream of it in a mode.
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[..., Any]]] = {
     ".gz": (rb"\x1f\x8b", lambda stream, mode: gzip.GzipFile("", mode, 4, stream, mtime=0)),
@@ -73,24 +73,42 @@ def name_of(source: Any) -> str:
 @contextmanager
 def unpacked(source: Any, member: str | int | None = None) -> Iterator[tuple[IO[bytes], Packing]]:
     """Open a path, "-" or an open file as a seekable stream of its uncompressed bytes."""
-    with ExitStack() as stack:
-        stream, how = stack.enter_context(_open(source)), Packing()
-        try:
-            start = peek(stream)
-            for extension, (magic, opened) in _COMPRESSIONS.items():
-                if re.match(magic, start):
-                    stream, how = stack.enter_context(opened(stream, "rb")), Packing(extension)
-            if start.startswith(b"PK\x03\x04"):
-                archive = stack.enter_context(zipfile.ZipFile(stream))
-                if _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
-                    how = _choose(archive, member)
-                    stream = stack.enter_context(archive.open(str(how.member)))
-                stream.seek(0)
-            yield stream, how
-        except (BrokenPipeError, FillinError):
-            raise
-        except (*DAMAGE, ValueError) as error:
-            raise FillinError(f"Cannot read {name_of(source)}: {error}.") from None
+    with as_damage(name_of(source), (*_DAMAGE, ValueError)), ExitStack() as stack:
+        stream = stack.enter_context(_open(source))
+        start, how = peek(stream), Packing()
+        for extension, (magic, opened) in _COMPRESSIONS.items():
+            if re.match(magic, start):
+                stream, how = stack.enter_context(opened(stream, "rb")), Packing(extension)
+        if start.startswith(b"PK\x03\x04"):
+            archive = stack.enter_context(zipfile.ZipFile(stream))
+            if _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
+                how = _choose(archive, member)
+                stream = stack.enter_context(archive.open(str(how.member)))
+            stream.seek(0)
+        yield stream, how
+
+
+@contextmanager
+def as_damage(what: str, kinds: Any = BaseException) -> Iterator[None]:
+    """Turn a library's complaints of some kinds, or else of any, into ours."""
+    try:
+        yield
+    except (FillinError, BrokenPipeError, KeyboardInterrupt, MemoryError, Warning):
+        raise
+    except kinds as error:  # A panic in Rust is not an Exception.
+        reason = getattr(error, "strerror", None) or str(error).rstrip(".") or "it is damaged"
+        raise FillinError(f"Cannot read {what}: {reason}.") from None
+
+
+def chosen(names: Collection[str], wanted: str | int | None, kind: str) -> str:
+    """Return the one of a file's tables that is wanted, or the only one."""
+    if wanted is None and len(names) > 1:
+        choice = Argument("sheet", next(iter(names)))
+        raise FillinError(f"The file holds {listed(names)}. Choose one, as with ", choice, ".")
+    for name in names:
+        if wanted in (None, name, Path(name).name):
+            return name
+    raise unknown(kind, wanted, names)
 
 
 def peek(stream: IO[bytes]) -> bytes:
@@ -190,8 +208,6 @@ def _open(source: Any) -> IO[bytes]:
         return path.open("rb") if path.is_file() else io.BytesIO(path.read_bytes())
     except FileNotFoundError:
         raise FillinError(f"There is no file {source}.") from None
-    except OSError as error:
-        raise FillinError(f"Cannot read {source}: {error.strerror}.") from None
 
 
 @lru_cache(1)
@@ -204,13 +220,8 @@ def _choose(archive: zipfile.ZipFile, member: str | int | None) -> Packing:
     files = [name for name in archive.namelist() if not name.endswith("/")]
     files = [name for name in files if not re.search(r"^__MACOSX|\.DS_Store$", name)]
     names = [name for name in files if not Path(name).name.startswith(".")]
-    for name in names:
-        if len(names) == 1 or member in (name, Path(name).name):
-            return Packing(".zip", name, shared=len(files) > 1)
-    if member is None and names:
-        choice = Argument("sheet", names[0])
-        raise FillinError(f"The zip holds {listed(names)}. Choose one, as with ", choice, ".")
-    raise unknown("file in the zip called", member, names)
+    name = chosen(names, member if len(names) > 1 else None, "file in the zip called")
+    return Packing(".zip", name, shared=len(files) > 1)
 
 
 def _is_device(path: Target) -> bool:

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 
 from fillin.core.arrays import Bools
 from fillin.core.errors import FillinError
-from fillin.files.grid import Texts
+
+# An Arrow array of large strings.
+Texts: TypeAlias = Any
 
 
 def plain_text(values: Any) -> Texts:
@@ -73,6 +75,15 @@ def in_quotes(texts: Texts, quote: str = '"', escape: str = '"') -> Texts:
 def joined(parts: Sequence[Any], separator: str = "") -> Texts:
     """Join columns of text row by row."""
     return pc.binary_join_element_wise(*parts, pa.scalar(separator, pa.large_string()))
+
+
+def spliced(text: str, patches: Iterable[tuple[int, int, str]]) -> str:
+    """Put new text in place of some ascending ranges, each given by its start and end."""
+    pieces, done = [], 0
+    for start, end, new in patches:
+        pieces += [text[done:start], new]
+        done = end
+    return "".join([*pieces, text[done:]])
 
 
 def raw_bytes(texts: Texts) -> memoryview:

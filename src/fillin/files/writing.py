@@ -35,13 +35,14 @@ def table_writer(path: Target, **settings: Any) -> Iterator[TableWriter]:
     """Open a file that takes a frame or a table piece by piece."""
     form = format_for(path, new=True) or CSV
     with packing(path) as stream, form.call(form.writer, stream, **settings) as write:
-        yield lambda frame: write(as_arrow(frame))
 
+        def in_blocks(frame: Any) -> None:
+            """Hand over pieces whose text takes little memory. A table with no rows has names."""
+            step = max(1, BATCH_CELLS // max(1, (table := as_arrow(frame)).num_columns))
+            for first in range(0, max(1, len(table)), step):
+                write(table.slice(first, step))
 
-def blocks_of(table: Any) -> Iterator[Any]:
-    """Cut a table into pieces whose text takes little memory."""
-    step = max(1, BATCH_CELLS // max(1, table.num_columns))
-    return (table.slice(first, step) for first in range(0, len(table), step))
+        yield in_blocks
 
 
 def as_arrow(frame: Any) -> Any:

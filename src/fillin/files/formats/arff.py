@@ -13,13 +13,12 @@ from fillin.data.notation import MARKS
 from fillin.files.catalogue import ARFF, Format
 from fillin.files.document import Edits
 from fillin.files.formats.delimited import Delimited
-from fillin.files.formats.dialect import Dialect, find_encoding, to_utf8
+from fillin.files.formats.dialect import Dialect, to_utf8
 from fillin.files.formats.splitting import TextGrid
-from fillin.files.grid import Texts
 from fillin.files.layout.region import Region
 from fillin.files.limits import check_text_size
 from fillin.files.settings import ReadSettings, split_names
-from fillin.files.texts import each_distinct, raw_bytes
+from fillin.files.texts import Texts, each_distinct, raw_bytes
 from fillin.files.values.columns import distinct_names, parse_columns
 from fillin.files.values.gaps import codes_by_column
 
@@ -63,8 +62,7 @@ class Arff(Delimited):
 
     def __init__(self, content: bytes, settings: ReadSettings) -> None:
         check_text_size(content)
-        encoding = find_encoding(content, settings.encoding)
-        text = to_utf8(content, encoding)
+        text, encoding = to_utf8(content, settings.encoding)
         start = found.start() if (found := _DATA.search(text)) else len(text)
         self._head, body = text[:start].decode(), text[start:]
         declared = _ATTRIBUTE.findall(self._head)
@@ -82,7 +80,7 @@ class Arff(Delimited):
             elif kind.lower() == "date" and (pattern := _date_format(_unquoted(java_format))):
                 formats[name] = pattern
 
-        def cells(name: str, rows: Ints | slice) -> Texts:
+        def cells(name: str, rows: slice) -> Texts:
             """Empty the gaps of a column of text, in which '?' in quotes is a value."""
             position, lines = region.positions[name], region.rows[rows]
             texts = grid.column(position, lines)

@@ -15,15 +15,14 @@ from fillin.core.errors import FillinError
 from fillin.core.messages import Argument, Message
 from fillin.files.catalogue import CSV, TSV, Format
 from fillin.files.document import Edits, StyledDocument
-from fillin.files.formats.dialect import find_dialect, find_encoding, to_utf8
+from fillin.files.formats.dialect import find_dialect, to_utf8
 from fillin.files.formats.plain_numbers import read_plain
 from fillin.files.formats.splitting import TextGrid
-from fillin.files.grid import Texts
 from fillin.files.layout.finding import TableBounds, find_layout
 from fillin.files.layout.region import Region
 from fillin.files.limits import check_text_size
 from fillin.files.settings import ReadSettings, assumed
-from fillin.files.texts import in_quotes, joined, needs_quotes, raw_bytes
+from fillin.files.texts import Texts, in_quotes, joined, needs_quotes, raw_bytes
 from fillin.files.values.columns import parse_columns
 from fillin.files.values.parsing import Parsed
 
@@ -194,8 +193,7 @@ class Delimited(StyledDocument):
 def read_delimited(content: bytes, settings: ReadSettings) -> Delimited:
     """Read a whole text file."""
     check_text_size(content)
-    encoding = find_encoding(content, settings.encoding)
-    text = to_utf8(content, encoding)
+    text, encoding = to_utf8(content, settings.encoding)
     grid = TextGrid(text, find_dialect(text, settings.separator))
     document = parse_table(grid, find_layout(grid, settings), encoding, settings)
     if len(document.parsed) == 1 and document.has_header and not settings.separator:

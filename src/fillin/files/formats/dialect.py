@@ -55,12 +55,12 @@ def find_encoding(content: bytes, given: str | None) -> str:
     return "utf-8" if name == "ascii" else name
 
 
-def to_utf8(content: bytes, encoding: str) -> bytes:
-    """Recode the content, in which the cells are then found."""
-    if encoding == "utf-8" and content.isascii():
-        return content
+def to_utf8(content: bytes, given: str | None) -> tuple[bytes, str]:
+    """Recode the content, in which the cells are then found. Returns its own encoding, too."""
+    encoding = find_encoding(content, given)
     try:
-        return content.decode(encoding).encode()
+        is_plain = encoding == "utf-8" and content.isascii()
+        return content if is_plain else content.decode(encoding).encode(), encoding
     except UnicodeError:
         raise wrong_encoding(encoding) from None
 

@@ -13,18 +13,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fillin.core.arrays import Ints
+from fillin.core.arrays import Bools
 from fillin.core.errors import FillinError
 from fillin.files.catalogue import JSON, JSON_LINES, Format
 from fillin.files.document import Edits, StyledDocument
-from fillin.files.formats.dialect import find_encoding, to_utf8
-from fillin.files.grid import Texts
+from fillin.files.formats.dialect import to_utf8
 from fillin.files.limits import check_cells
 from fillin.files.settings import ReadSettings
-from fillin.files.texts import plain_text, python_values
+from fillin.files.texts import Texts, plain_text, python_values, spliced
 from fillin.files.values.columns import TextColumns, parse_columns
 from fillin.files.values.text import Text
-from fillin.files.writing import TableWriter, blocks_of
+from fillin.files.writing import TableWriter
 
 _BETWEEN_RECORDS = re.compile(r"[\s,\[\]\ufeff]*")
 _LITERAL = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -40,8 +39,8 @@ class JsonRecords(StyledDocument):
     """One object a row. An absent key and null are gaps."""
 
     def __init__(self, content: bytes, settings: ReadSettings) -> None:
-        self._encoding = find_encoding(content, settings.encoding or "utf-8")
-        self._text = to_utf8(content, self._encoding).decode()
+        text, self._encoding = to_utf8(content, settings.encoding or "utf-8")
+        self._text = text.decode()
         self._nested: set[str] = set()
         self._spans, self._records = self._scan()
         names = list(dict.fromkeys(chain.from_iterable(self._records)))
@@ -68,9 +67,10 @@ class JsonRecords(StyledDocument):
         return form in (None, JSON) or (form is JSON_LINES and not self._is_array)
 
     def rewrite(self, stream: IO[bytes], edits: Edits) -> None:
-        if edits.dropped is not None:
-            stream.write(self._only(np.flatnonzero(~edits.dropped)).encode(self._encoding))
-            return
+        patches = self._changes(edits) if edits.dropped is None else self._cuts(edits.dropped)
+        stream.write(spliced(self._text, patches).encode(self._encoding))
+
+    def _changes(self, edits: Edits) -> Iterator[tuple[int, int, str]]:
         changes: dict[int, dict[str, str]] = defaultdict(dict)
         for name, (rows, _) in edits.fills.items():
             for row, value in zip(rows.tolist(), self._as_json(name, edits), strict=True):
@@ -81,19 +81,17 @@ class JsonRecords(StyledDocument):
         for name, flags in edits.marks(list(self.parsed), len(self._records)).items():
             for row, flag in enumerate(flags.tolist()):
                 changes[row][name] = str(flag)
-        pieces, done = [], 0
-        for row in sorted(changes):
-            for start, end, text in self._patches(row, changes[row]):
-                pieces += [self._text[done:start], text]
-                done = end
-        stream.write("".join([*pieces, self._text[done:]]).encode(self._encoding))
+        return chain.from_iterable(self._patches(row, changes[row]) for row in sorted(changes))
 
-    def _only(self, rows: Ints) -> str:
-        """Return the text without the other records."""
-        spans = self._spans
-        pieces = [self._text[spans[row][0] : spans[row + 1][0]] for row in rows[:-1]]
-        pieces += [self._text[slice(*spans[row])] for row in rows[-1:]]
-        return "".join([self._text[: spans[0][0]], *pieces, self._text[spans[-1][1] :]])
+    def _cuts(self, dropped: Bools) -> Iterator[tuple[int, int, str]]:
+        """Remove records with the comma after them or, at the end, with the one before."""
+        last = max(np.flatnonzero(~dropped), default=-1)
+        for row in np.flatnonzero(dropped):
+            start, end = self._spans[row]
+            if row < last:
+                yield start, self._spans[row + 1][0], ""
+            else:
+                yield self._spans[row - 1][1] if row else start, end, ""
 
     def _scan(self) -> tuple[list[tuple[int, int]], list[dict[str, Any]]]:
         spans, records, end = [], [], 0
@@ -119,11 +117,8 @@ class JsonRecords(StyledDocument):
             records.append(record)
         return spans, records
 
-    def _cells(self, name: str, rows: Ints | slice) -> Texts:
-        records = (
-            self._records[rows] if isinstance(rows, slice) else map(self._records.__getitem__, rows)
-        )
-        values = [record.get(name) for record in records]
+    def _cells(self, name: str, rows: slice) -> Texts:
+        values = [record.get(name) for record in self._records[rows]]
         texts = [*map(_as_text, values)] if bool in set(map(type, values)) else values
         try:
             return pa.array(texts, pa.large_string()).fill_null("")
@@ -186,7 +181,7 @@ def lines_writer(stream: IO[bytes], array: bool = False, **_: Any) -> Iterator[T
 
     def write(table: Any) -> None:
         nonlocal before
-        for record in chain.from_iterable(map(_encoded, blocks_of(table))):
+        for record in _encoded(table):
             stream.write(f"{before}{record}{after}".encode())
             before = ",\n" if array else ""
 

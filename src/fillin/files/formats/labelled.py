@@ -232,8 +232,7 @@ class Labelled(Document):
             _, about = self.read(io.BytesIO(self.content), metadataonly=True, **options)
             shape = max(about.number_rows or 0, 0), len(about.column_names)
             check_cells(*shape, "Save fewer columns or rows, or save it as CSV.")
-            if settings.check_shape:
-                settings.check_shape(*shape)
+            settings.check_shape(*shape)
             # In pyreadstat's frames, a "." below Stata's ".a" among integers becomes any number.
             stored, about = self.read(io.BytesIO(self.content), output_format="dict", **options)
         except FillinError:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from fillin.core.errors import OutputWarning, warn
 from fillin.core.wording import counted
 from fillin.files.texts import in_quotes, joined, needs_quotes, plain_text, raw_bytes
-from fillin.files.writing import TableWriter, blocks_of
+from fillin.files.writing import TableWriter
 
 # What a spreadsheet would work out. Ids and phone numbers, such as -a1 and +44 20, are not.
 _FORMULA = r"^(\s*=[^=]|\s*[-+@].*[(|!+*/^&=])"
@@ -47,8 +47,7 @@ def csv_writer(
         if not started:
             write_rows([pa.array([name]) for name in table.column_names])
         started = True
-        for block in blocks_of(table):
-            write_rows(block.columns)
+        write_rows(table.columns)
 
     yield write
     if formulas:

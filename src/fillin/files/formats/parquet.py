@@ -99,8 +99,7 @@ def read_parquet(source: bytes | Path, settings: ReadSettings) -> Parquet:
     files = ParquetFiles(source)
     advice = "Take fewer columns or rows; `fillin impute` reads a long file in batches."
     check_cells(files.n_rows, len(files.schema), advice, bytes_a_cell=16)
-    if settings.check_shape:
-        settings.check_shape(files.n_rows, len(files.schema))
+    settings.check_shape(files.n_rows, len(files.schema))
     return Parquet(pa.concat_tables(files.tables()), files, settings)
 
 

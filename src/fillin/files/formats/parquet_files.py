@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -16,12 +16,14 @@ from pyarrow.parquet import ParquetFile
 from fillin.core.errors import FillinError, listed
 from fillin.files.catalogue import PARQUET, extension_of
 from fillin.files.limits import check_cells
+from fillin.files.streams import as_damage
 
 RANGE_INDEX = "__range_index__"
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 _VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 # These keep the files of deleted and replaced rows, and a log that says which files still count.
 _LOGS = {"Delta": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json*"}
+parquet_errors = partial(as_damage, "the Parquet data", Exception)
 
 
 class ParquetFiles:
@@ -123,17 +125,6 @@ class ParquetFiles:
         if len(others) == len(files):
             raise FillinError(f"{folder} is a folder with no Parquet files. Name a file.")
         return sorted(set(files) - others, key=_in_order)
-
-
-@contextmanager
-def parquet_errors() -> Iterator[None]:
-    """Turn complaints about a file's data or its metadata into ours."""
-    try:
-        yield
-    except (FillinError, MemoryError):
-        raise
-    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
-        raise FillinError(f"Cannot read the Parquet data: {error}") from None
 
 
 def index_of(schema: Any) -> list[Any]:

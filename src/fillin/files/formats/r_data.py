@@ -12,11 +12,11 @@ import pyarrow as pa
 from rdata.conversion import DEFAULT_CLASS_MAP, convert
 from rdata.parser import DEFAULT_ALTREP_MAP, RObjectType, parse_data
 
-from fillin.core.errors import FillinError, listed, unknown
-from fillin.core.messages import Argument
+from fillin.core.errors import FillinError
 from fillin.files.document import Document
 from fillin.files.formats.variables import Clock, StoredVariable
 from fillin.files.settings import ReadSettings
+from fillin.files.streams import as_damage, chosen
 from fillin.files.values.columns import distinct_names
 from fillin.files.values.gaps import Codes
 from fillin.files.values.parsing import PLENTY
@@ -31,17 +31,13 @@ def read_r_data(content: bytes, settings: ReadSettings) -> Document:
     value_of = partial(
         convert, constructor_dict=_CLASSES, default_encoding=settings.encoding or "utf-8"
     )
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Of classes such as tibble's.
-            saved = parse_data(content, extension=extension, altrep_constructor_dict=_ALTREPS)
-            frames = dict(_frames(saved.object, value_of))
-            table = _table(_choose(frames, settings.sheet), value_of)
-    except FillinError:
-        raise
-    except Exception as error:  # rdata has no error of its own.
-        raise FillinError(f"Cannot read the R file ({error!r}). Save its table as CSV.") from None
-    if settings.check_shape:
-        settings.check_shape(*table.shape)
+    # rdata warns of classes such as tibble's.
+    with as_damage("the R file"), warnings.catch_warnings(action="ignore"):
+        saved = parse_data(content, extension=extension, altrep_constructor_dict=_ALTREPS)
+        if not (frames := dict(_frames(saved.object, value_of))):
+            raise FillinError("The R file holds no data frame with rows. See as.data.frame().")
+        table = _table(frames[chosen(frames, settings.sheet, "data frame")], value_of)
+    settings.check_shape(*table.shape)
     names, notes = distinct_names(table.column_names)
     columns, doubts = apply_settings(dict(zip(names, table.columns, strict=True)), settings, "R")
     return Document(columns, notes + doubts)
@@ -62,18 +58,6 @@ def _frames(saved: Any, value_of: Callable[..., Any]) -> Iterator[tuple[str, Any
     for name, item in named:
         if item.info.type is RObjectType.VEC and len(attributes(item).get("row.names", ())):
             yield str(name), item
-
-
-def _choose(frames: dict[str, Any], wanted: str | int | None) -> Any:
-    if not frames:
-        raise FillinError("The R file holds no data frame with rows. See as.data.frame().")
-    first = next(iter(frames))
-    if wanted is None and len(frames) > 1:
-        choice = Argument("sheet", first)
-        raise FillinError(f"The file holds {listed(frames)}. Choose one, as with ", choice, ".")
-    if wanted not in (None, *frames):
-        raise unknown("data frame", wanted, frames)
-    return frames[str(wanted or first)]
 
 
 def _table(frame: Any, value_of: Callable[..., Any]) -> Any:

@@ -12,7 +12,7 @@ from fillin.core.arrays import Array, Bools, Ints
 from fillin.core.runtime import Run
 from fillin.core.threads import threads_allowed
 from fillin.files.formats.dialect import Dialect
-from fillin.files.grid import Texts
+from fillin.files.texts import Texts
 from fillin.numerics.kernels import lean_kernel
 
 _TAB, _LINE_FEED, _RETURN, _SPACE = 9, 10, 13, 32

@@ -1,8 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
@@ -18,11 +16,11 @@ from fillin.core.messages import DataLoss
 from fillin.core.wording import counted
 from fillin.files.document import Edits, StyledDocument
 from fillin.files.formats.xlsx_package import BOOK, Package, check_span
-from fillin.files.grid import Texts
 from fillin.files.layout.finding import find_layout
 from fillin.files.layout.region import Region
 from fillin.files.settings import ReadSettings, assumed
-from fillin.files.streams import Target
+from fillin.files.streams import Target, as_damage
+from fillin.files.texts import Texts
 from fillin.files.values.columns import parse_columns
 from fillin.files.values.text import Text
 
@@ -52,7 +50,7 @@ class Workbook(StyledDocument):
     """One sheet of a workbook. The others are written back as they came."""
 
     def __init__(self, content: bytes, settings: ReadSettings) -> None:
-        with _workbook_errors():
+        with as_damage("the workbook"):
             package = Package(content) if content.startswith(b"PK") else None
             self._package = package if package and BOOK in package.parts else None
             self._book = CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -87,7 +85,7 @@ class Workbook(StyledDocument):
         if not self._package or self.loss(edits.dropped is not None):
             return self._write_values(stream, edits)
         changes = self._changes(edits)
-        with _workbook_errors():
+        with as_damage("the workbook"):
             parts = self._patcher.parts(changes, bool(edits.marked))
         return self._package.write(stream, parts)
 
@@ -96,13 +94,13 @@ class Workbook(StyledDocument):
         from fillin.files.formats.xlsx import Patcher
 
         assert self._package
-        with _workbook_errors():
+        with as_damage("the workbook"):
             return Patcher(self._package, self._sheet)
 
     def _write_values(self, stream: IO[bytes], edits: Edits) -> None:
         from fillin.files.formats.new_workbook import write_sheets
 
-        with _workbook_errors():
+        with as_damage("the workbook"):
             sheets = {name: self._values(name) for name in self._book.sheet_names}
         changes = self._changes(edits)
         for (row, position), change in changes.items():
@@ -217,16 +215,6 @@ class Workbook(StyledDocument):
             for row in values[top + 1 : bottom + 1] if left <= last_column else ():
                 row[left] = values[top][left]
         return values
-
-
-@contextmanager
-def _workbook_errors() -> Iterator[None]:
-    try:
-        yield
-    except (FillinError, KeyboardInterrupt, MemoryError, Warning):
-        raise
-    except BaseException as error:  # A panic in calamine is not an Exception.
-        raise FillinError(f"Cannot read the workbook: {error or 'it has no sheets'}.") from None
 
 
 def _as_text(value: Any) -> str:

@@ -21,6 +21,7 @@ from fillin.files.formats.formulas import Area, Formula, inputs_of, outdated
 from fillin.files.formats.new_workbook import MOMENTS, cell_xml
 from fillin.files.formats.xlsx_package import BOOK, Package, check_span, column_of
 from fillin.files.formats.xlsx_styles import Highlights
+from fillin.files.texts import spliced
 
 # A row and a column, counted from 0.
 Place = tuple[int, int]
@@ -126,17 +127,13 @@ class _Sheet:
         by_row: dict[int, dict[int, Change | None]] = defaultdict(dict)
         for (row, column), change in (dict.fromkeys(stale) | dict(changes)).items():
             by_row[row][column] = change
-        pieces, done = [], 0
-        for row in sorted(by_row):
-            # A sheet need not list an empty row, which then goes in after the one above it.
-            if found := self._rows.get(row):
-                start, end = found.span()
-            else:
-                above = next(other for other in range(row, -1, -1) if other in self._rows)
-                start = end = self._rows[above].end()
-            pieces += [self._text[done:start], self._row(row, by_row[row])]
-            done = end
-        return "".join([*pieces, self._text[done:]])
+        rows = ((*self._span(row), self._row(row, by_row[row])) for row in sorted(by_row))
+        return spliced(self._text, rows)
+
+    def _span(self, row: int) -> tuple[int, int]:
+        """Find a row. A sheet need not list an empty one, which goes in after the one above it."""
+        found = next(self._rows[other] for other in range(row, -1, -1) if other in self._rows)
+        return found.span() if row in self._rows else (found.end(), found.end())
 
     def _area(self, reference: str) -> Area:
         area = Area.of(self._name, reference)

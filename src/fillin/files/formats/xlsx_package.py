@@ -9,9 +9,8 @@ from functools import cache, cached_property
 from typing import IO
 from xml.etree import ElementTree
 
-from fillin.core.errors import FillinError
 from fillin.files.limits import check_cells, check_unpacked_size
-from fillin.files.streams import DAMAGE
+from fillin.files.streams import as_damage
 
 BOOK = "xl/workbook.xml"
 
@@ -37,10 +36,8 @@ class Package:
 
     def text(self, part: str) -> str:
         """Return a part's XML."""
-        try:
+        with as_damage(f"the workbook's part {part}"):
             return self._read(part).decode()
-        except UnicodeDecodeError:
-            raise FillinError(f"The workbook's part {part} is not UTF-8. Write .csv.") from None
 
     def check_extent(self, sheet: str) -> None:
         """Refuse a stray cell in a far corner, before calamine makes room for all up to it."""
@@ -66,10 +63,8 @@ class Package:
                     written.writestr(zipfile.ZipInfo(part), content, zipfile.ZIP_DEFLATED, 3)
 
     def _read(self, part: str) -> bytes:
-        try:
+        with as_damage(f"the workbook's part {part}"):
             return self._archive.read(part)
-        except DAMAGE:
-            raise FillinError(f"The workbook's part {part} is damaged. Write .csv.") from None
 
     def _tree(self, part: str) -> ElementTree.Element:
         return ElementTree.fromstring(self._read(part))

@@ -12,8 +12,7 @@ from fillin.core.errors import FillinError
 from fillin.core.messages import Argument, DataLoss, Message
 from fillin.core.wording import counted
 from fillin.data.notation import COMMENT
-from fillin.files.grid import CellGrid
-from fillin.files.layout.pattern import VALUES, Pattern, filled, shape_of
+from fillin.files.layout.pattern import VALUES, CellGrid, Pattern, filled, shape_of
 from fillin.files.layout.totals import find_totals
 from fillin.files.settings import ReadSettings
 
@@ -116,14 +115,13 @@ class Body:
         lone = rows[grid.filled[rows] == 1]
         if len(rows) > _MOST_ROWS_WITH_HEADINGS or 2 * len(lone) > len(rows):
             lone = lone[:0]
-        # Sections begin at the top, hold several records each, and are not named as records are.
+        # Sections begin at the top, are fewer than the records, and are not named as those are.
         forms = set(map(_form, self._labels)) if len(lone) else set()
         names = zip(lone, grid.column(self.lead, lone).to_pylist(), strict=True)
         titles = [
             row for row, name in names if shape_of(name) == "text" and _form(name) not in forms
         ]
-        places = rows.searchsorted(titles)
-        if len(titles) < 2 or places[0] or np.diff(places).min() < 3 or self._are_gaps_common:
+        if not 2 <= len(titles) < len(rows) / 2 or titles[0] > rows[0] or self._are_gaps_common:
             titles = []
         if len(lone) and self._are_gaps_common:
             lone = np.array(list(filter(self._is_set_off, lone)), int)

@@ -10,10 +10,9 @@ from fillin.core.arrays import Ints
 from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
 from fillin.data.notation import COMMENT
-from fillin.files.grid import CellGrid
 from fillin.files.layout import header as headers
 from fillin.files.layout.body import Body
-from fillin.files.layout.pattern import Pattern
+from fillin.files.layout.pattern import CellGrid, Pattern
 from fillin.files.limits import check_cells
 from fillin.files.settings import ReadSettings, assumed
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from fillin.core.arrays import Ints
 from fillin.data.notation import COMMENT, SURE_MARKS, as_number
-from fillin.files.grid import CellGrid
-from fillin.files.layout.pattern import SAMPLE_ROWS, Pattern, filled
+from fillin.files.layout.pattern import SAMPLE_ROWS, CellGrid, Pattern, filled
 
 
 def first_record(grid: CellGrid, rows: Ints, pattern: Pattern) -> int:

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import compress
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
 from fillin.core.arrays import Ints
 from fillin.data.notation import MARKS, SIGNS, is_number, unqualified
-from fillin.files.grid import CellGrid
+from fillin.files.texts import Texts
 
 Shape = Literal["gap", "number", "date", "text"]
 VALUES: tuple[Shape, ...] = ("number", "date")
@@ -21,6 +21,27 @@ _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"(?i)\d+([-/:]|\. ?)\d[-/:\d TZ.+APM]*|\d+[- ]{_MONTH}[- ]\d+|{_MONTH} \d+, \d+"
 )
+
+
+class CellGrid(Protocol):
+    """Rows of cells, from text or from a sheet.
+
+    Attributes:
+        widths: (rows,), the cells in each row; 0 for a blank line.
+        filled: (rows,), those of them that are not empty.
+    """
+
+    widths: Ints
+    filled: Ints
+
+    def row(self, row: int) -> list[str]:
+        """Return one row's cells."""
+
+    def column(self, position: int, rows: Ints) -> Texts:
+        """Return a column's cells in ascending rows; empty where a row is too short."""
+
+    def place(self, row: int) -> str:
+        """Say where a row is, as the user would look for it: "line 7"."""
 
 
 @lru_cache(4096)

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow.compute as pc
 
 from fillin.core.arrays import Ints
 from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
 from fillin.core.wording import counted
-from fillin.files.grid import CellGrid
 from fillin.files.layout.finding import TableBounds
+from fillin.files.layout.pattern import CellGrid
 from fillin.files.values.columns import TextColumns, distinct_names
 
 
@@ -65,6 +64,6 @@ class Region:
         return TextColumns(
             list(self.positions),
             len(self.rows),
-            lambda name, rows: grid.column(self.positions[name], np.asarray(self.rows[rows])),
+            lambda name, rows: grid.column(self.positions[name], self.rows[rows]),
             lambda position: grid.place(self.rows[position]),
         )

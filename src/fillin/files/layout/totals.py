@@ -9,9 +9,8 @@ import pyarrow.compute as pc
 
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.data.notation import MARKS
-from fillin.files.grid import CellGrid, Texts
-from fillin.files.layout.pattern import shape_of
-from fillin.files.texts import raw_bytes
+from fillin.files.layout.pattern import CellGrid, shape_of
+from fillin.files.texts import Texts, raw_bytes
 from fillin.files.values.gaps import without_gaps
 from fillin.files.values.numbers import Numbers, find_decimal
 

@@ -1,8 +1,8 @@
 """Read a column as text: which of its marks are gaps, and which are categories."""
 
 from fillin.data.notation import MARKS, SIGNS, SURE_MARKS, is_number
-from fillin.files.grid import Texts
 from fillin.files.settings import assumed
+from fillin.files.texts import Texts
 from fillin.files.values.gaps import Codes, na_is_a_code, without_gaps
 from fillin.files.values.parsing import FEW_NUMBERS, Parsed
 from fillin.files.values.text import Text

@@ -12,13 +12,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fillin.core.arrays import Ints
 from fillin.core.errors import FillinError, listed
 from fillin.core.messages import Argument, DataLoss, Message
 from fillin.core.wording import counted
 from fillin.data.notation import NOT_DETECTED
-from fillin.files.grid import Texts
 from fillin.files.settings import ReadSettings, assumed
+from fillin.files.texts import Texts
 from fillin.files.values.categories import as_categories
 from fillin.files.values.dates import Dates
 from fillin.files.values.gaps import UNREADABLE, Codes, codes_by_column, without_gaps
@@ -46,7 +45,7 @@ class TextColumns:
     """Columns of text, whose types are not yet known.
 
     Attributes:
-        cells: given a column's name and positions in it, returns those cells.
+        cells: given a column's name and a slice of it, returns those cells.
         place: says where in the file a position is.
         plain: given names, reads at once those of the columns that hold only plain numbers.
         has_commas: False if it is known that no cell holds one.
@@ -55,7 +54,7 @@ class TextColumns:
 
     names: Sequence[str]
     n_rows: int
-    cells: Callable[[str, Ints | slice], Texts]
+    cells: Callable[[str, slice], Texts]
     place: Callable[[int], str]
     plain: Callable[[list[str]], dict[str, Parsed]] = lambda names: {}
     has_commas: bool = True
@@ -72,8 +71,7 @@ def parse_columns(
 
     `decimal` is the mark that the format implies, if it implies one.
     """
-    if settings.check_shape:
-        settings.check_shape(source.n_rows, len(source.names))
+    settings.check_shape(source.n_rows, len(source.names))
     codes = codes_by_column(settings, source.names)
     parser = _parser(source, settings, decimal)
     doubts: dict[str, FillinError] = {}

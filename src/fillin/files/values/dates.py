@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fillin.core.arrays import Array
-from fillin.files.grid import Texts
+from fillin.files.texts import Texts
 
 _CLOCK = r"\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d{1,9})?)?(?P<noon> ?[AaPp][Mm])?"
 _ZONE = r"(?P<zone> ?(Z|[-+]\d\d:?\d\d))?(?P<utc> UTC)?"

@@ -12,9 +12,8 @@ import pyarrow.compute as pc
 
 from fillin.core.errors import unknown
 from fillin.data.notation import as_number
-from fillin.files.grid import Texts
 from fillin.files.settings import ReadSettings, split_names
-from fillin.files.texts import raw_bytes
+from fillin.files.texts import Texts, raw_bytes
 
 # Among the codes for gaps, these stand for every cell that is not of its column's kind, and for
 # every number at which the run would stop.

@@ -13,8 +13,7 @@ import pyarrow.compute as pc
 
 from fillin.core.arrays import Array
 from fillin.data.notation import NUMBER, SIGNS, THOUSANDS, is_number
-from fillin.files.grid import Texts
-from fillin.files.texts import each_distinct, joined
+from fillin.files.texts import Texts, each_distinct, joined
 
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽] ?|(?:USD|EUR|GBP|CHF|R|Rs\.?|Rp|kr\.?) )"
 _AFFIXES = re.compile(

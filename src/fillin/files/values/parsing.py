@@ -21,9 +21,8 @@ from fillin.data.notation import (
     SURE_MARKS,
     WORDS,
 )
-from fillin.files.grid import Texts
 from fillin.files.settings import assumed
-from fillin.files.texts import raw_bytes
+from fillin.files.texts import Texts, raw_bytes
 from fillin.files.values.dates import Dates, date_styles, digit_styles
 from fillin.files.values.gaps import Codes, without_gaps
 from fillin.files.values.numbers import Numbers, cast_plainly

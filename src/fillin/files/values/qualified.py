@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.data.notation import BELOW_LIMIT, FLAG, NOT_DETECTED, unqualified
-from fillin.files.grid import Texts
+from fillin.files.texts import Texts
 from fillin.files.values.gaps import Codes
 from fillin.files.values.numbers import cast_plainly
 

@@ -15,7 +15,7 @@ from fillin.core.messages import Argument, Message
 from fillin.core.wording import counted
 from fillin.data.frames.cells import spelling
 from fillin.data.notation import ID_NAME
-from fillin.files.grid import Texts
+from fillin.files.texts import Texts
 from fillin.files.values.gaps import FOUND_CODES
 
 _NINES = re.compile(r"-?(9+[5-9](\.9+)?|7{2,}|8{2,}|3276[78]|65535)|-?9|-[78]|-[09]\.99+")

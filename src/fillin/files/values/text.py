@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fillin.core.arrays import Array
-from fillin.files.grid import Texts
+from fillin.files.texts import Texts
 
 
 @dataclass(frozen=True)
