@@ -46,6 +46,8 @@ def damages(path, rng, done):
             for field, value in record["fields"].items():
                 if (place := (record["class"], field)) in done or value is None:
                     continue
+                if record["class"] == "Screen" and field != "fences":
+                    continue  # The migration discards these unread.
                 done.add(place)
                 for name, other in of_value(value).items():
                     record["fields"][field] = other
