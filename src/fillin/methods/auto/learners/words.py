@@ -77,6 +77,9 @@ class Words(Learner):
             scores += meta.texts[part.text].marks()[:, part.features] @ part.weights
         return self._read(meta, scores)
 
+    def is_sound(self) -> bool:
+        return all(part.weights.shape[1] == (len(self.categories) or 3) for part in self.parts)
+
     def _read(self, meta: MetaFeatures, scores: Floats) -> Floats:
         if meta.is_categorical:
             shares = meta.base.copy()
