@@ -217,7 +217,9 @@ def parse_table(
 
     # Between commas, only a cell in quotes can hold one.
     quoted = grid.content.find(ord(grid.dialect.quote), grid.starts[region.rows[0]]) >= 0
-    source = replace(region.columns(grid), plain=plain, has_commas=separator != "," or quoted)
+    if separator == "," and not quoted:
+        settings = replace(settings, decimal=settings.decimal or ".")
+    source = replace(region.columns(grid), plain=plain)
     parsed, assumptions = parse_columns(source, settings, implied)
     notes: list[str] = []
     if encoding != "utf-8" and not settings.encoding:

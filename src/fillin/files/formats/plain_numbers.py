@@ -4,7 +4,8 @@ This takes a fraction of the time of reading them one by one, and gives the same
 """
 
 from collections.abc import Mapping
-from itertools import compress
+from itertools import accumulate, compress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +14,13 @@ import pyarrow.compute as pc
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.core.runtime import Run, blocks
 from fillin.core.threads import threads_allowed
+from fillin.data.frames.cells import LONG
 from fillin.data.notation import MARKS
 from fillin.files.formats.splitting import LONG_TEXT, TextGrid
+from fillin.files.texts import Texts
 from fillin.files.values.dates import digit_styles
 from fillin.files.values.numbers import Numbers
-from fillin.files.values.parsing import PLENTY, Parsed, all_whole, as_integers, example_rows
+from fillin.files.values.parsing import PLENTY, Parsed, example_rows
 
 _BLOCK_CELLS = 50_000
 _PLAIN = r"^(NA|-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)?$"
@@ -40,16 +43,18 @@ def read_plain(grid: TextGrid, rows: Ints, positions: Mapping[str, int]) -> dict
         values[:, block] = _cast(grid, grid.spans(places, rows[block, None]), plain, has_na).T
 
     Run(threads=threads_allowed()).map(read, blocks(len(rows), 1 + _BLOCK_CELLS // len(names)))
-    columns = {}
+    present = values == values
+    chosen = [rows[example_rows(column)] for column in present]
+    counts = list(map(len, chosen))
+    texts = grid.pieces(grid.spans(np.repeat(places, counts), np.concatenate(chosen)))
+    ends, columns = list(accumulate(counts)), {}
     for at in np.flatnonzero(plain):
-        examples = grid.column(places[at], rows[example_rows(values[at] == values[at])])
+        examples = texts[ends[at] - counts[at] : ends[at]]
         if len(examples) < PLENTY or any(digit_styles(names[at], examples)):
             continue
-        numbers = pa.array(values[at], from_pandas=True)
-        # Whole numbers that stay floats may have lost digits.
-        if not all_whole(numbers) or (numbers := as_integers(numbers, examples)).type == pa.int64():
+        if (array := _as_arrow(values[at], present[at], examples)) is not None:
             marks = {"NA"} if has_na[at] else set()
-            columns[names[at]] = Parsed(numbers, Numbers(examples), MARKS, marks)
+            columns[names[at]] = Parsed(array, Numbers(examples), MARKS, marks)
     return columns
 
 
@@ -81,3 +86,16 @@ def _cast(grid: TextGrid, spans: Ints, plain: Bools, has_na: Bools) -> Floats:
         numbers = grid.in_place(spans, present & plain).cast(pa.float64())
     floats = np.frombuffer(numbers.buffers()[1])[: spans.size : 2].reshape(present.shape)
     return np.where(present, floats, np.nan)
+
+
+def _as_arrow(values: Floats, present: Bools, examples: Texts) -> Any:
+    """Return the column, of integers if all are whole, or None if it may have lost digits."""
+    kind = pa.float64()
+    if not any((part > np.floor(part)).any() for part in (values[:100], values)):
+        if np.fmax.reduce(np.abs(values)) >= LONG or "e" in examples[0].as_py().lower():
+            return None
+        kind = pa.int64()
+        with np.errstate(invalid="ignore"):
+            values.view(np.int64)[:] = values.astype(np.int64)
+    buffers = [pa.py_buffer(np.packbits(present, bitorder="little")), pa.py_buffer(values)]
+    return pa.Array.from_buffers(kind, len(values), buffers)

@@ -25,7 +25,7 @@ from fillin.files.values.numbers import Numbers, find_decimal
 from fillin.files.values.parsing import Parsed, Parser, settle_dates
 from fillin.files.values.qualified import Qualified, split_qualifiers
 from fillin.files.values.text import Text
-from fillin.files.values.typed import apply_codes, each_column, without_codes
+from fillin.files.values.typed import apply_codes, each_column, own_numbers, validity, without_codes
 
 # The type of text in pandas 3, which pandas 2 must be told to use.
 _TEXT = dict.fromkeys([pa.string(), pa.large_string()], pd.StringDtype(na_value=np.nan))
@@ -48,7 +48,6 @@ class TextColumns:
         cells: given a column's name and a slice of it, returns those cells.
         place: says where in the file a position is.
         plain: given names, reads at once those of the columns that hold only plain numbers.
-        has_commas: False if it is known that no cell holds one.
         date_formats: those that the file declares, by column.
     """
 
@@ -57,7 +56,6 @@ class TextColumns:
     cells: Callable[[str, slice], Texts]
     place: Callable[[int], str]
     plain: Callable[[list[str]], dict[str, Parsed]] = lambda names: {}
-    has_commas: bool = True
     date_formats: Mapping[str, str] = field(default_factory=dict)
 
     def each(self, work: Callable[[str], Any]) -> dict[str, Any]:
@@ -139,23 +137,23 @@ def parse_like(
 
 def to_pandas(columns: Mapping[str, Any]) -> Any:
     """Build a frame from Arrow columns. Whole numbers and booleans stay so beside gaps."""
-    # Nearly all of a large table is of these types, which Arrow would copy twice.
-    usual = pa.int64(), pa.float64()
-    arrays = {name: _as_array(cells) for name, cells in columns.items() if cells.type in usual}
-    others = [name for name in columns if name not in arrays]
+    arrays = {name: _without_copy(column) for name, column in columns.items()}
+    others = [name for name, array in arrays.items() if array is None]
     for gaps, types in ((True, _NULLABLE), (False, _TEXT)):
         some = {name: columns[name] for name in others if bool(columns[name].null_count) == gaps}
         if some:
             # Arrow lends its memory read-only, and users expect a frame that they can write to.
             arrays.update(pa.table(some).to_pandas(types_mapper=types.get).copy().items())
     # pandas is slow, and warns, with many columns that lie apart.
-    return pd.DataFrame({name: arrays[name] for name in columns}, copy=len(arrays) > 50)
+    return pd.DataFrame(arrays, copy=len(arrays) > 50)
 
 
-def _as_array(numbers: Any) -> Any:
-    if numbers.null_count and numbers.type == pa.int64():
-        return pd.arrays.IntegerArray(np.array(numbers.fill_null(0)), np.array(numbers.is_null()))
-    return np.require(numbers, requirements="W")
+def _without_copy(column: Any) -> Any:
+    """Return numbers as pandas holds them, if that takes no copy."""
+    numbers = own_numbers(column)
+    if numbers is None or numbers.dtype.kind == "f" or not column.null_count:
+        return numbers
+    return pd.arrays.IntegerArray(numbers, ~validity(column))
 
 
 def distinct_names(names: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -228,7 +226,7 @@ def _with_values(
 
 
 def _parser(source: TextColumns, settings: ReadSettings, implied: str | None) -> Parser:
-    decimal, likelier = settings.decimal or (None if source.has_commas else implied), "."
+    decimal, likelier = settings.decimal, "."
     if decimal is None:
         count = max(5, 20_000 // len(source.names))
         rows = slice(None, None, 1 + source.n_rows // count)

@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from fillin.core.arrays import Bools, Ints
 from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
-from fillin.data.frames.cells import LONG
 from fillin.data.notation import (
     BELOW_LIMIT,
     ID_NAME,
@@ -165,14 +164,17 @@ class Parser:
                 parsed.month_first = replace(parsed, values=values, style=swapped)
         if not isinstance(style, Numbers):
             return parsed
-        whole = all_whole(parsed.values)
+        whole = _all_whole(parsed.values)
         if whole and _holds_codes(cells, parsed.values):
             return None
         if style.suffix[-1:].isalpha() and whole and _has_few_values(parsed.values):
             return None  # "36 months" and "60 months" are categories.
         if not self.sure:
             parsed.notes += self._decimal_doubts(name, style)
-        parsed.values = as_integers(parsed.values, style.examples) if whole else parsed.values
+        # pandas writes whole numbers as 3.0 once their column has a gap.
+        plenty = len(style.examples) >= PLENTY and "e" not in style.examples[0].as_py().lower()
+        if whole and plenty and pc.max(pc.abs(parsed.values)).as_py() < 2**53:
+            parsed.values = parsed.values.cast(pa.int64())
         return parsed
 
     def _decimal_doubts(self, name: str, style: Numbers) -> list[str]:
@@ -202,7 +204,7 @@ def _with_odd_cells(name: str, parsed: Parsed, cells: Texts, codes: Codes) -> Pa
     n_odd = len(odd) - odd.null_count
     if not isinstance(style, Numbers | Dates) or distinct <= codes.values:
         return None
-    whole = isinstance(style, Numbers) and all_whole(parsed.values)
+    whole = isinstance(style, Numbers) and _all_whole(parsed.values)
     n_values = pc.count_distinct(parsed.values).as_py()
     words = {text for text in distinct - codes.values if text.lower() in WORDS}
     # Beside 1, 2 and 3, "None" and "4+" are categories; a lone "about 2" is a slip.
@@ -272,7 +274,7 @@ def _may_be_qualified(cells: Texts) -> bool:
 def _are_categories(parsed: Parsed, qualified: Qualified) -> bool:
     """Tell whether the signs on whole numbers make categories: "4+" beside 1, 2 and 3, or 4*."""
     values = parsed.values
-    if not all_whole(values):
+    if not _all_whole(values):
         return False
     if any(text[0].isdigit() for text in parsed.unread.values()):
         return True  # Other endings, as in 12 B, show that those of 12 A are no flags.
@@ -280,19 +282,11 @@ def _are_categories(parsed: Parsed, qualified: Qualified) -> bool:
     return _has_few_values(values) and bool(everywhere or qualified.sides.any())
 
 
-def all_whole(values: Any) -> bool:
-    """Tell whether no number has a fraction. The first few mostly settle that."""
-    return pa.types.is_integer(values.type) or all(
-        pc.all(pc.equal(part, pc.floor(part)), min_count=0).as_py()
-        for part in (values[:100], values)
+def _all_whole(values: Any) -> bool:
+    return (
+        pa.types.is_integer(values.type)
+        or pc.all(pc.equal(values, pc.floor(values)), min_count=0).as_py()
     )
-
-
-def as_integers(whole: Any, examples: Texts) -> Any:
-    """Give whole numbers their type back: pandas writes 3.0 once their column has a gap."""
-    if len(examples) >= PLENTY and "e" not in examples[0].as_py().lower():
-        return whole.cast(pa.int64()) if pc.max(pc.abs(whole)).as_py() < LONG else whole
-    return whole
 
 
 def _has_few_values(values: Any) -> bool:
