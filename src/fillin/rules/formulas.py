@@ -38,7 +38,7 @@ def find_equalities(stats: ColumnStatistics, spared: Bools) -> list[Equality]:
         names = relation.names
         if any(names.issuperset(rule.columns) or names.issubset(rule.columns) for rule in rules):
             continue
-        rule = _Candidate(numbers, relation).with_rare_term().formula()
+        rule = _Candidate(numbers, relation).formula()
         failures = 0 if rule or relation.exact else failures + 1
         if failures == _MOST_FAILURES:
             break
@@ -82,25 +82,6 @@ class _Candidate:
         if isinstance(self.terms[0], Sum) and np.mean(first * np.prod(others, axis=0)) < 0:
             turned = [(part, -sign) for part, sign in parts_of(self.terms[0]).items()]
             self.terms = [sum_of(turned, 0), *self.terms[1:]]
-
-    def with_rare_term(self) -> "_Candidate":
-        """Add to a sum a part that is nearly always 0, and whose rows would pass for exceptions."""
-        weights = self.weights / np.median(np.abs(self.weights))
-        misses = self.values @ weights - np.median(self.values @ weights)
-        slack = (self.noise @ np.abs(weights) / 2 + 1e-3 * np.abs(misses))[:, None]
-        odd = np.abs(misses) > slack[:, 0] + 1e-9
-        for sign in (1, -1) if odd.any() and not self.logged else ():
-            rest = (
-                np.abs(misses[:, None] + sign * self.numbers.table[self.rows[self.finite]]) - slack
-            )
-            gains = (rest[odd] <= 1e-9).sum(axis=0) - (rest[~odd] > 1e-9).sum(axis=0)
-            term = self.numbers.references[gains.argmax()]
-            if 2 * gains.max() > odd.sum() and term.name not in self.cells:
-                longer = Relation(
-                    [*self.terms, term], np.append(weights, sign), False, fitted=self.fitted
-                )
-                return _Candidate(self.numbers, longer)
-        return self
 
     def formula(self) -> Equality | None:
         """Return the roundest formula that holds, unless chance could explain it."""

@@ -6,16 +6,14 @@ for compounds, they give products such as `price * (1 - rate)`. A term that a re
 up to rounding gives a relation, which backward elimination makes sparse.
 """
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from functools import cache
-from itertools import combinations, islice, permutations, product
+from itertools import combinations, permutations, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fillin.core.arrays import Floats, Ints
-from fillin.core.runtime import Run
-from fillin.numerics.normal import Normal
 from fillin.rules.expressions import Constant, Expression, Product, Sum
 from fillin.rules.terms import COARSEST, Numbers, standardised
 
@@ -51,19 +49,10 @@ def find_relations(numbers: Numbers) -> list[Relation]:
     """List the relations that a few complete rows obey. They have yet to be tested on all rows."""
     search, width = _Search(numbers), len(numbers.references)
     full = np.flatnonzero(search.known.mean(axis=0) > 0.4).tolist()
-    windows, start = [], 0
-    while start < len(full):  # Overlapping runs of columns.
-        windows.append(search.window(full[start : start + _WIDEST_WITH_COMPOUNDS]))
-        is_last = windows[-1][-1] == full[-1]
-        start = len(full) if is_last else start + max(1, len(windows[-1]) * 3 // 5)
-    pairs = product((False, True), windows)
-    batches = [batch for logged, window in pairs for batch in search.batches(window, logged)]
-    for batch in batches:
+    narrow, wide = (search.windows(full, most) for most in (_WIDEST_WITH_COMPOUNDS, _WIDEST))
+    batches = search.batches(narrow)
+    for batch in (*batches, *search.batches([window for window in wide if window not in narrow])):
         search.explain_columns(batch)
-    for logged in (False, True) if not any(len(own) == width for own in windows) else ():
-        for window in search.linked_windows(logged):
-            for batch in search.batches(window, logged):
-                search.explain_columns(batch)
     for batch in batches:
         search.explain_compounds(batch)
     is_sparse = search.known.all(axis=1).sum() < 2 * width + _SPARE_ROWS
@@ -125,41 +114,36 @@ class _Search:
         logs[:, numbers.dated] = np.nan
         self.scales: tuple[Floats, Floats] = numbers.table, logs
 
-    def window(self, order: Iterable[int]) -> list[int]:
-        """Take the first column, and then each that leaves enough rows which have them all."""
-        columns, rows = list[int](), np.ones(len(self.known), bool)
-        for column in islice(order, _WIDEST):
-            left = rows & self.known[:, column]
-            if not columns or np.count_nonzero(left) >= 1.2 * len(columns) + _SPARE_ROWS:
-                columns, rows = [*columns, column], left
-        return columns
+    def windows(self, columns: list[int], most: int) -> list[list[int]]:
+        """Cover columns with overlapping runs, but skip any that would leave too few rows."""
+        windows, start = [], 0
+        while start < len(columns):
+            window, rows = list[int](), np.ones(len(self.known), bool)
+            for column in columns[start : start + most]:
+                left = rows & self.known[:, column]
+                if not window or np.count_nonzero(left) >= 1.2 * len(window) + _SPARE_ROWS:
+                    window, rows = [*window, column], left
+            windows.append(window)
+            is_last = window[-1] == columns[-1]
+            start = len(columns) if is_last else start + max(1, len(window) * 3 // 5)
+        return windows
 
-    def linked_windows(self, logged: bool) -> Iterator[list[int]]:
-        """Yield each column that the others nearly determine, with those most linked to it."""
-        precision = _precision(self.scales[logged])
-        links = np.abs(precision) / np.sqrt(precision.diagonal())
-        tried = set()
-        for column in np.flatnonzero(precision.diagonal() > COARSEST**-2).tolist():
-            term = self.numbers.references[column]
-            if not any(own == logged and term in terms for own, terms in self.found):
-                window = self.window(np.argsort(-links[column]).tolist())
-                if frozenset(window) not in tried:
-                    tried.add(frozenset(window))
-                    yield window
-
-    def batches(self, window: list[int], logged: bool) -> Iterator[_Batch]:
-        """Yield many rows, which show rare terms, and twice a few, which escape typing errors."""
-        values = self.scales[logged][:, window]
-        known = self.known[:, window].all(axis=1)
-        lacking = np.isnan(values[known]).mean(axis=0)
-        # A 0 has no logarithm. Its row is left out, or else its column is only part of compounds.
-        for usable in {tuple(lacking < share): None for share in (0.1, 0.5)}:
+    def batches(self, windows: list[list[int]]) -> list[_Batch]:
+        """List the batches of each window, on both scales."""
+        batches = list[_Batch]()
+        for logged, window in product((False, True), windows):
+            values = self.scales[logged][:, window]
+            known = self.known[:, window].all(axis=1)
+            # A 0 has no logarithm. Its row is left out, or its column is only part of compounds.
+            usable = np.isnan(values[known]).mean(axis=0) < 0.5
             rows = np.flatnonzero(known & ~np.isnan(values[:, usable]).any(axis=1))
-            yield from self._batches(window, np.compress(usable, window), rows, logged)
+            batches += self._batches(window, np.compress(usable, window), rows, logged)
+        return batches
 
     def _batches(
         self, window: list[int], columns: Ints, rows: Ints, logged: bool
     ) -> Iterator[_Batch]:
+        """Yield many rows, which show rare terms, and twice a few, which escape typing errors."""
         rows = np.random.default_rng(0).permutation(rows)
         few = len(window) + 2 * _SPARE_ROWS
         for some in [rows[: 5 * few], rows[:few], rows[-few:]][: 1 + 2 * (len(rows) > few)]:
@@ -206,7 +190,8 @@ class _Search:
         values = standardised(values.T)
         residuals = values - batch.basis @ (batch.basis.T @ values)
         errors, worst = _errors(residuals, np.square(batch.basis).sum(axis=1, keepdims=True))
-        near = np.flatnonzero(errors < COARSEST)
+        if not len(near := np.flatnonzero(errors < COARSEST)):
+            return
         plain = np.log(np.abs(cells) + (cells == 0)) if batch.logged else cells
         design = np.dstack([np.ones((len(near), len(values))), plain[parts[near]].mT])
         basis = np.linalg.qr(design)[0]
@@ -231,14 +216,16 @@ class _Search:
     def _fit(self, terms: list[Expression], rows: Ints, logged: bool) -> Relation | None:
         """Explain the first term by as few others as leave no more than their rounding errors."""
         values, noise = self.numbers.of_terms(terms, rows, logged)
-        deviations = values.std(axis=0)
-        values = np.nan_to_num(standardised(values))
+        values = values - values.mean(axis=0)
+        deviations = np.sqrt(np.square(values).mean(axis=0))
+        scales = np.where(deviations > 0, deviations, np.inf)
+        values /= scales
         gram = values.T @ values + 1e-13 * len(values) * np.eye(len(terms))
         weights = np.append(1, -np.linalg.solve(gram[1:, 1:], gram[1:, 0]))
         error = np.linalg.norm(values @ weights) / np.sqrt(max(len(rows) - len(terms), 1))
-        noise = np.nan_to_num(np.sqrt(np.square(noise).mean(axis=0)) / deviations, posinf=0)
+        noise = np.sqrt(np.square(noise).mean(axis=0)) / scales
         allowed = min(np.linalg.norm(weights * noise) + _RESOLUTION, COARSEST)
-        if not (deviations[0] and error <= allowed):
+        if not (deviations[0] > 0 and error <= allowed):
             return None
         kept = np.arange(1, len(terms))
         while len(kept):
@@ -280,24 +267,3 @@ def _compounds(width: int, logged: bool) -> tuple[Ints, Floats]:
         forms += [((at, at + 1, at + 2), (1, 1, 1)) for at in range(width - 2)]
     parts, powers = np.array(forms).swapaxes(0, 1)
     return parts, powers.astype(np.float64)
-
-
-def _precision(values: Floats) -> Floats:
-    """Invert the correlations of the fullest rows, filling their gaps by regression in turn."""
-    width = values.shape[1]
-    rows = np.isnan(values).sum(axis=1).argsort(kind="stable")[: max(_MOST_ROWS, 4 * width)]
-    if len(rows) < width + _SPARE_ROWS:
-        return np.eye(width)
-    known = standardised(values[rows])
-    empty = np.isnan(known).all(axis=0)
-    known[:, empty] = 0
-
-    def fitted(filled: Floats, ridge: float) -> Normal:
-        return Normal(filled.mean(axis=0), np.cov(filled.T) + np.diag(ridge + empty))
-
-    filled = np.nan_to_num(known)
-    for ridge in (0.1, 0.03, 0.01, 3e-3, 1e-3):
-        filled = fitted(filled, ridge).complete(known, Run())
-    # A few rows with typing errors would hide a relation.
-    distances = ((filled @ fitted(filled, ridge).precision) * filled).sum(axis=1)
-    return fitted(filled[distances <= np.quantile(distances, 0.96)], ridge / 10).precision
