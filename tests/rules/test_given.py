@@ -108,13 +108,23 @@ def test_a_matrix_has_its_positions_for_names():
         (["a >= b", "b >= c", "c >= a + 1"], "contradict each other"),
         (["c = a + b", "c = a + b + 1"], "contradict each other"),
         (["a >= 5", "a in [1, 2]"], "contradict each other"),
-        (["a if g == 'x'", "a if g == 'y'"], "contradict each other"),
-        (["a == 1 if g == 'x'", "a == 2 if g == 'x'"], "contradict each other"),
-        (["a never falls along step", "a never rises along step"], "contradict each other"),
     ],
 )
 def test_a_bad_rule_is_a_clear_error(frame, rules, words):
     with pytest.raises(FillinError, match=words):
+        fillin.impute(frame, "mean", rules=rules)
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        ["a if g == 'x'", "a if g == 'y'"],
+        ["a == 1 if g == 'x'", "a == 2 if g == 'x'"],
+        ["a never falls along step", "a never rises along step"],
+    ],
+)
+def test_rules_that_clash_in_some_rows_or_across_rows_are_named(frame, rules):
+    with pytest.warns(fillin.BrokenRuleWarning, match=rules[1]):
         fillin.impute(frame, "mean", rules=rules)
 
 
@@ -140,8 +150,8 @@ def test_compare_obeys_the_rules():
     parts = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 2)), columns=["a", "b"])
     frame = parts.assign(c=parts.a + parts.b)
     plain, ruled = (
-        fillin.compare(frame, "median", repeats=2, rules=it).runs.query("method == 'median'")
-        for it in (None, "c = a + b")
+        fillin.compare(frame, "median", repeats=2, rules=rules).runs.query("method == 'median'")
+        for rules in (None, "c = a + b")
     )
     assert ruled.energy.mean() < 0.8 * plain.energy.mean()
 
@@ -151,7 +161,7 @@ def test_a_formula_may_give_a_column_its_first_negative_value():
     assert fillin.impute(frame, "mean", rules="profit = sales - costs").profit[2] == -4
 
 
-def test_a_long_table_is_mended_as_its_pieces_are():
+def test_a_long_table_is_filled_as_its_pieces_are():
     rng = np.random.default_rng(0)
     truth = pd.DataFrame(rng.gamma(4, 9, (2400, 2)).round(2), columns=["a", "b"]).eval("c = a + b")
     truth["share"] = (100 * truth.a / truth.c).round(1)
