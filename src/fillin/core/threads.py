@@ -156,8 +156,9 @@ def held_during_fork(lock: Any) -> None:
 def _unlock_cached_properties() -> None:
     """Free the lock that Python 3.11 gives each cached property, for all instances at once."""
     modules = [module for name, module in sys.modules.items() if name.startswith("fillin.")]
-    classes = {it for module in modules for it in vars(module).values() if isinstance(it, type)}
-    for attribute in (it for kind in classes for it in vars(kind).values()):
+    members = (member for module in modules for member in vars(module).values())
+    classes = {member for member in members if isinstance(member, type)}
+    for attribute in (attribute for kind in classes for attribute in vars(kind).values()):
         if isinstance(attribute, cached_property):
             vars(attribute)["lock"] = threading.RLock()
 

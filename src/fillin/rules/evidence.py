@@ -77,41 +77,22 @@ class ColumnStatistics:
     @cached_property
     def order(self) -> Ints:
         """(p, n), the rows by each column's value, with its gaps last."""
-        return self._sortable().argsort(axis=1)
+        # NumPy's vectorised sorts give way to slow ones at the first NaN.
+        return np.fmin(self.values.T, np.inf, order="C").argsort(axis=1)
 
     @cached_property
     def places(self) -> dict[Hashable, int]:
         return {column.name: at for at, column in enumerate(self.columns)}
 
     @cached_property
-    def _sorted(self) -> Floats:
-        (cells := self._sortable()).sort()
-        return cells
-
-    def _sortable(self) -> Floats:
-        # NumPy's vectorised sorts give way to slow ones at the first NaN.
-        return np.fmin(self.values.T, np.inf, order="C")
-
-    @cached_property
-    def _firsts(self) -> Bools:
-        """(p, n + 1): where a new value starts in the sorted cells, and where the gaps do."""
-        firsts = np.ones((len(self.columns), len(self.values) + 1), bool)
-        np.not_equal(self._sorted[:, 1:], self._sorted[:, :-1], out=firsts[:, 1:-1])
-        firsts[:, -1] = self.counts == len(self.values)
-        return firsts
-
-    @cached_property
     def tallies(self) -> list[tuple[Floats, Ints]]:
         """Each column's distinct values, and how often each occurs."""
-        return [self._tally(at) for at in range(len(self.columns))]
-
-    def _tally(self, at: int) -> tuple[Floats, Ints]:
-        places = self._firsts[at].nonzero()[0]
-        return self._sorted[at][places[:-1]], places[1:] - places[:-1]
+        columns = zip(self.values.T, self.known.T, strict=True)
+        return [np.unique(values[known], return_counts=True) for values, known in columns]
 
     @cached_property
     def distinct(self) -> Ints:
-        return np.array([np.count_nonzero(firsts) - 1 for firsts in self._firsts])
+        return np.array([len(values) for values, _ in self.tallies])
 
     @cached_property
     def numeric(self) -> Bools:
@@ -135,7 +116,7 @@ class ColumnStatistics:
         for at in np.flatnonzero(
             varied & (~self.numeric | (self.counts > self.distinct + 1))
         ).tolist():
-            distinct, counts = self._tally(at)
+            distinct, counts = self.tallies[at]
             if self.numeric[at] and counts.max() < 3:
                 continue
             common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]

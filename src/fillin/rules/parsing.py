@@ -27,7 +27,7 @@ from fillin.rules.order import Order
 from fillin.rules.possible_values import PossibleValues
 from fillin.rules.ruleset import RuleSet
 from fillin.rules.spelling import measure_text
-from fillin.rules.syntax import QUOTED, TESTS, Syntax
+from fillin.rules.syntax import QUOTED, TESTS, Syntax, operands
 
 _ALONG = r"(?: along (\S+))?(?: within (.+))?"
 _WITHOUT_TIME = re.compile(" (never falls|never rises|wraps from)(?!.* along )")
@@ -209,12 +209,10 @@ def _relation(syntax: Syntax, part: ast.Compare) -> Rule:
 
 def _dummies(syntax: Syntax, node: ast.expr) -> tuple[Any, ...]:
     """Return the names in a sum of columns that hold only 0 and 1, or nothing."""
-    terms: list[ast.expr] = []
-    while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
-        terms, node = [node.right, *terms], node.left
-    if not terms or not all(map(syntax.is_column, [node, *terms])):
+    terms, signs = operands(node, ast.Add, ast.Sub)
+    if len(terms) < 2 or -1 in signs or not all(map(syntax.is_column, terms)):
         return ()
-    columns = [syntax.column(getattr(term, "id", "")) for term in (node, *terms)]
+    columns = [syntax.column(getattr(term, "id", "")) for term in terms]
     binary = all(column.span == (0, 1) and column.categories in ((), (0, 1)) for column in columns)
     return tuple(column.name for column in columns) if binary else ()
 

@@ -159,7 +159,9 @@ class Syntax:
                     return Constant(float(value))
                 seconds = _seconds(value, zone)
                 return Constant(seconds / DAY, True, measure_text(seconds, "date", zone))
-            case ast.BinOp(op=ast.Add() | ast.Sub()) | ast.UnaryOp(op=ast.USub()):
+            case ast.UnaryOp(op=ast.USub(), operand=operand):
+                return Sum((self.expression(operand, zone),), (-1,))
+            case ast.BinOp(op=ast.Add() | ast.Sub()):
                 return self._sum(node, zone)
             case ast.BinOp(op=ast.Mult() | ast.Div() | ast.Pow()):
                 return self._product(node, zone)
@@ -170,38 +172,32 @@ class Syntax:
         raise FillinError("A formula may hold +, -, *, /, **, sqrt, log and exp, and nothing else.")
 
     def _sum(self, node: ast.expr, zone: Any) -> Sum:
-        parts = []
-        while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
-            sign = 1 if isinstance(node.op, ast.Add) else -1
-            parts.append((self.expression(node.right, zone), sign))
-            node = node.left
-        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
-            parts.append((self.expression(node.operand, zone), -1))
-        elif isinstance(first := self.expression(node, zone), Sum) and len(first.terms) == 1:
-            parts.append((first.terms[0], first.signs[0]))
-        else:
-            parts.append((first, 1))
-        return Sum(*zip(*parts[::-1], strict=True))
+        nodes, signs = operands(node, ast.Add, ast.Sub)
+        terms = [self.expression(term, zone) for term in nodes]
+        if isinstance(first := terms[0], Sum) and len(first.terms) == 1:
+            terms[0], signs[0] = first.terms[0], first.signs[0]
+        return Sum(tuple(terms), tuple(signs))
 
-    def _product(self, node: ast.expr, zone: Any) -> Expression:
-        nodes = []
-        while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult | ast.Div):
-            nodes.append((node.right, 1.0 if isinstance(node.op, ast.Mult) else -1.0))
-            node = node.left
-        negated = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub)
+    def _product(self, node: ast.expr, zone: Any) -> Product:
         parts = []
-        for base, power in [
-            (getattr(node, "operand", node) if negated else node, 1.0),
-            *nodes[::-1],
-        ]:
+        for base, sign in zip(*operands(node, ast.Mult, ast.Div), strict=True):
+            power = 1.0
             if isinstance(base, ast.BinOp) and isinstance(base.op, ast.Pow):
-                exponent = self.expression(base.right)
-                if exponent.names or not 0 < abs(number := float(exponent.at({}))) <= 100:
+                base, exponent = base.left, self.expression(base.right)
+                if exponent.names or not 0 < abs(power := float(exponent.at({}))) <= 100:
                     raise FillinError("A power must be a number from -100 to 100, other than 0.")
-                base, power = base.left, power * number
-            parts.append((self.expression(base, zone), power))
-        product = Product(*zip(*parts, strict=True))
-        return Sum((product,), (-1,)) if negated else product
+            parts.append((self.expression(base, zone), sign * power))
+        return Product(*zip(*parts, strict=True))
+
+
+def operands(node: ast.expr, operator: type, inverse: type) -> tuple[list[ast.expr], list[int]]:
+    """Split a chain such as `a + b - c` into its operands, and -1 for those after `inverse`."""
+    nodes, signs = [], []
+    while isinstance(node, ast.BinOp) and isinstance(node.op, (operator, inverse)):
+        nodes.append(node.right)
+        signs.append(1 if isinstance(node.op, operator) else -1)
+        node = node.left
+    return [node, *nodes[::-1]], [1, *signs[::-1]]
 
 
 def _as_held(value: Any, column: Column, zone: Any = None) -> Any:
