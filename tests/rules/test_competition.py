@@ -136,3 +136,18 @@ def test_imputer_gives_what_does_not_apply_a_level(rng, dtype):
     for filled in (imputer.fit_transform(houses), imputer.transform(houses)):
         assert (filled.garage == "not applicable").tolist() == (area == 0).tolist()
         assert filled.garage.notna().all()
+
+
+def test_a_formula_that_no_value_can_obey_is_named():
+    frame = pd.DataFrame({"base": [2, 4, 0.0], "rate": [0.5, 0.25, np.nan], "now": [3, 5, 1.0]})
+    with pytest.warns(fillin.BrokenRuleWarning, match="no room for .* in 1 row"):
+        filled = fillin.impute(frame, "mean", rules="now = base * (1 + rate)")
+    assert filled.rate[2] == 0.375
+
+
+def test_a_counter_holds_in_rows_whose_series_is_itself_a_fill():
+    frame = pd.DataFrame({"site": [*"aa", None, *"abb"], "day": [1, 2, 3, 4, 1, 2]})
+    frame["count"] = [10, 20, 30, np.nan, 1, 2]
+    filled = fillin.impute(frame, "mean", rules="count never falls along day within site")
+    assert filled.site[2] == "a"
+    assert filled["count"][3] == 30

@@ -444,3 +444,17 @@ def test_no_part_of_a_whole_is_drawn_below_0(rng):
     for copy in fillin.impute_many(hide(parts, 0.3), 2, method="norm", sweeps=2):
         assert copy.min(axis=None) >= 0
         assert np.allclose(copy.sum(axis=1), 100)
+
+
+def test_a_formula_on_columns_far_apart_is_found(rng):
+    frame = pd.DataFrame(rng.normal(50, 10, (N, 50)).round(1)).add_prefix("x")
+    assert found(hide(frame.eval("total = x0 + x25"), 0.02)) == {"total = x0 + x25"}
+
+
+def test_two_distant_years_of_a_noisy_trend_are_no_order(rng):
+    falls = rng.exponential(0.02, (N, 20)).cumsum(axis=1)
+    years = rng.lognormal(3, 1, (N, 1)) * np.exp(-falls * rng.exponential(1, (N, 1)))
+    # A bad year in one country each leaves the first and the last as the only exact order.
+    years[np.arange(1, 19), np.arange(1, 19)] *= 50
+    years[np.arange(21, 39), np.arange(1, 19)] /= 50
+    assert found(pd.DataFrame(years)) == set()

@@ -51,10 +51,7 @@ class _AlongTime(Rule, saved=False):
             time = np.arange(len(store[self.column].values), dtype=np.float64)
         if self.group is None:
             return _timeline(time, None if store.group is None else store.group * 1.0)
-        parts = [
-            np.where(store[column].known, store[column].values, np.nan) for column in self.groups
-        ]
-        return _timeline(time, joined(parts))
+        return _timeline(time, joined([store[column].fixed for column in self.groups]))
 
     def _ends(self, store: Store, values: Floats, by: Hashable) -> tuple[Floats, Floats]:
         """Return the (2, n) values before and after each row, and their weights on a line."""

@@ -65,7 +65,8 @@ class Rule(Record):
             return broken
         cells = {name: store[name] for name in self.columns}
         for name, cell in cells.items():
-            cells[name] = replace(cell, values=np.where(cell.known, cell.values, np.nan))
+            known = np.where(cell.known, cell.values, np.nan)
+            cells[name] = replace(cell, values=known, low=known, high=known)
         return broken & ~self.broken(replace(store, variables=cells))
 
     def narrow(self, store: Store) -> None:

@@ -168,7 +168,7 @@ def _gate(
         evidence = contrast_evidence(*counts) - (len(sizes) * np.log(2) if "in" in test else 2)
         # In a short table, gaps at random can look like a gate, but they leave other blanks too.
         blanks = sizes - answers
-        evidence -= _SHARP * (blanks[~closed].sum() > blanks.sum() / 10)
+        evidence /= 2 if blanks[~closed].sum() > blanks.sum() / 10 else 1
         if evidence > max(stats.bonferroni(), best.evidence if best else 0):
             passing = rows.copy()
             passing[rows] = ~closed[level]

@@ -92,6 +92,11 @@ def find_orders(stats: ColumnStatistics) -> Iterator[Order]:
     limits = (found & close).astype(np.float32)
     # Of a >= b, b >= c and a >= c, the last says nothing new.
     new = limits @ limits == 0
+    # Nor does it if many columns nearly always lie between the two, as other years do.
+    nearly = np.zeros_like(limits)
+    nearly[upper, lower] = 1
+    nearly *= nearly.T == 0
+    new &= nearly @ nearly <= _MANY
     for first, second in np.argwhere(new & (limits > 0)):
         if not stats.is_explained(numeric[first], numeric[second]):
             left, right = stats.reference(numeric[first]), stats.reference(numeric[second])

@@ -151,15 +151,17 @@ class RuleSet:
         if not (self and self.domains and table.wanted.any()):
             return Projection(guesses, table.wanted)
         store = self.settle(rows, guesses, clip, rng, errors)
-        broken = [rule for rule in self if rule.broken_by_fills(store).any()]
-        for rule in filter(is_given, broken):
-            _warn_of_broken(rule, rows, store)
         values, wanted = guesses.copy(), table.wanted.copy()
         for name, cell in store.variables.items():
             if (at := positions.get(name)) is not None:
                 wanted[:, at] &= ~cell.absent
-                valid = wanted[:, at] & is_valid(cell, cell.values)
-                np.copyto(values[:, at], cell.values, where=valid)
+                # Where no value fits, as in 1 = x * 0, the guess stays and is what gets checked.
+                unsolved = wanted[:, at] & ~is_valid(cell, cell.values)
+                cell.values[unsolved] = cell.domain.rounded(guesses[unsolved, at])
+                np.copyto(values[:, at], cell.values, where=wanted[:, at])
+        broken = [rule for rule in self if rule.broken_by_fills(store).any()]
+        for rule in filter(is_given, broken):
+            _warn_of_broken(rule, rows, store)
         return Projection(values, wanted, broken)
 
     def settle(
