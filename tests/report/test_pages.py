@@ -119,7 +119,7 @@ def test_a_fill_shows_a_bounded_number_of_rows_in_order_with_the_widest_interval
         frame, resolve("auto"), TableOptions(ignore="secret"), Run(), keep_model=True
     )
     page = filling_page(outcome, np.full(2, 0.5), level=0.8)
-    rows = page.sections[1].listing.rows
+    rows = page.sections[2].listing.rows
     intervals = fillin.intervals(frame, level=0.8, ignore="secret")
     widest = intervals.loc[(intervals["high"] - intervals["low"]).idxmax()]
     shown = {int(row[0].text): [cell.text + cell.note for cell in row[1:]] for row in rows}
@@ -128,7 +128,7 @@ def test_a_fill_shows_a_bounded_number_of_rows_in_order_with_the_widest_interval
         f"y: {widest.value:.15g}({widest.low:.4g} to {widest.high:.4g})",
         f"x: {x[widest.row]:.15g}",
     ]
-    assert "--mark" in page.sections[1].paragraphs[0]
+    assert "--mark" in page.sections[2].paragraphs[0]
     assert len(rows) == 60
     assert "holds rows of your data" in page.remarks[-1]
 

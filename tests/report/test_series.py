@@ -58,7 +58,7 @@ def test_a_profile_lists_only_the_rules_that_bear_on_a_gap():
     frame = pd.DataFrame({"a": a, "b": b, "total": a + b, "c": c, "d": d, "net": c - d}).round(2)
     frame.loc[:5, "total"] = np.nan
     assert len(fillin.find_rules(frame)) == 2
-    assert "Fills would obey these rules: total = a + b." in fillin.profile(frame).page().remarks
+    assert "The fills obey these rules: total = a + b." in fillin.profile(frame).page().remarks
 
 
 def test_rules_are_put_in_words_but_names_are_not():
@@ -84,12 +84,24 @@ def test_the_page_of_a_fill_agrees_with_the_file_and_the_terminal(station, tmp_p
     page, terminal = html.unescape(report.read_text("utf-8")), capsys.readouterr().err
     assert OUTAGE in page
     assert 'data-chart="series"' in page
-    assert "--ignore rare" in page
+    assert "200 hours, 2024-03-02 16:00 to 2024-03-10 23:00. Grade: a guess" in page
     written = pd.read_csv(output, dtype=str)
     cells = re.findall(r'>(\d+)</span> <small>([^<]*)</small>\s*</td><td[^>]*><span[^>]*>(\w+): ([^<]*)<', page)  # fmt: skip  # noqa: E501
-    assert len(cells) == 60
+    assert len(cells) == len({row for row, *_ in cells}) == 60
     for row, time, column, text in cells:
         assert written[column][int(row) - 1] == text
         assert pd.Timestamp(time) == station["at"][int(row) - 1]
     error = re.search(r"load +30 +12\.5% +(\d\.\d\d)", terminal)[1]
     assert f">{error}<" in page
+    (caution,) = (line for line in terminal.splitlines() if "--ignore rare" in line)
+    assert caution in page
+
+
+def test_a_broken_rule_on_gaps_is_cited_as_a_sentence():
+    survived = np.arange(40) % 2
+    frame = pd.DataFrame(
+        {"survived": survived, "boat": np.where(survived, np.arange(40.0) % 7, np.nan)}
+    )
+    frame.loc[2, "boat"] = 3
+    remarks = fillin.profile(frame, rules="boat if survived == 1").page().remarks
+    assert "break the rule “boat has a value only if survived is 1” in row 3." in " ".join(remarks)

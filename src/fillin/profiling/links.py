@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, Context
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -60,11 +60,12 @@ class Link:
             inside = np.isin(values, [*map(self.predictor.categories.index, self.categories)])
         else:
             inside = values > self.cut if self.above else values <= self.cut
-        there, hits, side = int(inside.sum()), int(gaps[inside].sum()), values[inside]
+        side, hits = values.compress(inside), int(np.count_nonzero(gaps & inside))
+        there = len(side)
         return replace(
             self,
             only=side[0] if there and not np.ptp(side) else np.nan,
-            gaps=(hits, int(gaps.sum()) - hits),
+            gaps=(hits, int(np.count_nonzero(gaps)) - hits),
             rows=(there, len(gaps) - there),
         )
 
@@ -84,11 +85,13 @@ def find_links(
     found: list[list[Link]] = [[] for _ in counts]
     binnings = run.map(partial(binned, searched), range(table.n_columns))
     strengths = _strengths(searched_gaps, binnings, run)
+    # Each link counts every row, and a column is slow to gather from a matrix of rows.
+    all_gaps, values_of = gaps.T.copy(), cache(lambda at: table.values[:, at].copy())
     for target, own_gaps, own in zip(targets, searched_gaps.T, strengths.T, strict=True):
         for at in np.argsort(-own, kind="stable")[: min(np.count_nonzero(own), _MOST_LINKS)]:
             (bins, meanings), observed = binnings[at], searched.observed(at)
             link = _best_split(columns[at], own[at], own_gaps, bins, meanings, observed)
-            link = link.counted(gaps[:, target], table.values[:, at])
+            link = link.counted(all_gaps[target], values_of(at))
             # Rows that lack the predictor may have more gaps still. Its values then explain little.
             if link.separation > 0:
                 found[target].append(link)

@@ -1,5 +1,6 @@
 """The profile of a table."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,8 @@ from fillin.data.frames.frame import new_frame
 from fillin.data.tables.columns import Column
 from fillin.data.tables.schema import TableOptions
 from fillin.data.tables.table import Table
+from fillin.files.document import Edits
+from fillin.imputation.file import Tally
 from fillin.imputation.preparation import prepare
 from fillin.numerics.ranks import mid_ranks
 from fillin.profiling.histograms import MOST_PANELS, Histogram, histogram
@@ -25,7 +28,7 @@ from fillin.profiling.patterns import GapCounts, ListwiseCost, count_gaps, listw
 from fillin.rules.base import Rule
 
 _MOST_NUMBERS = 100
-_MODEL_CELLS = 2_000_000
+_MOST_ROWS, _MODEL_CELLS = 100_000, 2_000_000
 # Looking for links visits each gap once for each column.
 _LINK_VISITS = 200_000_000
 
@@ -37,7 +40,7 @@ class TableProfile(Reportable):
     Attributes:
         described: what each column holds. Ignored columns are left out of everything.
         left: by column, the rule under which `fillin.impute` leaves gaps that do not apply.
-        reasons: for each column in which gaps may stay, why they do.
+        tally: what it would fill and leave, and why.
         rules: what the rows obey, as `fillin.find_rules` lists it, after those that were given.
         cautions: sentences on broken rules, and on fills that would rest on little.
         to_fill: (p,), the gaps that it would fill. Ids and free text have none.
@@ -47,7 +50,8 @@ class TableProfile(Reportable):
         little: Little's test, or None if the numeric columns leave nothing to compare.
         depends: whether there is evidence that the gaps depend on known values: a link, or
             Little's test on both the values and their ranks.
-        histograms: of up to 40 columns, those with the most gaps before the others.
+        histograms: of up to 40 columns, those with the most gaps before the others; each of at
+            most 100,000 random values.
         link_rows: the rows in which `links` were sought: on a large table, a random sample.
             Counts always cover every row.
         source, command: from the command line, the file's name and what to run next.
@@ -59,7 +63,7 @@ class TableProfile(Reportable):
     described: tuple[Column, ...]
     gap_counts: GapCounts
     left: dict[Any, str]
-    reasons: dict[Any, str]
+    tally: Tally
     rules: list[Rule]
     cautions: list[str]
     to_fill: Ints
@@ -114,7 +118,8 @@ def profile_table(data: Any, options: TableOptions, run: Run) -> TableProfile:
     numbers = table.columns(np.flatnonzero([_varies(column) for column in schema.modelled]))
 
     visits = max(1, int(np.count_nonzero(gaps)) * table.n_columns)
-    link_rows = _sample_rows(frame.n_rows, frame.n_rows * _LINK_VISITS // visits, run.child(0))
+    most = min(_MOST_ROWS, frame.n_rows * _LINK_VISITS // visits)
+    link_rows = _sample_rows(frame.n_rows, most, run.child(0))
     fullest = np.sort(np.argsort(-numbers.counts, kind="stable")[:_MOST_NUMBERS])
     model_rows = _sample_rows(frame.n_rows, _MODEL_CELLS // max(20, len(fullest)), run.child(1))
     sample = numbers.rows(model_rows).columns(fullest)
@@ -127,14 +132,17 @@ def profile_table(data: Any, options: TableOptions, run: Run) -> TableProfile:
         # On skewed columns the test cries wolf up to one time in five. On their ranks it does not.
         on_ranks = little_test(ndtri(mid_ranks(features)), gaps[model_rows], run)
         depends = bool(on_ranks and on_ranks.rejects)
-    wanted = dict(zip(schema.positions, table.wanted.sum(axis=0), strict=True))
+    wanted = dict(zip(schema.positions, table.wanted.sum(axis=0).tolist(), strict=True))
     to_fill = np.array([wanted.get(column.name, 0) for column in described])
+    (tally := Tally()).add(prepared, Edits())
+    tally.gaps = Counter({column.name: tally.gaps[column.name] for column in described})
+    tally.fills.update(wanted)
     return TableProfile(
         n_rows=frame.n_rows,
         described=described,
         gap_counts=count_gaps(gaps),
         left={name: str(rule) for name, rule in prepared.obeyed.items()},
-        reasons=prepared.reasons,
+        tally=tally,
         rules=list(prepared.rules),
         cautions=prepared.cautions(first=1),
         to_fill=to_fill,
@@ -144,7 +152,7 @@ def profile_table(data: Any, options: TableOptions, run: Run) -> TableProfile:
         little=little,
         depends=depends,
         listwise=listwise_cost(gaps, numbers),
-        histograms=_histograms(table, schema.modelled, run),
+        histograms=_histograms(table, schema.modelled, run.child(2)),
         link_rows=len(gaps[link_rows]),
         library=frame.library,
     )
@@ -161,7 +169,8 @@ def _varies(column: Column) -> bool:
 
 def _histograms(table: Table, columns: tuple[Column, ...], run: Run) -> list[Histogram]:
     def count(position: int) -> Histogram:
-        column = columns[position]
-        return histogram(column.name, column.kind, [table.observed(position)], column.categories)
+        column, known = columns[position], np.flatnonzero(~table.gaps[:, position])
+        values = table.values[known[_sample_rows(len(known), _MOST_ROWS, run)], position]
+        return histogram(column.name, column.kind, [values], column.categories)
 
     return run.map(count, np.sort(np.argsort(table.counts, kind="stable")[:MOST_PANELS]))

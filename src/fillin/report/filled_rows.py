@@ -24,7 +24,11 @@ def filled_rows(outcome: Outcome, layers: Floats, level: float, document: Any) -
         layers: (4, n, p), the values, the ends of their intervals, and the categories' chances.
         document: the file that the fills are written to, or None.
     """
-    table, described = outcome.table, outcome.filler.schema.modelled
+    table, schema = outcome.table, outcome.filler.schema
+    described, naming = schema.modelled, {schema.time, schema.clock, *schema.keys}
+    telling = ~table.gaps & [
+        np.ptp(each.span) > 0 and each.name not in naming for each in described
+    ]
     rows, columns = np.nonzero(table.wanted)
     values, (low, high, chances) = layers[0], layers[1:, rows, columns]
     if outcome.fill.uncertainty is None:
@@ -33,7 +37,7 @@ def filled_rows(outcome: Outcome, layers: Floats, level: float, document: Any) -
     else:
         doubts = np.where(np.isnan(chances), high - low, 1 - chances)
         meaning = f"A number has its {percent(level)} interval, and a category its chance."
-    chosen = np.sort(_least_certain(np.nan_to_num(doubts), columns))
+    chosen = _least_certain(np.nan_to_num(doubts), rows, columns)
     distinct = np.unique(columns[chosen]).tolist()
     predictors = dict(zip(distinct, main_predictors(table, distinct), strict=True))
     texts, edits, lines = {}, edits_for(outcome), []
@@ -41,7 +45,7 @@ def filled_rows(outcome: Outcome, layers: Floats, level: float, document: Any) -
         texts = {name: document.spelled(name, edits) for name in edits.fills}
     for cell in chosen:
         row, column = rows[cell], described[columns[cell]]
-        beside = [at for at in predictors[columns[cell]] if not table.gaps[row, at]][:_BESIDE]
+        beside = [at for at in predictors[columns[cell]] if telling[row, at]][:_BESIDE]
         known = (
             f"{described[at].name}: {written(described[at], values[row, at])}" for at in beside
         )
@@ -61,8 +65,9 @@ def filled_rows(outcome: Outcome, layers: Floats, level: float, document: Any) -
     paragraph = f"All {len(rows):,} fills."
     if len(chosen) < len(rows):
         paragraph = (
-            f"{len(chosen)} of the {len(rows):,} fills: the least certain of each column. "
-            "For the rest, --mark records which cells were filled, and --intervals how surely."
+            f"{len(chosen)} of the {len(rows):,} fills: the least certain of each column, one to "
+            "a row. For the rest, --mark records which cells were filled, and --intervals how "
+            "surely."
         )
     headings = [Heading("Row"), Heading("Fill"), Heading("Known in that row")]
     caption = f"{meaning} Rows count from 1, without the header."
@@ -76,7 +81,8 @@ def _row_name(outcome: Outcome, row: int) -> str:
     for name in schema.keys or ids[:1]:
         cells = outcome.frame.cells(schema.align(outcome.frame)[name]).as_categories()
         if not cells.gaps[row]:
-            names.append(shortened(spelling(cells.categories[int(cells.numbers[row])]), 30))
+            text = spelling(cells.categories[int(cells.numbers[row])])
+            names.append(f"{name}: {shortened(text, 30)}")
     if table.time is not None and not np.isnan(table.time[row]):
         names.append(value_of("date" if table.dated else "number", table.time[row], _ALL_DIGITS))
     return " · ".join(names)
@@ -89,11 +95,19 @@ def written(column: Column, value: float) -> str:
     return value_of(column.kind, value, _ALL_DIGITS)
 
 
-def _least_certain(doubts: Floats, columns: Ints) -> Ints:
-    """Take cells from each column in turn, so that one hard column does not hide the others."""
-    order = np.lexsort((-doubts, columns))
-    turns = np.arange(len(order)) - np.searchsorted(columns[order], columns[order])
-    return order[np.argsort(turns, kind="stable")[:_MOST_FILLS]]
+def _least_certain(doubts: Floats, rows: Ints, columns: Ints) -> list[int]:
+    """Take cells from each column in turn, one to a row, so that neither hides the others."""
+    if len(doubts) <= _MOST_FILLS:
+        return [*range(len(doubts))]
+    order, chosen = np.argsort(-doubts, kind="stable"), dict[int, int]()
+    queues = [
+        (cell for cell in order[columns[order] == column] if rows[cell] not in chosen)
+        for column in np.unique(columns)
+    ]
+    for queue in queues * _MOST_FILLS:
+        if len(chosen) < _MOST_FILLS and (cell := next(queue, None)) is not None:
+            chosen[rows[cell]] = cell
+    return sorted(chosen.values())
 
 
 def _certainty(column: Column, low: float, high: float, chance: float) -> str:

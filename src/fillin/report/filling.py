@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fillin.core.arrays import Floats
+from fillin.core.messages import Argument, Message
 from fillin.core.wording import counted
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
@@ -36,6 +37,12 @@ _ERROR = (
     "Known cells were hidden in the patterns of the real gaps, and then guessed. The error is over "
     "that of filling with the mean or the mode: 0 is perfect, and 1 is no better. Up to 0.5 is "
     "good, up to 0.8 fair."
+)
+_BEST_GUESSES = Message(
+    "Fills are best guesses, and vary less than real values. For standard errors and p-values, "
+    "draw several copies with ",
+    Argument("m", 20),
+    ".",
 )
 
 
@@ -76,8 +83,7 @@ def filling_page(
         f"{method.name} draws at random to keep each column's spread, so its error on one cell is "
         "larger than a best guess's, and may pass 1."
         if method.draws
-        else "Fills are best guesses, and vary less than real values. For standard errors and "
-        "p-values, impute several times and pool."
+        else _BEST_GUESSES
     )
     remarks.append("This page holds rows of your data. Share it only as you would share those.")
     facts = {
@@ -91,14 +97,16 @@ def filling_page(
     # Reading the result back gives the values as the user gets them: rounded and within bounds.
     values = outcome.filler.schema.encode(Frame(outcome.data)).values
     layers = _with_intervals(outcome, values, level)
-    in_time = series_charts(
-        table, longest_outages(table), layers[:3], partial(_outage_grade, outcome, grades)
-    )
-    histograms = [
+    grade_of = partial(_outage_grade, outcome, grades)
+    charts = series_charts(table, longest_outages(table), layers[:3], grade_of)
+    # A column that is drawn along time needs no histogram.
+    drawn = {panel.title for panel in charts[-1].panels}
+    if histograms := [
         _histogram(column, table.observed(at), values[table.wanted[:, at], at])
         for at, column in enumerate(described)
-        if table.wanted[:, at].any()
-    ]
+        if table.wanted[:, at].any() and table.names[at] not in drawn
+    ]:
+        charts.append(fills_chart(histograms, "filled"))
     return Page(
         "Fill",
         source,
@@ -108,9 +116,8 @@ def filling_page(
         facts=facts,
         sections=[
             Section("How far to trust each column", (), _listing(tally, grades)),
-            *([Section("In time", charts=in_time)] if in_time[-1].panels else []),
+            Section("What the fills look like", charts=charts),
             filled_rows(outcome, layers, level, document),
-            Section("What the fills look like", charts=[fills_chart(histograms, "filled")]),
         ],
     )
 
@@ -126,12 +133,16 @@ def _grade(error: float, note: str | None = None) -> _Grade:
 
 
 def _outage_grade(outcome: Outcome, grades: dict[Hashable, _Grade], outage: Outage) -> str:
-    """Grade a run of gaps as its column, unless it lies at an end that was graded apart."""
+    """Grade a run of gaps as its column, or by its own error if it lies at an end.
+
+    No error speaks for a column that is mostly gaps.
+    """
+    grade = grades.get(outcome.filler.schema.modelled[outage.column].name, _grade(np.nan))
     ends = outcome.fill.end_errors
     at_an_end = outage.run.start == 0 or outage.run.stop == len(outage.series)
-    if at_an_end and ends is not None and np.isfinite(ends[outage.column]):
+    if at_an_end and ends is not None and np.isfinite(ends[outage.column]) and grade.error.bar:
         return _grade(ends[outage.column]).word
-    return grades.get(outcome.filler.schema.modelled[outage.column].name, _grade(np.nan)).word
+    return grade.word
 
 
 def _histogram(column: Column, observed: Floats, fills: Floats) -> tuple[Histogram, int]:

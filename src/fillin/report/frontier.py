@@ -44,6 +44,8 @@ def frontier_chart(result: Comparison, marks: dict[str, Mark]) -> Chart:
 
 
 def _draw(scored: Any, score: str, marks: dict[str, Mark], axes: Axes) -> None:
+    from matplotlib.ticker import LogLocator
+
     values = scored[score].to_numpy(float)
     seconds = scored["seconds"].to_numpy(float).clip(_LEAST_SECONDS)
     # One wild method must not flatten the rest: it is pinned to the top, under an arrow.
@@ -69,6 +71,8 @@ def _draw(scored: Any, score: str, marks: dict[str, Mark], axes: Axes) -> None:
     better = "higher" if score in HIGHER_IS_BETTER else "lower"
     axes.set_ylabel(f"{TITLES[score]} ({better} is better)")
     axes.set_xlabel("Time")
+    multiples = (1, 3) if seconds.max() < 30 * seconds.min() else (1,)
+    axes.xaxis.set_major_locator(LogLocator(subs=multiples, numticks=8))
     axes.xaxis.set_major_formatter(lambda seconds, _: duration(seconds))
     axes.minorticks_off()
     number_ticks(axes.yaxis, 6)

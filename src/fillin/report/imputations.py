@@ -31,8 +31,9 @@ _ON_PLAUSIBLE = (
     "bounds or a rule. A shift from the known values is harmless if the other columns explain it."
 )
 _ON_MIXING = (
-    "Each copy comes from a chain of draws, which must have forgotten where it started. R-hat is "
-    "near 1 when the chains agree. If it is well above, or the lines drift, ask for more sweeps."
+    "Each copy comes from a chain of draws, which must have forgotten where it started. If the "
+    "lines drift or keep apart, ask for more sweeps. Long chains also get an R-hat, which is near "
+    "1 when they agree."
 )
 
 

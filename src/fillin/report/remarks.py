@@ -1,6 +1,6 @@
 """What the terminal and the pages both say of a fill: its rules, grades, cautions and gaps."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 
 import numpy as np
 
@@ -14,31 +14,29 @@ def on_fills(tally: Tally, worded: Callable[[str], str] = str) -> list[str]:
     """List the rules, the gaps that are left and the cautions. `worded` rewrites a rule."""
     rules = cautions.rules_in_brief(tally.rules, +tally.fills)
     remarks = [f"The fills obey these rules: {worded(rules)}."] if rules else []
-    left = tally.gaps - tally.fills
-    remarks += left_alone(left, tally.reasons, worded)
+    left: dict[str, list[str]] = {}
+    for name, count in (tally.gaps - tally.fills).items():
+        left.setdefault(tally.reasons.get(name, "not modelled"), []).append(f"{name} ({count:,})")
+    remarks += [f"Left as gaps ({worded(why)}): {listed(left[why], 100)}." for why in left]
     if tally.fillable:
         fill_all = Argument("fill_all", [*tally.fillable])
         remarks.append(Message("To fill them anyway, add ", fill_all, "."))
-    if {"id", "free text"} & {*map(tally.reasons.get, left)}:
+    if {"id", "free text"} & left.keys():
         named = "To fill ids or text anyway, name their column in "
         remarks.append(Message(named, Argument("columns"), "."))
-    broken = {worded(text): np.concatenate(parts) for text, parts in tally.broken.items()}
+    # "boat if survived == 1" is how the rule is declared, but it is no sentence.
+    gates = {
+        str(rule): f"{rule.columns[0]} {rule.reason}" for rule in tally.rules if rule.leaves_gaps
+    }
+    broken = {
+        worded(gates.get(text, text)): np.concatenate(rows) for text, rows in tally.broken.items()
+    }
     return [
         *remarks,
         *cautions.on_broken(broken, first=1),
         *cautions.on_mostly_fills(tally.mostly_fills),
         *cautions.on_rows_without_clues(np.concatenate(tally.without_clues), first=1),
     ]
-
-
-def left_alone(
-    gaps: Mapping[Hashable, int], reasons: Mapping[Hashable, str], worded: Callable[[str], str]
-) -> list[str]:
-    """Name the columns in which so many gaps stay, with the reasons."""
-    by_reason: dict[str, list[str]] = {}
-    for name, count in gaps.items():
-        by_reason.setdefault(reasons.get(name, "not modelled"), []).append(f"{name} ({count:,})")
-    return [f"Left as gaps ({worded(why)}): {listed(by_reason[why], 100)}." for why in by_reason]
 
 
 def ungraded(tally: Tally) -> dict[Hashable, str]:

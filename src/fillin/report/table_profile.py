@@ -1,18 +1,15 @@
 """The report of a table's profile."""
 
-from itertools import compress
-
 import numpy as np
 
 from fillin.core.wording import counted
-from fillin.imputation.cautions import rules_in_brief
 from fillin.profiling.links import MOST_TARGETS, Link
 from fillin.profiling.tables import TableProfile
 from fillin.report.distributions import histograms_chart
 from fillin.report.gaps import gap_map, patterns
 from fillin.report.page import Page
 from fillin.report.parts import Cell, Heading, Listing, Section
-from fillin.report.remarks import left_alone
+from fillin.report.remarks import on_fills
 from fillin.report.series import outage_in_words
 from fillin.report.style import GAP, Mark
 from fillin.report.wording import in_plain_words, named, number, percent, value_of
@@ -31,12 +28,9 @@ def table_profile_page(profile: TableProfile) -> Page:
     facts["of rows complete"] = percent(profile.listwise.rows / rows)
     if not gaps:
         verdict = "No cell is missing."
-        remarks, sections = profile.cautions, [_values(profile)]
+        remarks, sections = on_fills(profile.tally, in_plain_words), [_values(profile)]
         return Page("Profile", profile.source, verdict, remarks, facts=facts, sections=sections)
-    names = [column.name for column in profile.described]
-    left = zip(names, profile.gap_counts.by_column - profile.to_fill, strict=True)
-    rules = rules_in_brief(profile.rules, {*compress(names, profile.to_fill)})
-    labels = [*map(str, names)]
+    labels = [str(column.name) for column in profile.described]
     chart = gap_map(profile.gap_counts, labels, profile.times)
     return Page(
         "Profile",
@@ -44,9 +38,7 @@ def table_profile_page(profile: TableProfile) -> Page:
         f"{percent(gaps / rows / columns)} of the cells are missing, {_finding(profile)}."
         + _to_fill(profile),
         remarks=[
-            *left_alone({name: n for name, n in left if n}, profile.reasons, in_plain_words),
-            *([f"Fills would obey these rules: {in_plain_words(rules)}."] if rules else []),
-            *profile.cautions,
+            *on_fills(profile.tally, in_plain_words),
             f"{_little_in_words(profile)} {_MNAR}",
             _listwise_in_words(profile),
         ],

@@ -1,6 +1,6 @@
 // A browser would break an option at its hyphens.
 for (const advice of document.querySelectorAll(".remark, .command code")) {
-  const parts = advice.textContent.split(/((?<!\S)--[a-z-]+)/);
+  const parts = advice.textContent.split(/((?<!\S)--?[a-z][a-z-]*)/);
   const whole = (text) => Object.assign(document.createElement("span"), { className: "whole", textContent: text });
   advice.replaceChildren(...parts.map((part, position) => (position % 2 ? whole(part) : part)));
 }
