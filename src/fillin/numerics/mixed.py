@@ -12,17 +12,6 @@ LEAST_FREEDOM = 5
 
 
 @lean_kernel
-def sum_by_cluster(design: Floats, clusters: Ints, cross: Floats) -> None:
-    """Add to (g, q, p) `cross` the products of the first q of (p, n) features with all."""
-    for effect in range(cross.shape[1]):
-        for term in range(len(design)):
-            for row in range(len(clusters)):
-                cross[np.uint64(clusters[row]), effect, term] += (
-                    design[effect, row] * design[term, row]
-                )
-
-
-@inner_kernel
 def cholesky(products: Floats, sizes: Floats, factor: Floats) -> None:
     """Write the lower factor. A term with next to none of its `sizes` left gets a zero column."""
     for i in range(len(products)):
@@ -157,11 +146,7 @@ def _draw_precision(
         for j in range(i + 1, q):
             bartlett[i, j] = rng.standard_normal()
         solve_transposed(scatter, bartlett[i])
-    for i in range(q):
-        for j in range(q):
-            precision[i, j] = 0.0
-            for k in range(q):
-                precision[i, j] += bartlett[k, i] * bartlett[k, j]
+    np.dot(bartlett.T, bartlett, precision)
 
 
 @lean_kernel

@@ -58,7 +58,7 @@ def test_a_repeated_predictor_gets_no_weight():
 def test_whitened_features_are_orthonormal():
     chain, models = chain_and_models(mixed_values(0.2), [0, 0, 0, 0, 4])
     kept, rows = models[4].keep(chain), chain.completed.T[chain.seen_rows[4]]
-    white = whiten(kept.terms.read(rows), np.arange(5), kept.factor, np.arange(len(rows)))
+    white = whiten(kept.terms.read(rows).T, kept.factor)
     np.testing.assert_allclose(white @ white.T / len(rows), np.eye(5), atol=1e-10)
 
 
@@ -100,7 +100,7 @@ def test_logit_reaches_the_optimum(ordered):
 def test_matches_are_uniform_over_the_five_closest(count):
     rng = np.random.default_rng(0)
     donors, scores = rng.normal(size=count), 2 * rng.normal(size=5000)
-    found = match(ranked(donors.copy()), scores, 5, rng, Run())
+    found = match(ranked(donors.copy()), scores, 5, rng)
 
     places = [
         np.count_nonzero(abs(donors - score) < abs(donors[donor] - score))
@@ -112,7 +112,7 @@ def test_matches_are_uniform_over_the_five_closest(count):
 def test_tied_donors_are_resampled_evenly():
     rng = np.random.default_rng(0)
     donors = ranked(np.tile([-1.0, 0.0, 2.0], 40))
-    matches = [match(donors, np.full(500, -0.9), 5, rng, Run()) for _ in range(300)]
+    matches = [match(donors, np.full(500, -0.9), 5, rng) for _ in range(300)]
 
     shares = np.bincount(np.concatenate(matches), minlength=120) / (500 * 300)
     np.testing.assert_allclose(shares, np.tile([1 / 40, 0, 0], 40), rtol=0.3)

@@ -169,14 +169,3 @@ def test_the_groups_of_a_wide_table_draw_independently():
     values = np.random.default_rng(0).normal(size=(400, 288))
     drawn = fillin.Imputer("emb").fit(values).transform(np.full((400, 288), np.nan))
     assert abs(np.corrcoef(drawn.T) - np.eye(288)).max() < 0.5
-
-
-@pytest.mark.parametrize("method", ["norm", "pmm"])
-def test_passes_that_are_shared_out_draw_alike_on_any_threads(method, monkeypatch):
-    monkeypatch.setattr("fillin.methods.chained.design._SHARED_ROWS", 100)
-    rng = np.random.default_rng(0)
-    truth = rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 4000)
-    holed = np.where(rng.random(truth.shape) < 0.3, np.nan, truth)
-    alone, shared = (fillin.impute(holed, method, n_jobs=jobs) for jobs in (1, 2))
-    np.testing.assert_array_equal(alone, shared)
-    np.testing.assert_allclose(np.cov(shared.T), [[1, 0.8], [0.8, 1]], atol=0.08)

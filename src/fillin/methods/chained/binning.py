@@ -7,7 +7,6 @@ import numpy as np
 from fillin.core.arrays import Array, Floats, Ints
 from fillin.core.records import Record
 from fillin.data.tables.table import Table
-from fillin.numerics.kernels import lean_kernel
 from fillin.numerics.simd import padded
 from fillin.numerics.trees.forest import TreeGrower
 from fillin.numerics.trees.splitters import BINS
@@ -31,8 +30,8 @@ class Binning(Record):
     def apply(self, rows: Floats) -> Array:
         """Turn (r, p) completed rows into (r, p) uint8."""
         bins = np.empty(rows.shape, np.uint8)
-        counts = np.fromiter(map(len, self.edges), np.int64)
-        _count_edges_below(np.ascontiguousarray(rows), np.concatenate(self.edges), counts, bins)
+        for column, edges in enumerate(self.edges):
+            bins[:, column] = edges.searchsorted(rows[:, column])
         for column, ranks in self.ranks.items():
             bins[:, column] = ranks[rows[:, column].astype(np.intp)]
         return bins
@@ -122,20 +121,6 @@ def _find_edges(table: Table) -> tuple[Floats, ...]:
         # Off centre, so that rounding never decides the side of a fill halfway between values.
         edges.append(values[steps] + 0.49713 * (values[steps + 1] - values[steps]))
     return tuple(edges)
-
-
-@lean_kernel
-def _count_edges_below(rows: Floats, edges: Floats, counts: Ints, bins: Array) -> None:
-    """Do `searchsorted` in each column's run of `counts[column]` edges, with no branches."""
-    first = 0
-    for column in range(len(counts)):
-        own = edges[first : first + counts[column]]
-        first += len(own)
-        for row in range(len(rows)):
-            value, below = rows[row, column], 0
-            for edge in range(len(own)):
-                below += own[edge] < value
-            bins[row, column] = below
 
 
 def _is_unordered(table: Table) -> Array:

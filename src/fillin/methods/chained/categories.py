@@ -56,8 +56,7 @@ class LogitColumn(ColumnModel):
     classes: Annotated[Classes, "q=k"]
 
     def fill(self, rows: Floats, run: Run) -> Floats:
-        features = self.terms.read(rows)
-        white = whiten(features, np.arange(len(self.factor)), self.factor, np.arange(len(rows)))
+        white = whiten(self.terms.read(rows).T, self.factor)
         return self.classes.draw(self.weights @ white, run.rng())
 
 
@@ -102,7 +101,7 @@ class Categories(Conditional):
         features, rows = self._equation.features, self._equation.rows
         self._factor = chain.design.factor(features, rows, self._equation.rest) / len(rows) ** 0.5
         self._weights = self._weights.copy()
-        white = whiten(chain.design.matrix, features, self._factor, rows).astype(np.float32)
+        white = whiten(chain.design.gather(features, rows), self._factor).astype(np.float32)
         classes = self._classify(chain.completed[self.column].take(rows))
         row_weights = chain.rng.standard_exponential(len(rows))
         # As weak as mice's pseudo-observations: just enough to keep separated classes finite.
@@ -110,7 +109,7 @@ class Categories(Conditional):
         fit_logit(white, classes, row_weights, self._ranks, penalty, self._weights)
 
     def draw(self, chain: Chain, rows: Ints) -> Floats:
-        white = whiten(chain.design.matrix, self._equation.features, self._factor, rows)
+        white = whiten(chain.design.gather(self._equation.features, rows), self._factor)
         return self.classes.draw(self._weights @ white, chain.rng)
 
     def keep(self, chain: Chain) -> ColumnModel:

@@ -54,7 +54,7 @@ class Chain:
         self.seen_rows = [(~gaps).nonzero()[0] for gaps in self.gaps]
         for values, rows, centre in zip(self.completed, self.gap_rows, table.centres, strict=True):
             values[rows] = centre
-        self.design, self.sweeps = DesignMatrix(self.completed, clusters, run), 0
+        self.design, self.sweeps = DesignMatrix(self.completed, clusters), 0
 
     @cached_property
     def bins(self) -> BinnedTable:
@@ -64,7 +64,7 @@ class Chain:
     def restarted(self, run: Run, fills: Sequence[Floats] | None = None) -> Self:
         """Return another chain, with each column's `fills` or else random ones of its values."""
         chain = copy(self)
-        chain.completed, chain.design = self.completed.copy(), self.design.copy(run)
+        chain.completed, chain.design = self.completed.copy(), self.design.copy()
         chain.run, chain.rng = run, run.rng()
         vars(chain).pop("bins", None)
         for column, (gaps, seen) in enumerate(zip(self.gap_rows, self.seen_rows, strict=True)):

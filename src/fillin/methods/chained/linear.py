@@ -90,7 +90,7 @@ class MatchingColumn(ColumnModel):
 
     def fill(self, rows: Floats, run: Run) -> Floats:
         scores = self.terms.read(rows) @ self.weights
-        return self.values.take(match(self.ranked, scores, self.donors, run.rng(), run))
+        return self.values.take(match(self.ranked, scores, self.donors, run.rng()))
 
 
 def regress(
@@ -108,7 +108,7 @@ def nearest_rows(chain: Chain, regression: Linear, scores: Floats, count: int) -
     """
     rows = pick(regression.rows, len(regression.rows), chain.rng)
     donors = ranked(regression.scores(chain, rows))
-    return rows.take(match(donors, scores, count, chain.rng, chain.run))
+    return rows.take(match(donors, scores, count, chain.rng))
 
 
 class NormalNoise(RegressionConditional):
@@ -188,7 +188,7 @@ class Matching(RegressionConditional):
 
     def __init__(self, column: int, regression: Linear, donors: int, kind: int | None) -> None:
         super().__init__(column, regression)
-        self._donors, self._kind, regression.finds_mode = donors, kind, kind == 1
+        self._donors, self._kind = donors, kind
         name = f"predictive mean matching with {donors} donors"
         self.name = name if kind is None else f"type {kind} {name}"
 
@@ -197,7 +197,7 @@ class Matching(RegressionConditional):
         scores = regression.scores(chain, rows)
         if self._kind is None:
             return values.take(nearest_rows(chain, regression, scores, self._donors))
-        found = match(self._ranked(chain), scores, self._donors, chain.rng, chain.run)
+        found = match(self._ranked(chain), scores, self._donors, chain.rng)
         return values.take(regression.rows.take(found))
 
     def keep(self, chain: Chain) -> ColumnModel:

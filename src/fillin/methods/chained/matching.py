@@ -3,9 +3,7 @@
 import numpy as np
 
 from fillin.core.arrays import Array, Floats, Ints
-from fillin.core.runtime import Run
-from fillin.methods.chained.design import share
-from fillin.numerics.kernels import inner_kernel, lean_kernel, random_below
+from fillin.numerics.kernels import lean_kernel, random_below
 
 
 def ranked(scores: Floats) -> Floats:
@@ -20,20 +18,14 @@ def ranked(scores: Floats) -> Floats:
     return scores
 
 
-def match(donors: Floats, scores: Floats, closest: int, rng: np.random.Generator, run: Run) -> Ints:
+def match(donors: Floats, scores: Floats, closest: int, rng: np.random.Generator) -> Ints:
     """Return the position of a random one of the `closest` of the `ranked` donors to each score."""
     closest, chances = min(closest, len(donors)), rng.random(len(scores) + 1)
-    found, bits, mask = (
-        np.zeros(len(scores), np.int64),
-        donors.view(np.int64),
-        _position_mask(donors),
-    )
-
-    def match_part(at: slice) -> None:
-        state = np.empty(1, np.uint64)
-        _match(donors, bits, mask, scores[at], closest, chances[at], chances[-1], state, found[at])
-
-    share(match_part, len(scores), run)
+    found, bits = np.zeros(len(scores), np.int64), donors.view(np.int64)
+    _search(donors, scores, found)
+    _choose(donors, scores, closest, chances, found)
+    state = np.empty(1, np.uint64)
+    _break_ties(bits, _position_mask(donors), closest, chances, chances[-1], state, found)
     return found
 
 
@@ -42,23 +34,6 @@ def _position_mask(scores: Floats) -> int:
 
 
 @lean_kernel
-def _match(
-    donors: Floats,
-    bits: Ints,
-    mask: int,
-    scores: Floats,
-    closest: int,
-    chances: Floats,
-    resample: float,
-    state: Array,
-    found: Ints,
-) -> None:
-    _search(donors, scores, found)
-    _choose(donors, scores, closest, chances, found)
-    _break_ties(bits, mask, closest, chances, resample, state, found)
-
-
-@inner_kernel
 def _search(donors: Floats, scores: Floats, found: Ints) -> None:
     """Move `found` from 0 to the last donor at or below each score.
 
@@ -72,7 +47,7 @@ def _search(donors: Floats, scores: Floats, found: Ints) -> None:
         span -= half
 
 
-@inner_kernel
+@lean_kernel
 def _choose(donors: Floats, scores: Floats, closest: int, chances: Floats, found: Ints) -> None:
     """Move `found` outwards, to one of the `closest` donors."""
     for i in range(len(scores)):
@@ -87,7 +62,7 @@ def _choose(donors: Floats, scores: Floats, closest: int, chances: Floats, found
         found[i] = chosen
 
 
-@inner_kernel
+@lean_kernel
 def _break_ties(
     bits: Ints, mask: int, closest: int, chances: Floats, resample: float, state: Array, found: Ints
 ) -> None:

@@ -13,13 +13,7 @@ import numpy as np
 
 from fillin.core.arrays import Floats, Ints
 from fillin.methods.chained.driver import Chain, Conditional
-from fillin.numerics.mixed import (
-    LEAST_FREEDOM,
-    bridge,
-    draw_mixed,
-    solve_transposed,
-    sum_by_cluster,
-)
+from fillin.numerics.mixed import LEAST_FREEDOM, bridge, draw_mixed, solve_transposed
 
 _ROUNDS = 3  # Of the Gibbs sampler for the random effects, at each fit.
 _CORRELATIONS = 20
@@ -98,7 +92,10 @@ class Regression:
         gram[1:-1, 1:-1] += prior
         cross = np.zeros((*shape, len(weighted)))
         if random:
-            sum_by_cluster(weighted, self.equation.clusters_of(self.rows), cross)
+            clusters = self.equation.clusters_of(self.rows)
+            starts = np.append(True, clusters[1:] != clusters[:-1]).nonzero()[0]
+            sums = np.add.reduceat(weighted[:, None] * weighted[:random], starts, axis=2)
+            cross[clusters.take(starts)] = sums.T
         coefficients, effects = np.empty((2, len(gram) - 1)), np.empty((2, *shape))
         roots, self.precision = np.zeros((*shape, random)), self.precision.copy()
         rounds = _ROUNDS if random else 1
@@ -116,14 +113,12 @@ class Linear(Regression):
 
     Attributes:
         bayesian: if false, a least-squares fit takes its estimates as known.
-        finds_mode: whether a least-squares fit also sets `mode`.
         ratios: each stratum's residual deviation over the common one.
         correlation: of residuals one unit of time apart.
     """
 
     ratios = np.ones(0)
     correlation = 0.0
-    finds_mode = False
 
     def __init__(self, equation: Equation, outcome: int, bayesian: bool = True) -> None:
         super().__init__(equation)
@@ -184,9 +179,8 @@ class Linear(Regression):
         freedom = max(len(self.rows) - int(np.count_nonzero(factor.diagonal()[:-1])), 1)
         self.coefficients = factor[-1, :-1].copy()
         self.deviation = float(factor[-1, -1]) / sqrt(freedom)
-        if self.finds_mode:
-            self.mode = self.coefficients.copy(), self.effects
-            solve_transposed(factor, self.mode[0])
+        self.mode = self.coefficients.copy(), self.effects
+        solve_transposed(factor, self.mode[0])
         if self.bayesian:
             tail = max(freedom, LEAST_FREEDOM)
             self.deviation /= sqrt(chain.rng.chisquare(tail) / tail)

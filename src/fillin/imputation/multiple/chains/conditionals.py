@@ -48,7 +48,7 @@ class LocalResiduals(NormalNoise):
         order, reach = own.argsort(kind="stable"), min(_REACH, (len(pool) + 1) // 2)
         pool, own = pool.take(order), own.take(order)
         # The nearest of every fifth row is much like any one of the nearest five.
-        places = match(ranked(own.copy()), scores, 1, rng, chain.run)
+        places = match(ranked(own.copy()), scores, 1, rng)
         tried = rng.integers(-reach, reach + 1, (-(-2 * reach // self.donors), len(rows)))
         tried = (tried + places).clip(0, len(pool) - 1)
         distances, both = np.square(own.take(tried) - scores), np.append(pool, rows)
