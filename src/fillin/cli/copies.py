@@ -21,6 +21,7 @@ from fillin.files.streams import name_of
 from fillin.imputation.file import Tally
 from fillin.imputation.multiple.draws import draw_frame
 
+_DESIGN = ("formula", "family", "weights", "by", "reference", "after")
 _SHOWN = ("estimate", "std_error", "low", "high", "p_value", "fmi")
 
 
@@ -36,8 +37,7 @@ def draw_copies(
 ) -> None:
     """Draw, analyse if asked, write and summarise. `words` are the other options, as given."""
     method, settings = request.method or "auto", parse_settings(request.settings)
-    design = {name: getattr(study, name) for name in ("formula", "family", "weights", "by")}
-    design["frequency"] = request.frequency
+    design = {name: getattr(study, name) for name in _DESIGN} | {"frequency": request.frequency}
     level, shifts = 0.95 if request.level is None else request.level, study.shifts
     with connected(request.scheduler):
         draws = draw_frame(document.frame, count, method, options, run, None, settings, **design)

@@ -35,6 +35,12 @@ class StudyOptions:
     by: Annotated[
         str | None, Option(metavar="COLUMN", help="With -m: impute within each of its values.")
     ] = None
+    reference: Annotated[
+        str | None, Option(metavar="ARM", help="The arm of --by that patients follow on leaving.")
+    ] = None
+    after: Annotated[
+        str | None, Option(metavar="HOW", help="How they follow it: jump, copy or increments.")
+    ] = None
     fit: Annotated[
         bool, Option("--fit", help="Fit --formula to each copy, and print the pooled result.")
     ] = False

@@ -67,6 +67,8 @@ def _design(plan: DrawPlan) -> Iterator[str]:
         yield f"The sampling weight {study.weights} and its interactions were also candidates."
     if study.by is not None:
         yield f"Imputation was done separately for each value of {study.by}."
+    if plan.reference:
+        yield str(plan.reference)
     if study.formula and plan.analysis:
         model = f"the {MODELS[plan.analysis.family]} model {study.formula.text}"
         yield f"Imputation was compatible with {model} (Bartlett et al., 2015)."

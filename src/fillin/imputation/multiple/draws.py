@@ -15,6 +15,7 @@ from fillin.imputation.multiple.arguments import drawing_method
 from fillin.imputation.multiple.cluster_keys import warn_of_cluster_key
 from fillin.imputation.multiple.imputations import Imputations
 from fillin.imputation.multiple.mixing import unmixed
+from fillin.imputation.multiple.reference import Reference
 from fillin.imputation.multiple.sampling import DrawPlan
 from fillin.imputation.multiple.study import Study
 from fillin.imputation.multiple.visits import (
@@ -26,6 +27,8 @@ from fillin.imputation.preparation import prepare
 from fillin.methods.base import Method
 from fillin.methods.chained.linear import PMM
 
+_LEFT = 1_000_003  # The key of a random stream. Each chain has its own number as a key.
+
 
 def impute_many(
     data: Any,
@@ -36,6 +39,8 @@ def impute_many(
     family: str | None = None,
     weights: Any = None,
     by: Any = None,
+    reference: Any = None,
+    after: str | None = None,
     predictors: Mapping[Any, Any] | None = None,
     columns: Any = None,
     ignore: Any = None,
@@ -69,6 +74,8 @@ def impute_many(
         frequency: "auto" adds a row for each visit that a subject missed, and draws it.
         weights: the column of sampling weights.
         by: a column within each of whose values the rows are imputed apart.
+        reference: in a trial, the value of `by` whose course patients take once they have left.
+        after: how they take it: "jump" (the default), "copy" or "increments".
         predictors: `{column: [columns]}`, for chained methods. By default all others predict.
         columns, ignore, categorical, bounds, fill_all, rules, infer_rules: as in `fillin.impute`.
             Every copy obeys the rules, whatever the method.
@@ -85,7 +92,7 @@ def impute_many(
         columns, ignore, categorical, bounds, time, group, fill_all, rules, infer_rules
     )
     design = {"formula": formula, "family": family, "weights": weights, "by": by}
-    design["frequency"] = frequency
+    design |= {"frequency": frequency, "reference": reference, "after": after}
     with start(random_state, n_jobs) as run:
         draws = draw_frame(data, m, method, options, run, predictors, settings, **design)
     draws.prepared.warn()
@@ -101,6 +108,8 @@ def draw_frame(
     predictors: Any,
     settings: dict[str, Any],
     frequency: Any = None,
+    reference: Any = None,
+    after: Any = None,
     **design: Any,
 ) -> Imputations:
     """Draw the copies, for `impute_many` and the command line. `design` is for `Study.of`."""
@@ -128,11 +137,16 @@ def draw_frame(
         prepared = prepare(frame, options, find_time=False, infer=True, clip=False)
     warn_of_missed_visits(prepared.rows, study)
     plan, table = DrawPlan.of(prepared, study, method, predictors, settings), prepared.for_method
+    plan = replace(plan, reference=Reference.of(prepared, study, reference, after))
     check_room(plan.methods[0], table.n_rows, table.n_columns)
     if study.group is None:
         warn_of_cluster_key(prepared, study)
     drawn, models = plan.draw(table, m, run)
     not_mixed = [prepared.schema.modelled[at].name for at in np.flatnonzero(unmixed(drawn, table))]
+    if assumed := plan.reference:
+        drawn = [
+            assumed.applied(draw, table, run.child(_LEFT, at)) for at, draw in enumerate(drawn)
+        ]
     draws = Imputations(prepared, plan, drawn, models, not_mixed, run.seed[0], range(m))
     if not_mixed:
         warn(

@@ -14,7 +14,7 @@ from fillin.core.reportable import Reportable
 from fillin.core.runtime import Run, start
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
-from fillin.data.tables.schema import Changes, Schema
+from fillin.data.tables.schema import Changes, Encoded, Schema
 from fillin.data.tables.table import Table
 from fillin.imputation.intervals import check_level
 from fillin.imputation.multiple.description import describe
@@ -100,6 +100,25 @@ class Imputations(Reportable, Sequence[Any]):
         values, wanted, _ = self._under_rules(index)
         filler = Filler(self.schema, self.plan.methods[0], None)
         return filler.changes(self.frame, replace(self.table, wanted=wanted), values)
+
+    def transform(
+        self, data: Any, *, random_state: Any = 0, n_jobs: int | None = None
+    ) -> list[Any]:
+        """Return as many filled copies of new rows, which teach the models nothing.
+
+        Args:
+            data: rows with the columns of the first table. Any of them may have gaps.
+            random_state, n_jobs: as in `impute_many`.
+        """
+        if self.shifts:
+            raise FillinError("A shift does not carry over to new rows. Use the unshifted copies.")
+        frame = Frame.of(data)
+        rows = Encoded(frame, self.schema, self.schema.encode(frame))
+        new = Prepared.under(self.prepared.rules, rows, clip=False)
+        new = replace(new, given=self.prepared.given)
+        with start(random_state, n_jobs) as run:
+            draws = self.plan.draw_new(new.for_method, len(self), run)
+        return list(replace(self, prepared=new, draws=draws, seed=run.seed[0]))
 
     def long(self) -> Any:
         """Stack the original and the copies, in the layout that mice's `as.mids` reads.
@@ -294,10 +313,8 @@ class Imputations(Reportable, Sequence[Any]):
         return Overimputations(checks, level, self.method)
 
     def _under_rules(self, index: int) -> Projection:
-        drawn = self.prepared.for_method
-        values = drawn.values.T.copy()
-        values[drawn.gaps.T] = self.draws[index].fills
-        return self.prepared.obey(values.T, Run((self.seed,)).rng(_RULES, self.numbers[index]))
+        values = self.draws[index].completed(self.prepared.for_method)
+        return self.prepared.obey(values, Run((self.seed,)).rng(_RULES, self.numbers[index]))
 
     def _as_written(self, fills: Floats, column: Column) -> Floats:
         """Bound and round numbers as they are in the copies."""

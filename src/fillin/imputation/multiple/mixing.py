@@ -40,6 +40,12 @@ class Draw:
         """Keep what (n, p) values hold at the table's gaps."""
         return cls(values.T[table.gaps.T])
 
+    def completed(self, table: Table) -> Floats:
+        """Return the table's (n, p) values with these fills."""
+        values = table.values.T.copy()
+        values[table.gaps.T] = self.fills
+        return values.T
+
 
 def by_column(draws: list[Draw], table: Table) -> list[Floats]:
     """Return each column's fills, (draws, gaps)."""

@@ -11,7 +11,7 @@ import numpy as np
 from fillin.core.arrays import Bools, Floats
 from fillin.core.cluster import spread
 from fillin.core.errors import FillinError, listed
-from fillin.core.messages import Message, Setting
+from fillin.core.messages import Argument, Message, Setting
 from fillin.core.runtime import Run
 from fillin.data.tables.table import Table
 from fillin.imputation.multiple.arguments import AUTO, drawing_methods, predictor_matrix
@@ -20,6 +20,7 @@ from fillin.imputation.multiple.chains.choice import AutoDraws, Specification
 from fillin.imputation.multiple.chains.sampler import draw_chains, model_names
 from fillin.imputation.multiple.chains.strata import strata_of
 from fillin.imputation.multiple.mixing import Draw, by_column
+from fillin.imputation.multiple.reference import Reference
 from fillin.imputation.multiple.study import Study
 from fillin.imputation.preparation import Prepared
 from fillin.methods.base import Method
@@ -46,6 +47,7 @@ class DrawPlan:
     Attributes:
         methods: one for the whole table, or a chained one for each of its columns.
         uses: (p, p), as in `Specification`, if the user chose predictors.
+        reference: what `draw_frame` assumes of those who left a trial.
     """
 
     prepared: Prepared
@@ -53,6 +55,7 @@ class DrawPlan:
     methods: tuple[Method, ...]
     uses: Bools | None
     analysis: AnalysisTerms | None
+    reference: Reference | None = None
 
     @classmethod
     def of(
@@ -75,21 +78,38 @@ class DrawPlan:
         analysis = AnalysisTerms.of(formula, schema, table, study.group) if formula else None
         return cls(prepared, study, methods, uses, analysis)
 
-    def draw(self, table: Table, count: int, run: Run) -> tuple[list[Draw], dict[Hashable, str]]:
-        """Make `count` independent draws, on threads or on the cluster, and name their models."""
+    def draw(
+        self, table: Table, count: int, run: Run, new_rows: int = 0
+    ) -> tuple[list[Draw], dict[Hashable, str]]:
+        """Make `count` independent draws, on threads or on the cluster, and name their models.
+
+        Nothing is learnt from the last `new_rows` rows.
+        """
         if not table.wanted.any():
             return [Draw(np.zeros(np.count_nonzero(table.gaps)))] * count, self._named({})
         if table.values.size < _WORTH_THREADS:
             run = replace(run, threads=1)
         names, method = [column.name for column in self.prepared.schema.modelled], self.methods[0]
         if isinstance(method, AutoDraws | ChainedMethod):
-            draws, models = self._draw_by_chains(table, count, names, run)
+            draws, models = self._draw_by_chains(table, count, names, run, new_rows)
         else:
-            draw = _sampler(method, table, run)
+            draw = _sampler(method, table.rows(slice(table.n_rows - new_rows)), table, run)
             draws = spread(lambda at, run: draw(run.child(at)), range(count), run, "Imputations")
             models = dict.fromkeys(names, _in_words(method))
         drawn = [names[at] for at in np.flatnonzero(table.wanted.any(axis=0))]
         return draws, self._named({name: models[name] for name in drawn})
+
+    def draw_new(self, new: Table, count: int, run: Run) -> list[Draw]:
+        """Draw the gaps of new rows, by chains that run beside those of the first rows."""
+        for name in ("group", "time", "weights", "reference"):
+            if (vars(self.study) | vars(self))[name] is not None:
+                raise FillinError("New rows cannot be drawn under ", Argument(name), ".")
+        first = self.prepared.for_method
+        values = np.vstack([first.values, new.values])
+        wanted = np.vstack([np.zeros_like(first.wanted), new.wanted])
+        both = replace(first, values=values, wanted=wanted, time=None, group=None, texts=())
+        is_new = both.gaps.T.nonzero()[1] >= first.n_rows
+        return [Draw(draw.fills[is_new]) for draw in self.draw(both, count, run, new.n_rows)[0]]
 
     @property
     def fixed(self) -> list[int]:
@@ -149,7 +169,7 @@ class DrawPlan:
         return uses
 
     def _draw_by_chains(
-        self, table: Table, count: int, names: list[Hashable], run: Run
+        self, table: Table, count: int, names: list[Hashable], run: Run, new_rows: int
     ) -> tuple[list[Draw], dict[Hashable, str]]:
         methods: list[Any] = [*self.methods] * (table.n_columns // len(self.methods))
         time = self.prepared.schema.positions.get(self.study.time)
@@ -158,7 +178,7 @@ class DrawPlan:
         rows = self.prepared.rows._replace(table=table)
         # As in mice, a computed column is drawn like any other. The rules then correct it.
         passive = () if as_in_mice else self._passive
-        strata = strata_of(rows, self.study, passive, asked, run.child())
+        strata = strata_of(rows, self.study, passive, asked, run.child(), new_rows)
         sweeps = max(method.sweeps or 0 for method in methods) or None
         return draw_chains(table, strata, sweeps, count, run), model_names(strata, names)
 
@@ -196,13 +216,13 @@ def _follows_designs(method: Method) -> bool:
     return isinstance(method, AutoDraws) or (isinstance(method, Norm) and method.bayesian)
 
 
-def _sampler(method: Method, table: Table, run: Run) -> Callable[[Run], Draw]:
-    """Do the work that a method's draws can share, and return what makes one."""
+def _sampler(method: Method, training: Table, table: Table, run: Run) -> Callable[[Run], Draw]:
+    """Do the work that a method's draws can share, and return what makes one of `table`."""
+    fit: Callable[[Run], Model] = partial(_fit_to_resample, method, training)
     if isinstance(method, EMB) and table.n_columns > MOST_COLUMNS:
-        return lambda run: Draw.of(method.fill(table, run).values, table)
-    fit: Callable[[Run], Model] = partial(_fit_to_resample, method, table)
-    if isinstance(method, EMB):
-        bootstraps = Bootstraps(method, table)
+        fit = partial(method.fit, training)
+    elif isinstance(method, EMB):
+        bootstraps = Bootstraps(method, training)
         fit = partial(bootstraps.fit, start=bootstraps.fit_whole(run))
     return lambda run: Draw.of(fit(run.child(0)).fill(table, run.child(1)), table)
 

@@ -1,5 +1,7 @@
-"""The visits of a study: their order where they have names, and those that have no row."""
+"""The visits of a study: their order, their cells, and those that have no row."""
 
+import re
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +40,53 @@ def times_of(rows: Encoded, study: Study) -> Floats | None:
     places = np.arange(len(order)) - subjects[order].searchsorted(subjects[order])
     means = np.bincount(codes[order], places) / np.bincount(codes)
     return 1.0 * means.argsort(kind="stable").argsort()[codes]
+
+
+class Measure(NamedTuple):
+    """Something that is measured at each of some visits, or once.
+
+    Attributes:
+        names: of the columns that hold it.
+        rows, columns: (subjects, visits) and (visits,), where it is in the table.
+    """
+
+    names: list[Hashable]
+    rows: Ints
+    columns: Ints
+
+    @property
+    def cells(self) -> tuple[Ints, Ints]:
+        return self.rows, self.columns
+
+
+def measures_of(rows: Encoded, study: Study) -> list[Measure]:
+    """Return each column of numbers, with its visits.
+
+    These are a subject's rows, or else the columns whose names differ only in their last number.
+    """
+    frame, schema, table = rows
+    numbers = {at: each.name for at, each in enumerate(schema.modelled) if each.kind == "number"}
+    subjects, time = study.clusters(frame), times_of(rows, study)
+    if subjects is None or time is None:
+        stems: dict[str, list[tuple[int, int]]] = {}
+        for at, name in numbers.items():
+            stem, *rest = re.split(r"(\d+)(?=\D*$)", str(name))
+            stems.setdefault(stem + "".join(rest[1:]), []).append((int(rest[0]) if rest else 0, at))
+        ordered = (np.array(sorted(visits))[:, 1] for visits in stems.values())
+        each_row = np.arange(table.n_rows)[:, None]
+        return [Measure([numbers[at] for at in own], each_row, own) for own in ordered]
+    times, visits = np.unique(time, return_inverse=True)
+    order = (cells := subjects * len(times) + visits).argsort()
+    if not np.array_equal(cells[order], np.arange((subjects.max() + 1) * len(times))):
+        need = "Each subject needs one row for each visit. Where visits were missed, add "
+        raise FillinError(need, Argument("frequency", "auto"), ".")
+    grid, measures = order.reshape(-1, len(times)), []
+    for at, name in numbers.items():
+        values = table.values[grid, at]
+        varies = (np.fmin.reduce(values, axis=1) < np.fmax.reduce(values, axis=1)).any()
+        own = grid if varies else grid[:, :1]
+        measures.append(Measure([name], own, np.full(own.shape[1], at)))
+    return measures
 
 
 class _Missed(NamedTuple):

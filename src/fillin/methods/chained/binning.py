@@ -49,7 +49,7 @@ class BinnedTable:
         self._codes = completed[self._unordered].astype(np.intp) + self._firsts[:-1, None]
         self._places = {column: place for place, column in enumerate(self._unordered.tolist())}
         self._orders: dict[int, tuple[Array, Binning]] = {}
-        self.bins = np.zeros((table.n_rows, padded(table.n_columns)), np.uint8)
+        self.bins = np.zeros((completed.shape[1], padded(table.n_columns)), np.uint8)
         self.bins[:, : table.n_columns] = Binning(self.edges, {}).apply(completed.T)
 
     def refresh(self, columns: list[int], rows: Ints) -> None:

@@ -48,15 +48,18 @@ class DesignMatrix:
         terms_of: the terms that each column enters.
     """
 
-    def __init__(self, values: Floats, clusters: Ints | None) -> None:
-        """Start with the intercept alone, for (p, n) values whose `clusters` ascend."""
+    def __init__(self, values: Floats, clusters: Ints | None, training: int) -> None:
+        """Start with the intercept alone, for (p, n) values whose `clusters` ascend.
+
+        Only the first `training` rows set the features' centres and scales.
+        """
         self.matrix = np.ones((values.shape[1], 1))
         self.centre, self.scale = np.zeros(1), np.ones(1)
         self.depends = np.zeros((len(values), 1), bool)
         self.spans: dict[Term, range] = {}
         self.terms_of: dict[int, list[Term]] = defaultdict(list)
         self._sizes = np.zeros(0, np.intp) if clusters is None else np.bincount(clusters)
-        self._gram = np.zeros((0, 0))
+        self._gram, self._training = np.zeros((0, 0)), training
 
     def add(self, terms: Iterable[Term], values: Floats) -> Ints:
         """Return the features of some terms. New ones are standardised by these values."""
@@ -70,7 +73,7 @@ class DesignMatrix:
                     self.terms_of[column].append(term)
                     self.depends[column, end - len(part) : end] = True
             features = np.vstack([self.matrix.T, *parts])
-            centre, scale = _standardise(features[len(self.centre) :])
+            centre, scale = _standardise(features[len(self.centre) :], self._training)
             self.centre, self.scale = np.append(self.centre, centre), np.append(self.scale, scale)
             self.matrix, self._gram = features.T.copy(), np.zeros((0, 0))
         return np.array([feature for term in terms for feature in self.spans[term]], np.intp)
@@ -139,22 +142,26 @@ class DesignMatrix:
 
 
 def whiten(features: Floats, factor: Floats) -> Floats:
-    """Solve `factor @ x = features` for (q, r) features; aliased ones become zero."""
+    """Solve `factor @ x = features` for (q, r) features, which it may overwrite.
+
+    Aliased ones become zero.
+    """
     aliased = factor.diagonal() == 0
-    white = dtrsm(1.0, (factor + np.diag(aliased)).T, features.T, side=1).T
+    white = dtrsm(1.0, (factor + np.diag(aliased)).T, features.T, side=1, overwrite_b=True).T
     white[aliased] = 0
     return white
 
 
-def _standardise(features: Floats) -> tuple[Floats, Floats]:
-    """Standardise (k, n) features in place, and return their centres and scales."""
+def _standardise(features: Floats, count: int) -> tuple[Floats, Floats]:
+    """Standardise (k, n) features in place by the first `count` rows; return centres and scales."""
     # Through the range, since the squares of a column in extreme units would overflow.
-    reach = np.ptp(features, axis=1)
-    centre = np.where(reach > 0, features.mean(axis=1), features[:, 0])
+    first = features[:, :count]
+    reach = np.ptp(first, axis=1)
+    centre = np.where(reach > 0, first.mean(axis=1), first[:, 0])
     reach[reach == 0] = 1
     features -= centre[:, None]
     features /= reach[:, None]
-    deviation = np.sqrt(np.einsum("kn,kn->k", features, features) / features.shape[1])
+    deviation = np.sqrt(np.einsum("kn,kn->k", first, first) / count)
     deviation[deviation == 0] = 1
     features /= deviation[:, None]
     return centre, reach * deviation

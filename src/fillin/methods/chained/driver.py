@@ -33,9 +33,10 @@ class Chain:
     """A table on its way to being filled.
 
     Attributes:
+        table: the rows that models learn from. New rows follow these, and are only filled.
         completed: (p, n), a column to a row, with each gap at its latest fill.
         gaps: (p, n).
-        gap_rows, seen_rows: for each column, the rows without a value and with one, ascending.
+        gap_rows, seen_rows: for each column, the rows without a value, and `table`'s with one.
         design: the features that regressions use. Like `bins`, it follows the fills.
         sweeps: how many it has made.
     """
@@ -46,15 +47,17 @@ class Chain:
         run: Run,
         clusters: Ints | None = None,
         passive: Sequence[Passive] = (),
+        new_rows: int = 0,
     ) -> None:
         """Start with each gap at its column's mean or commonest category."""
-        self.table, self.passive, self.run, self.rng = table, passive, run, run.rng()
         self.completed, self.gaps = table.values.T.copy(), table.gaps.T.copy()
+        table = table.rows(slice(-new_rows)) if new_rows else table
+        self.table, self.passive, self.run, self.rng = table, passive, run, run.rng()
         self.gap_rows = [gaps.nonzero()[0] for gaps in self.gaps]
-        self.seen_rows = [(~gaps).nonzero()[0] for gaps in self.gaps]
+        self.seen_rows = [(~gaps).nonzero()[0] for gaps in self.gaps[:, : table.n_rows]]
         for values, rows, centre in zip(self.completed, self.gap_rows, table.centres, strict=True):
             values[rows] = centre
-        self.design, self.sweeps = DesignMatrix(self.completed, clusters), 0
+        self.design, self.sweeps = DesignMatrix(self.completed, clusters, table.n_rows), 0
 
     @cached_property
     def bins(self) -> BinnedTable:

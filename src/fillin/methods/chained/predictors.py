@@ -17,7 +17,7 @@ ROWS_A_FEATURE, _MOST_FEATURES = 3, 80
 def main_effects(chain: Chain) -> dict[int, Term]:
     """Return a term for each column that varies: its number, or its categories' indicators."""
     table, indicators = chain.table, Indicators.fit(chain.table, drop_first=True)
-    varying = np.flatnonzero(np.ptp(chain.completed, axis=1) > 0)
+    varying = np.flatnonzero(np.ptp(chain.completed[:, : table.n_rows], axis=1) > 0)
     # Complete columns lead, so that it is an incomplete one that is dropped as aliased.
     terms = {}
     for column in varying[np.argsort(-table.counts[varying], kind="stable")].tolist():

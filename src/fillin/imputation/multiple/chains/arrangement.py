@@ -20,6 +20,7 @@ class Arrangement:
         clusters: (n,), ascending from 0. Within each, `time` ascends.
         by_cluster: (p,), the columns that have one value in each cluster.
         visits: their number, if each has columns of its own (the wide layout), or else 0.
+        new_rows: how many of the last rows are only filled, and teach the models nothing.
     """
 
     table: Table
@@ -31,6 +32,7 @@ class Arrangement:
     clusters: Ints | None = None
     time: Floats | None = None
     visits: int = 0
+    new_rows: int = 0
 
 
 def by_cluster(

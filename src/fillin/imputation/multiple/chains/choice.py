@@ -130,7 +130,9 @@ class Chooser:
         drawn = np.array(sorted(self._drawn, key=lambda at: at not in self._covariates), np.intp)
         blocks = [[at] for at in range(len(drawn))]
         if self._data.clusters is None and not (analysis or self._asked.as_in_mice):
-            blocks = list(tied_blocks(chain.completed[drawn], chain.gaps[drawn]))
+            blocks = list(
+                tied_blocks(chain.completed[drawn, : chain.table.n_rows], chain.gaps[drawn])
+            )
         visits = (self._visits(drawn[block].tolist(), analysis) for block in blocks)
         return Models([visit for block in visits for visit in block], analysis)
 
@@ -156,7 +158,7 @@ class Chooser:
         if analysis:
             # Under the analysis model, a covariate is missing for reasons that its own model does
             # not see. Only the completed column shows its distribution.
-            training, unused = np.arange(data.table.n_rows), [*unused, *self._outcome]
+            training, unused = np.arange(self._chain.table.n_rows), [*unused, *self._outcome]
         if data.by_cluster[column] and data.clusters is not None:
             training, units = (part[firsts(data.clusters[part])] for part in (training, rows))
             unit_of = units.searchsorted(rows, "right") - 1
@@ -181,7 +183,7 @@ class Chooser:
             by_cluster=bool(data.by_cluster[column]),
             is_outcome=column in self._outcome,
         )
-        if analysis is None and data.clusters is None:
+        if analysis is None and data.clusters is None and not data.new_rows:
             equation = replace(equation, rest=chain.gap_rows[column])
         elif data.time is not None and data.clusters is not None:
             lags = np.diff(data.time)[np.diff(data.clusters) == 0]
@@ -254,9 +256,10 @@ class Chooser:
             )
         *time, outcome = analysis.outcomes(chain.completed)
         feature = chain.design.add([Term((Fixed(outcome[None]),))], chain.completed)
+        rows = np.flatnonzero(self._has_outcome[: chain.table.n_rows])
         equation = self._predictors.equation(
             feature,
-            np.flatnonzero(self._has_outcome),
+            rows,
             np.logical_or.reduce([self._barred(column, []) for column in analysis.sources]),
             is_outcome=True,
             covariates=with_followers(self._covariates, data.passive),
@@ -266,7 +269,7 @@ class Chooser:
             regression = Linear(equation, int(feature[0]))
             # A starting value that ignores a curve can bend the first fit, and is then held by it.
             used = [column for term in analysis.terms for column in term.sources]
-            complete = np.flatnonzero(self._has_outcome & ~chain.gaps[used].any(axis=0))
+            complete = rows[~chain.gaps[used].any(axis=0).take(rows)]
             if len(complete) > _ROWS_A_TERM * len(equation.features):
                 regression.rows = complete
         elif analysis.family == "cox":

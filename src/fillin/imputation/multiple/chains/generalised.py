@@ -114,16 +114,16 @@ class Cox(Poisson):
         self.spans = np.array([own.searchsorted(own), own.searchsorted(own, "right")])
 
     def fit(self, chain: Chain) -> None:
+        ranks, count = self.ranks.take(self.rows), self.spans.shape[1]
+        events = np.bincount(ranks, self.outcome.take(self.rows), count)
         for _ in range(2):  # The hazard and the coefficients hold each other back a little.
-            risks = np.exp(np.minimum(self.scores(chain, self.rows), 40))
-            events = chain.rng.standard_gamma(np.bincount(self.ranks, self.outcome))
-            self.exposure = self._cumulative_hazard(events, risks)
+            risks = np.bincount(ranks, np.exp(np.minimum(self.scores(chain, self.rows), 40)), count)
+            self.exposure = self._cumulative_hazard(chain.rng.standard_gamma(events), risks)
             super().fit(chain)
 
-    def _cumulative_hazard(self, events: Floats, risks: Floats) -> Floats:
-        """Return Breslow's estimate for each row, from the `events` at each distinct time."""
-        own = np.bincount(self.ranks, risks)
-        later = np.append(own[::-1].cumsum()[::-1], 0)
-        at_risk = np.maximum(later[:-1] - later.take(self.spans[1]), own)
+    def _cumulative_hazard(self, events: Floats, risks: Array) -> Floats:
+        """Return Breslow's estimate for each row, from the events and risks at each time."""
+        later = np.append(risks[::-1].cumsum()[::-1], 0)
+        at_risk = np.maximum(later[:-1] - later.take(self.spans[1]), risks + (events == 0))
         hazard = np.append(0, (events / at_risk).cumsum())
         return (hazard[1:] - hazard.take(self.spans[0])).take(self.ranks)

@@ -12,7 +12,7 @@ from fillin.data.tables.schema import Encoded
 from fillin.data.tables.table import Table
 from fillin.imputation.multiple.chains.arrangement import Arrangement, by_cluster, by_visit, firsts
 from fillin.imputation.multiple.chains.choice import Chooser, Specification
-from fillin.imputation.multiple.study import Study
+from fillin.imputation.multiple.study import Study, position_of
 from fillin.imputation.multiple.visits import times_of
 from fillin.methods.chained.driver import Chain
 from fillin.methods.chained.terms import Passive
@@ -32,7 +32,7 @@ class Stratum:
         self, data: Arrangement, positions: Ints, cells: Ints, asked: Specification, run: Run
     ) -> None:
         self.data, self.positions, self.cells = data, positions, cells
-        self.origin = Chain(data.table, run, data.clusters, data.passive)
+        self.origin = Chain(data.table, run, data.clusters, data.passive, data.new_rows)
         self._start = None if asked.as_in_mice else _NormalStart(data, self.origin, run)
         if self._start:
             self.origin = self.start(run.child(0))
@@ -48,21 +48,21 @@ class _NormalStart:
 
     def __init__(self, data: Arrangement, chain: Chain, run: Run) -> None:
         # The start needs no bounds, and for a guide to the chains no exact fit.
-        self._table = table = replace(data.table, bounds=Table.of(data.table.values).bounds)
+        self._table = replace(data.table, bounds=Table.of(data.table.values).bounds)
+        table = self._table.rows(slice(chain.table.n_rows))
         self._known = [np.unique(table.observed(column)) for column in range(table.n_columns)]
         self._rows = list(chain.gap_rows)
         if data.clusters is not None:
             for column in np.flatnonzero(data.by_cluster):
                 self._rows[column] = firsts(data.clusters)[data.clusters[self._rows[column]]]
-        self._model = None
         if table.n_columns > MOST_COLUMNS:
-            self._shared = EMB().fill(table, run).values
+            self._model = EMB().fit(table, run)
         else:
             bootstraps = Bootstraps(EMB(tolerance=0.002, iterations=100), table)
             self._model = bootstraps.model(bootstraps.fit_whole(run), run)
 
     def fills(self, run: Run) -> list[Floats]:
-        drawn = self._model.fill(self._table, run) if self._model else self._shared
+        drawn = self._model.fill(self._table, run)
         return [
             known.take((known[:-1] / 2 + known[1:] / 2).searchsorted(values.take(rows)))
             if len(known)
@@ -77,8 +77,9 @@ def strata_of(
     passive: tuple[Passive, ...],
     asked: Specification,
     run: Run,
+    new_rows: int,
 ) -> list[Stratum]:
-    """Return one for each value of `by` that has gaps to fill."""
+    """Return one for each value of `by` that has gaps to fill. New rows follow the frame's."""
     frame, schema, table = encoded
     clusters, weights = study.clusters(frame), study.row_weights(frame)
     time = times_of(encoded, study)
@@ -89,17 +90,24 @@ def strata_of(
             table, values=np.where(others, table.values, 0), levels=table.levels * others
         )
     positions = table.gaps.T.cumsum().reshape(table.n_columns, -1) - 1
+    keys: Floats = np.zeros(table.n_rows)
+    if new_rows and study.by is not None:
+        keys = table.values[:, position_of(schema, study.by)]
+        if not np.isin(keys[frame.n_rows :], keys[: frame.n_rows]).all():
+            raise FillinError(f"Each new row needs a value of {study.by} that the first rows had.")
     strata = []
     for number, (value, rows) in enumerate(study.strata(frame).items()):
-        own = table.rows(rows)
-        if not own.wanted.any():
+        new = frame.n_rows + np.flatnonzero(keys[frame.n_rows :] == keys[rows[0]])
+        unknown, rows = table.gaps[rows].all(axis=0), np.append(rows, new)
+        if not (own := table.rows(rows)).wanted.any():
             continue
-        if study.by is not None and (empty := own.wanted.any(axis=0) & (own.counts == 0)).any():
+        if study.by is not None and (empty := own.wanted.any(axis=0) & unknown).any():
             names = listed(repr(table.names[at]) for at in np.flatnonzero(empty))
             fault = f"Where {study.by} is {value!r}, there is no value of {names} to learn from."
             raise FillinError(fault, " Leave out ", Argument("by"), ".")
         design = (None if part is None else part[rows] for part in (clusters, time, weights))
         data = by_cluster(own, *design, passive)  # type: ignore[call-arg,arg-type]
+        data = replace(data, new_rows=len(new))
         if asked.time is not None and (
             not asked.analysis or asked.analysis.is_additive(asked.time)
         ):
