@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import tasks
 from harness import command_line, fastest
+from scipy.sparse import csr_array
 from sklearn.model_selection import train_test_split
 
 import fillin
@@ -59,6 +60,28 @@ def random_split(data, arguments):
     model = fillin.Recommender().fit(train)
     ours, plain = model.score(test, threshold=4)["ndcg"], tasks.ndcg_at_10(model.recommend(), test)
     print(f"ml-100k, a random fifth: score {ours:.4f}; the lists for what comes next {plain:.4f}")
+
+
+def baskets(data, arguments):
+    """Hide one item of each basket of 3 to 30 in the latest tenth, and look for it among ten."""
+    events = pd.read_csv(path_of(data, "online-retail"), dtype={"item": str}).drop_duplicates()
+    events["cart_of"] = events.groupby(["user", "timestamp"]).ngroup()
+    later = events.timestamp > events.timestamp.quantile(0.9)
+    train, test = events[~later], events[later].sample(frac=1, random_state=0)
+    carts = [cart for cart in test.groupby("cart_of").item.agg(list) if 3 <= len(cart) <= 30]
+    model = fillin.Recommender().fit(train.drop(columns="cart_of"))
+    known = pd.Index(model.items_)
+    carts = [(cart[0], known.intersection(cart[1:])) for cart in carts]
+    hits = [hidden in set(model.complete_basket(rest).item) for hidden, rest in carts]
+    print(f"{len(carts)} baskets: {np.mean(hits):.4f}")
+    bought = csr_array((np.ones(len(train), "f4"), (train.cart_of, known.get_indexer(train.item))))
+    for penalty in (30, 100, 300, 500):
+        inverse = np.linalg.inv(
+            (bought.T @ bought).toarray() + penalty * np.eye(len(known), dtype="f4")
+        )
+        ease = pd.DataFrame(-inverse / inverse.diagonal(), known, known)
+        hits = [hidden in ease.loc[rest].sum().drop(rest).nlargest(10) for hidden, rest in carts]
+        print(f"EASE on invoices, with a penalty of {penalty}: {np.mean(hits):.4f}")
 
 
 def repeats(data, arguments):
@@ -143,7 +166,17 @@ def peak():
 
 MEASURES = {
     measure.__name__.replace("_", "-"): measure
-    for measure in (ndcg, new_items, random_split, repeats, ratings, update, latency, scale)
+    for measure in (
+        ndcg,
+        new_items,
+        random_split,
+        baskets,
+        repeats,
+        ratings,
+        update,
+        latency,
+        scale,
+    )
 }
 
 

@@ -57,7 +57,7 @@ def test_ease_weights_regress_each_item_on_the_others():
 def test_take_up_finds_the_rest_of_a_users_group_in_any_size_of_catalogue(
     n_users, n_groups, monkeypatch
 ):
-    monkeypatch.setattr(collaborative, "_MOST_HEAD", 1024)
+    monkeypatch.setattr(collaborative, "MOST_HEAD", 1024)
     rng = np.random.default_rng(0)
     groups = rng.integers(n_groups, size=n_users)
     items = 10 * groups[:, None] + rng.random((n_users, 10)).argsort(axis=1)[:, :6]

@@ -19,7 +19,8 @@ _TAKES = {
     "user": (*_FOR_LISTS, "at", "explain"),
     "rate": _FOR_LISTS,
     "new": _FOR_LISTS,
-    "similar_to": ("n", "exclude", "among", "titles"),
+    "similar_to": ("n", "exclude", "among", "max_per", "titles"),
+    "basket": ("n", "exclude", "among", "max_per", "titles", "explain"),
     "predict": ("titles",),
     "score": ("n", "threshold"),
 }
@@ -76,6 +77,9 @@ class ListRequest:
     similar_to: Annotated[
         list[str] | None, Option(metavar="ITEM", help="List the items most like this one.")
     ] = None
+    basket: Annotated[
+        list[str] | None, Option(metavar="A,B", help="List what goes with these items.")
+    ] = None
     predict: Annotated[
         str | None, Option(metavar="FILE", help="Predict the pairs of user and item in this file.")
     ] = None
@@ -116,6 +120,15 @@ class ListRequest:
         options = {
             name: _selection(name, getattr(self, name), titles) for name in ("exclude", "among")
         }
+        options["max_per"] = parse_numbers("--max-per", self.max_per)
+        if self.basket:
+            basket = [titles.item(name) for name in split_names(self.basket, titles.known) or ()]
+            lists = model.complete_basket(basket, n, **options)
+            return titles.shown(
+                model.explain(None, lists.item, self.reasons, basket=basket)
+                if self.explain
+                else lists
+            )
         if self.similar_to:
             return titles.shown(
                 model.similar_items(map(titles.item, self.similar_to), n, **options)
@@ -124,7 +137,6 @@ class ListRequest:
             users, items, at = _pairs(self.predict, reading, roles)
             return titles.shown(model.estimate(users, items, at if model.rates_in_time_ else None))
         options |= {name: getattr(self, name) for name in ("threshold", "rank_by", "include_seen")}
-        options["max_per"] = parse_numbers("--max-per", self.max_per)
         if self.rate:
             lists = model.recommend_new(_own_ratings(self.rate, titles), n, **options)
         elif self.new:

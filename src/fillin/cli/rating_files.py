@@ -50,6 +50,9 @@ class Sources:
     event_column: Annotated[
         str | None, Option(metavar="NAME", help="The kind of event: view, purchase, return...")
     ] = None
+    order_column: Annotated[
+        str | None, Option(metavar="NAME", help="Which rows were bought together.")
+    ] = None
     event_weights: Annotated[
         list[str] | None,
         Option(metavar="KIND=WEIGHT", help="How much a kind of event counts. Repeatable."),
@@ -62,6 +65,7 @@ class Sources:
             raise FillinError("Give --no-time or --time-column, not both.")
         given = {
             "event": self.event_column,
+            "order": self.order_column,
             "event_weights": parse_numbers("--event-weights", self.event_weights),
             "time": False if self.no_time else None,
         }

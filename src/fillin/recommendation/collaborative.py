@@ -15,7 +15,7 @@ from fillin.recommendation.candidates import top_products
 
 # The head of a catalogue is its commonest items: all of a small one, else those that make up
 # this share of the entries, up to a number whose square and cube stay cheap.
-_HEAD_SHARE, _LEAST_HEAD, _MOST_HEAD = 0.93, 1024, 4096
+_HEAD_SHARE, _LEAST_HEAD, MOST_HEAD = 0.93, 1024, 4096
 # An item seen c times has the ridge penalty `strength * c ** _PENALTY_POWER`.
 _PENALTY_POWER = 0.3
 # Each item of the tail has this many neighbours, with weights shrunk by this many users.
@@ -54,7 +54,7 @@ def head_of(ratings: Ratings, most: int) -> Ints:
     covering = np.searchsorted(
         ratings.item_counts[order].cumsum(), _HEAD_SHARE * len(ratings.items)
     )
-    return np.sort(order[: min(max(covering, _LEAST_HEAD), most, _MOST_HEAD)])
+    return np.sort(order[: min(max(covering, _LEAST_HEAD), most, MOST_HEAD)])
 
 
 def within(ratings: Ratings, head: Ints) -> Ratings:

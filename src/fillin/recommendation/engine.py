@@ -1,5 +1,6 @@
 """A recommender without ids or frames: arrays of positions in, arrays out."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Annotated
@@ -17,6 +18,7 @@ from fillin.data.ratings.matrix import Ratings
 from fillin.methods.base import Method
 from fillin.methods.rating_model import RatingModel, fit_after_imputing, user_blocks
 from fillin.methods.updated_model import UpdatedModel
+from fillin.recommendation.baskets import fit_baskets
 from fillin.recommendation.histories import Histories
 from fillin.recommendation.lists import Lists, Query
 from fillin.recommendation.next_item import NextItemModel
@@ -40,6 +42,7 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         scale: the least and greatest rating at fit.
         ranker: the model behind the default order, once `with_ranker` has built it.
         repeats: the log, if `ratings` has summed events of several times, or after an update.
+        orders: orders by items, if the data named its orders.
     """
 
     ratings: Ratings
@@ -49,6 +52,7 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
     repeats: Events | None = None
     item_attributes: Annotated[Attributes | None, "users=items"] = None
     user_attributes: Attributes | None = None
+    orders: Annotated[Ratings | None, "users=_"] = None
 
     @classmethod
     def fit(
@@ -97,6 +101,20 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         events = self.ranker.strengths(self.repeats or self.ratings)
         return replace(self, ranker=replace(self.ranker, scorer=self.next_item.at(moment, events)))
 
+    def of_basket(self, items: Ints) -> "Engine":
+        """Return an engine that completes baskets, and whose one user has these items."""
+        basket = Ratings.from_triples(
+            0 * items, items, np.ones(len(items)), (1, self.ratings.n_items)
+        )
+        return Engine(basket, None, (1, 1), self._basket_ranker, None, self.item_attributes)
+
+    @cached_property
+    def _basket_ranker(self) -> Ranker:
+        log = self.repeats or Events.of(self.ratings)
+        if self.model and not log.is_yes_no:
+            log = replace(log, values=np.ones(len(log.items)))
+        return Ranker(fit_baskets(log, self.orders, Run()), implicit=True, typical=1, deviation=1)
+
     def histories(self, users: Ints) -> Histories:
         """Return some users as the ranker's scorer takes them."""
         assert self.ranker is not None
@@ -131,15 +149,20 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
 
     def similar(self, items: Ints, query: Query, run: Run) -> Lists:
         """Return the items most like each of `items`. Unrelated ones are never listed."""
-        n_items = self.ratings.n_items
+
+        def ranked(some: Ints, query: Query, run: Run) -> Lists:
+            scores = self.similarity.scores(some, run)
+            scores[np.arange(len(some)), some] = 0
+            query.mask(scores)
+            return Lists.best_of(scores, query.n, floor=0.0)
 
         def block_lists(block: Ints) -> Lists:
-            scores = self.similarity.scores(items[block], run)
-            scores[np.arange(len(block)), items[block]] = 0
-            query.of_rows(block).mask(scores)
-            return Lists.best_of(scores, query.n, floor=0.0).check_room(len(block) / len(items))
+            lists = self._block_lists(ranked, items[block], query.of_rows(block), query.n, run)
+            return lists.check_room(len(block) / len(items))
 
-        rows = [np.arange(len(items))[block] for block in user_blocks(len(items), n_items)]
+        rows = [
+            np.arange(len(items))[part] for part in user_blocks(len(items), self.ratings.n_items)
+        ]
         return Lists.joined(run.map(block_lists, rows), rows)
 
     def _chances(self, users: Ints, items: Ints, run: Run) -> Floats:
@@ -178,14 +201,21 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         return [rows[block] for block in user_blocks(count, width)]
 
     def _job_lists(self, total: int, job: list[tuple[Ints, Query]], run: Run) -> list[Lists]:
+        ranked = self._by_appeal if job[0][1].rank_by == "appeal" else self._by_rating
         return [
-            self._block_lists(users, query, query.n, run).check_room(len(users) / total)
+            self._block_lists(ranked, users, query, query.n, run).check_room(len(users) / total)
             for users, query in job
         ]
 
-    def _block_lists(self, users: Ints, query: Query, length: int | None, run: Run) -> Lists:
+    def _block_lists(
+        self,
+        ranked: Callable[[Ints, Query, Run], Lists],
+        users: Ints,
+        query: Query,
+        length: int | None,
+        run: Run,
+    ) -> Lists:
         """List from the best `length` items, and look further where filters cut a list short."""
-        ranked = self._by_appeal if query.rank_by == "appeal" else self._by_rating
         lists = ranked(users, replace(query, n=length), run)
         if query.caps:
             lists = lists.capped(query.caps)
@@ -197,7 +227,7 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         if length is None or length >= self.ratings.n_items or not is_short.any():
             return lists
         short = np.flatnonzero(is_short)
-        longer = self._block_lists(users[short], query.of_rows(short), 5 * length, run)
+        longer = self._block_lists(ranked, users[short], query.of_rows(short), 5 * length, run)
         return Lists.joined(
             [lists.where(~is_short[lists.rows]), longer], [np.arange(len(users)), short]
         )

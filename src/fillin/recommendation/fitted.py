@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fillin.core.errors import FillinError, check_count, warn
+from fillin.core.errors import FillinError, check_count, unknown, warn
 from fillin.core.messages import Argument
 from fillin.core.records import Record
 from fillin.core.runtime import Run
@@ -89,7 +89,7 @@ class FittedRecommender(Record):
             feedback = to_feedback(ratings, roles := replace(roles, rating=False))
         item_ids, of_items = with_attributes(feedback.items, None, attributes[0], "items")
         user_ids, of_users = with_attributes(feedback.users, None, attributes[1], "users")
-        shape = len(user_ids), len(item_ids)
+        shape, orders = (len(user_ids), len(item_ids)), feedback.orders
         engine = Engine.fit(
             feedback.ratings.grown(shape),
             method,
@@ -103,7 +103,7 @@ class FittedRecommender(Record):
         given = {name: getattr(roles, name) for name in ARGUMENTS if name != "layout"}
         given = {role: deepcopy(name) for role, name in given.items() if name is not None}
         return cls(
-            engine=engine,
+            engine=replace(engine, orders=orders and replace(orders, n_items=shape[1])),
             users=user_ids,
             items=item_ids,
             method=method,
@@ -136,6 +136,20 @@ class FittedRecommender(Record):
         engine = updated(engine, rows, entries, len(user_ids), (of_items, of_users), run)
         whose = [user_ids.as_list[row] for row in rows]
         return replace(self, engine=engine, users=user_ids, items=item_ids), whose
+
+    def known_items(self, items: Any) -> Found:
+        """Look items up, leaving out the unknown ones unless all are."""
+        found = self.items.find_each(items)
+        if found.unknown and (found.positions < 0).all():
+            raise unknown("item", found.unknown[0], self.items.as_list)
+        found.warn_of_unknown("items", "They are left out.")
+        known = found.positions >= 0
+        return Found(found.asked, found.mentions[known], found.positions[known])
+
+    def of_basket(self, items: Any) -> Self:
+        """Return a model that completes baskets, and whose one user has these items."""
+        positions = self.known_items(items).positions
+        return replace(self, engine=self.engine.of_basket(positions), users=Vocabulary(("basket",)))
 
     def timeless(self) -> Self:
         """Return the model as `time=False` would have fitted it, with its ranker still to build."""
@@ -204,16 +218,16 @@ class FittedRecommender(Record):
             raise FillinError(Argument("at"), " needs data with dates, and the default order.")
         return float(to_times(at)[0])
 
-    def frame(self, lists: Lists, whose: Found, heading: str = "user") -> Any:
+    def frame(self, lists: Lists, whose: Found, heading: str | None = "user") -> Any:
         """Put lists into a frame of the data's library."""
+        owners = {heading: whose.column(lists.rows, self.library)} if heading else {}
         columns = {
-            heading: whose.column(lists.rows, self.library),
             "item": self.items.column(lists.items, self.library),
             "rank": lists.ranks,
             "score": lists.scores,
         }
         ratings = {"predicted_rating": lists.predicted} if heading == "user" else {}
-        return new_frame(columns | ratings, self.library)
+        return new_frame(owners | columns | ratings, self.library)
 
     @cached_property
     def _items_are_users(self) -> bool:

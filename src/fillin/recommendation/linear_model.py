@@ -27,7 +27,7 @@ from fillin.recommendation.lists import Query
 _NEIGHBOUR_WEIGHT, _POPULARITY_WEIGHT = 0.24, 0.2
 # As histories grow, weight moves from the neighbours to the SVD: half of it at this mean length.
 _LONG_HISTORY = 100
-_RANK, _PERSONAL_SHARE = 48, 0.99
+_RANK = 48
 # The mean shortfalls from 1 at which a history's dislikes begin to count, and count in full.
 _MOSTLY_DISLIKES = (0.35, 0.7)
 # With many more likes than this, low ratings are those of a harsh judge.
@@ -60,7 +60,7 @@ class LinearModel(
     head: Annotated[Ints, "(head) below items"]
     ease: Annotated[Floats, "f4 (head, head)"]
     neighbours: Annotated[Ratings, "users=items"]
-    personal_share: float
+    personal_share: float = 0.99
 
     @classmethod
     def fit(cls, strengths: Ratings, run: Run) -> "LinearModel":
@@ -86,7 +86,6 @@ class LinearModel(
             head,
             ease,
             replace(neighbours, values=_NEIGHBOUR_WEIGHT * (1 - svd_weight) * neighbours.values),
-            _PERSONAL_SHARE,
         )
 
     def updated(self, strengths: Ratings, run: Run) -> "LinearModel":

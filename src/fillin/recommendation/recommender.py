@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from fillin.core.arrays import Floats
-from fillin.core.errors import FillinError, check_count, unknown
+from fillin.core.errors import FillinError, check_count
 from fillin.core.messages import Argument
 from fillin.core.runtime import Run, as_seed, start
 from fillin.data.frames.frame import new_frame
@@ -79,6 +79,7 @@ class Recommender:
         rating: Any = None,
         time: Any = None,
         weight: Any = None,
+        order: Any = None,
         layout: str | None = None,
         event: Any = None,
         event_weights: Mapping[Any, float] | None = None,
@@ -93,12 +94,13 @@ class Recommender:
             user, item, rating, time: column names, where they are not recognised. `rating=False`
                 makes the data implicit feedback, and `time=False` ignores its dates or positions.
             weight: for implicit feedback, the column that says how much each row counts.
+            order: the column that says which rows were bought together, for `complete_basket`.
             layout: "long" or "wide", where a small frame could be either.
             event: for implicit feedback, the column that says view, purchase, return and so on.
             event_weights: `{kind: weight}`, for kinds that should not have their usual weight.
             items, users: frames of attributes, with the id first. They may hold further ids.
         """
-        roles = ColumnRoles(user, item, rating, time, weight, layout, event, event_weights)
+        roles = ColumnRoles(user, item, rating, time, weight, layout, event, event_weights, order)
         seed = as_seed(self.random_state)
         with start(seed, self.n_jobs) as run:
             self._state = FittedRecommender.fit(
@@ -260,6 +262,26 @@ class Recommender:
         with self._run() as run:
             return state.frame(lists_after(state.engine, users, added.entries, query, run), whose)
 
+    def complete_basket(
+        self,
+        items: Any,
+        n: int | None = 10,
+        *,
+        exclude: Any = None,
+        among: Any = None,
+        max_per: Mapping[Any, int] | None = None,
+    ) -> Any:
+        """Return what goes with a set of `items`, as a frame: item, rank, score.
+
+        It is learnt from rows that share a user, and an order or else a time. The other arguments
+        are as in `recommend`.
+        """
+        state = self._of_basket(items)
+        whose = state.users.find_each(None)
+        query = state.filtered(Query(n), whose, state.users, exclude, among, max_per)
+        with self._run() as run:
+            return state.frame(state.engine.lists(whose.positions, query, run), whose, None)
+
     def score(
         self, test: Any, n: int = 10, *, threshold: float | None = None, **columns: Any
     ) -> dict[str, float]:
@@ -275,16 +297,20 @@ class Recommender:
         with self._run() as run:
             return state.score(only_relevant(later, threshold), n, run)
 
-    def explain(self, user: Any, items: Any = None, n: int | None = 3) -> Any:
+    def explain(
+        self, user: Any = None, items: Any = None, n: int | None = 3, *, basket: Any = None
+    ) -> Any:
         """Say why a user is offered some items, as a frame: item, because, share.
 
         `because` is one of the `n` items of the user's that most raise the item's score, and
         `share` its part among them. Where none does, it is a gap. `items` is by default the user's
-        list.
+        list. Give a `basket` in place of the user, to explain `complete_basket`.
         """
         check_count("n must be", 1 if n is None else n)
-        state = self._ready()
-        who = state.users.find(user)
+        if (user is None) == (basket is None):
+            raise FillinError("Give either a user or a basket.")
+        state = self._ready() if basket is None else self._of_basket(basket)
+        who = state.users.find_each(None) if user is None else state.users.find(user)
         if len(who.positions) != 1:
             raise FillinError("Reasons are given for one user at a time.")
         who.warn_of_unknown("users", "They have had nothing that could be a reason.")
@@ -304,7 +330,13 @@ class Recommender:
         return new_frame(columns, state.library)
 
     def similar_items(
-        self, items: Any = None, n: int | None = 10, *, exclude: Any = None, among: Any = None
+        self,
+        items: Any = None,
+        n: int | None = 10,
+        *,
+        exclude: Any = None,
+        among: Any = None,
+        max_per: Mapping[Any, int] | None = None,
     ) -> Any:
         """Return the items most like each of `items` as a frame: similar_to, item, rank, score.
 
@@ -312,13 +344,8 @@ class Recommender:
         most 1. `items` is one id or several, and all by default. The rest is as in `recommend`.
         """
         state = self._fitted
-        found = state.items.find_each(items)
-        if found.unknown and (found.positions < 0).all():
-            raise unknown("item", found.unknown[0], state.items.as_list)
-        found.warn_of_unknown("items", "They are left out.")
-        known = found.positions >= 0
-        found = Found(found.asked, found.mentions[known], found.positions[known])
-        query = state.filtered(Query(n), found, state.items, exclude, among)
+        found = state.known_items(items)
+        query = state.filtered(Query(n), found, state.items, exclude, among, max_per)
         with self._lock():
             _ = state.engine.similarity
         with self._run() as run:
@@ -348,6 +375,10 @@ class Recommender:
             with self._lock(), self._run() as run:
                 self._state = replace(self._fitted, engine=self._fitted.engine.with_ranker(run))
         return self._fitted
+
+    def _of_basket(self, items: Any) -> FittedRecommender:
+        with self._lock(), self._run():
+            return self._fitted.of_basket(() if items is None else items)
 
     def _lock(self) -> threading.Lock:
         return _LOCKS.setdefault(self, {}).setdefault(os.getpid(), threading.Lock())

@@ -71,7 +71,10 @@ def updated(
         ranker = ranker.updated(
             ratings, run, repeats, *(side and side.tokens for side in attributes)
         )
-    return Engine(ratings, model, engine.scale, ranker, repeats, *attributes)
+    orders = engine.orders and replace(engine.orders, n_items=shape[1])
+    if orders and (later := added.by_order()):
+        orders = orders.above(later)
+    return Engine(ratings, model, engine.scale, ranker, repeats, *attributes, orders)
 
 
 def _merged(

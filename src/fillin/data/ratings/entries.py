@@ -1,6 +1,7 @@
 """Turn rows of input, which may repeat, into ratings and a log of events."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -23,11 +24,22 @@ class Entries:
     values: Floats
     shape: tuple[int, int]
     times: Floats | None = None
+    orders: Ints | None = None
 
     def where(self, kept: Bools | Ints) -> "Entries":
         """Return some of the entries."""
-        times = None if self.times is None else self.times[kept]
-        return Entries(self.users[kept], self.items[kept], self.values[kept], self.shape, times)
+        more: Any = (None if part is None else part[kept] for part in (self.times, self.orders))
+        return Entries(self.users[kept], self.items[kept], self.values[kept], self.shape, *more)
+
+    def by_order(self) -> Ratings | None:
+        """Return a row for each user's each order, if the entries name their orders."""
+        if self.orders is None:
+            return None
+        keys, rows = np.unique(
+            self.orders * np.int64(self.shape[0] + 1) + self.users, return_inverse=True
+        )
+        rows[(self.orders < 0) | ~(self.values > 0)] = -1
+        return Entries(rows, self.items, self.values, (len(keys), self.shape[1])).merged(True)[0]
 
     def after(self, earlier: Ratings, replacing: bool) -> "Entries":
         """Put `earlier` entries first, less those that these repeat.

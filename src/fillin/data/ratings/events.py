@@ -44,9 +44,3 @@ class Events(Ratings):
             return False
         firsts = self.times[self.starts[:-1][self.user_counts > 0]]
         return bool(np.median(firsts) > 1 or firsts.min() < 0)
-
-    def totals(self) -> Ratings:
-        """Return the sum of the values of each pair of user and item."""
-        summed = self.to_sparse().copy()
-        summed.sum_duplicates()
-        return Ratings.from_sparse(summed)

@@ -39,6 +39,7 @@ class Feedback:
         outliers: the ratings that were left out as far off the scale, in words.
         events: the log, where `ratings` has summed the events of several times.
         id_columns: the names of a long frame's columns of users and of items.
+        orders: orders by items, if there is a column of them.
     """
 
     ratings: Ratings
@@ -51,6 +52,7 @@ class Feedback:
     outliers: tuple[str, ...] = ()
     events: Events | None = None
     id_columns: dict[str, Any] = field(default_factory=dict)
+    orders: Ratings | None = None
 
     @property
     def is_constant(self) -> bool:
@@ -121,6 +123,7 @@ class Input:
             self.library,
             events=events,
             id_columns=self.id_columns,
+            orders=entries.by_order(),
         )
 
 
@@ -223,7 +226,8 @@ def _long_input(frame: Frame, roles: ColumnRoles, weights: Mapping[Any, float] |
     if roles.event is not False:
         values = abs(values) * kind_weights(frame.cells(roles.event), weights)
     times = None if roles.time is False else read_times(frame.cells(roles.time))
-    entries = Entries(users, items, values, (len(user_ids), len(item_ids)), times)
+    orders = None if roles.order is False else Vocabulary.of(id_column(frame, roles.order))[1]
+    entries = Entries(users, items, values, (len(user_ids), len(item_ids)), times, orders)
     names = {"user": roles.user, "item": roles.item}
     id_columns = {role: name for role, name in names.items() if isinstance(name, str)}
     return Input(entries, user_ids, item_ids, id_columns=id_columns)

@@ -138,13 +138,19 @@ class Ratings(Record):
         """Return the matrix with `rows` in place of those of `users`."""
         order = np.arange(self.n_users)
         order[users] = self.n_users + np.arange(len(users))
-        return self._above(rows).of_users(order)
+        return self.above(rows).of_users(order)
 
     def beside(self, other: "Ratings") -> "Ratings":
         """Return each user's entries followed by their entries in `other`, with no times."""
         order = np.arange(2 * self.n_users).reshape(2, -1).T.ravel()
-        both = replace(self, times=None)._above(other).of_users(order)
+        both = replace(self, times=None).above(other).of_users(order)
         return replace(both, starts=both.starts[::2].copy())
+
+    def totals(self) -> "Ratings":
+        """Return the sum of the values of each pair of user and item."""
+        summed = self.to_sparse().copy()
+        summed.sum_duplicates()
+        return Ratings.from_sparse(summed)
 
     def transposed(self) -> "Ratings":
         """Return the matrix with items as rows, and no times."""
@@ -159,7 +165,8 @@ class Ratings(Record):
         data = self.values if values is None else values
         return csr_array((data, self.items, starts), shape=(self.n_users, self.n_items))
 
-    def _above(self, other: "Ratings") -> Self:
+    def above(self, other: "Ratings") -> Self:
+        """Return these rows followed by the other's."""
         starts = np.append(self.starts, self.starts[-1] + other.starts[1:])
         items, values = np.append(self.items, other.items), np.append(self.values, other.values)
         times = (

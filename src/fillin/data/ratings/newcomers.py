@@ -57,9 +57,8 @@ def read_new_events(
     values = entries.values if scale is None else entries.values.clip(*scale)
     if scale is not None and (values != entries.values).any():
         warn(f"Ratings beyond the scale, {scale[0]:g} to {scale[1]:g}, count as its nearest end.")
-    aligned = Entries(
-        entries.users, found.positions, values, (len(own.users), len(items)), entries.times
-    )
+    shape = len(own.users), len(items)
+    aligned = replace(entries, items=found.positions, values=values, shape=shape)
     return replace(own, entries=aligned.where(found.positions >= 0), items=items)
 
 

@@ -40,7 +40,12 @@ _SUFFIXES = {
     "item": "(id|idx|no|key|code|name|title)?",
     "event": "(type|kind|name)?",
 }
-ARGUMENTS = (*_WORDS, "layout", "event_weights")
+# Orders are sought last, since they stand for users in a frame that has none.
+_ORDER = re.compile(
+    r"(?i)invoice|basket|(invoice|basket|order|cart|transaction)\W?_?(id|no|number)"
+)
+_ROLES = (*_WORDS, "order")
+ARGUMENTS = (*_ROLES, "layout", "event_weights")
 # Seconds since 1970 pass this in 1973; no rating does.
 _EARLIEST = 1e8
 _MOST_LONG_COLUMNS = 30
@@ -66,10 +71,11 @@ class ColumnRoles:
     layout: str | None = None
     event: Any = None
     event_weights: Mapping[Any, float] | None = None
+    order: Any = None
     tally: Any = False
 
     def __post_init__(self) -> None:
-        for role in (*_WORDS, "layout"):
+        for role in (*_ROLES, "layout"):
             given = getattr(self, role)
             if np.iterable(given) and not isinstance(given, str | tuple):
                 wanted = '"long" or "wide"' if role == "layout" else "the name of a column"
@@ -85,7 +91,7 @@ class ColumnRoles:
     @property
     def named(self) -> dict[str, Any]:
         """The column of each role that has one."""
-        return {role: name for role in _WORDS if is_column(name := getattr(self, role))}
+        return {role: name for role in _ROLES if is_column(name := getattr(self, role))}
 
     def names_ratings(self, frame: Frame) -> bool:
         """Tell whether the frame has a column named for users and one named for items."""
@@ -122,7 +128,9 @@ class ColumnRoles:
                 spare = named.spare(frame)
                 roles[role] = min(spare, key=lambda name: signs.holds_dates(frame, name))
                 named = ColumnRoles(**roles, layout="long")
-        return self._with_values(named, frame, by_order)
+        orders = (name for name in named.spare(frame) if _ORDER.fullmatch(str(name)))
+        order = next(orders, False) if self.order is None else self.order
+        return self._with_values(replace(named, order=order), frame, by_order)
 
     def spare(self, frame: Frame) -> list[Hashable]:
         """Return the columns that have no part: in a wide frame, the items."""
