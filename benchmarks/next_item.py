@@ -9,7 +9,9 @@ import pandas as pd
 import tasks
 from harness import command_line, fastest
 from scipy.sparse import csr_array
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import normalize
 
 import fillin
 
@@ -82,6 +84,35 @@ def baskets(data, arguments):
         ease = pd.DataFrame(-inverse / inverse.diagonal(), known, known)
         hits = [hidden in ease.loc[rest].sum().drop(rest).nlargest(10) for hidden, rest in carts]
         print(f"EASE on invoices, with a penalty of {penalty}: {np.mean(hits):.4f}")
+
+
+def similar(data, arguments):
+    """Hide 150 products and half of the users. The truth is what shares invoices with each."""
+    events = pd.read_csv(path_of(data, "online-retail"), dtype={"item": str})
+    events = events[events.timestamp <= events.timestamp.quantile(0.9)]
+    items, counts = attributes(data, "online-retail"), events.item.value_counts()
+    new = np.random.default_rng(0).choice(counts.index[counts >= 60], 150, replace=False)
+    ids, users = (
+        pd.Index(items.item),
+        events.user.drop_duplicates().sample(frac=0.5, random_state=0),
+    )
+    old = counts.index.drop(new)
+    invoices = events.groupby(["user", "timestamp"]).ngroup()
+    bought = csr_array((np.ones(len(events)), (ids.get_indexer(events.item), invoices))).sign()
+
+    def nearest(vectors):
+        ours, theirs = (normalize(vectors[ids.get_indexer(side)]) for side in (new, old))
+        return old.to_numpy()[np.argsort(-(ours @ theirs.T).toarray())[:, :10]]
+
+    train = events[events.user.isin(users) & events.item.isin(old)]
+    lists = fillin.Recommender().fit(train, items=items).similar_items(new, among=old)
+    ours = lists.groupby("similar_to").item.agg(list)[new]
+    for name, found in (
+        ("fillin", ours),
+        ("TF-IDF", nearest(TfidfVectorizer().fit_transform(items.title))),
+    ):
+        hits = [len(set(a) & set(b)) for a, b in zip(found, nearest(bought), strict=True)]
+        print(f"{name}: precision at 10 {np.mean(hits) / 10:.3f}")
 
 
 def repeats(data, arguments):
@@ -171,6 +202,7 @@ MEASURES = {
         new_items,
         random_split,
         baskets,
+        similar,
         repeats,
         ratings,
         update,

@@ -105,3 +105,19 @@ def test_threads_may_list_and_update_at_once(rating):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, range(100, 108))) == [set(range(4, 41))] * 8
+
+
+@pytest.mark.parametrize("columns", [["title"], ["title", "price"]])
+def test_a_new_item_is_like_those_that_go_with_its_namesakes(columns):
+    rng = np.random.default_rng(0)
+    ranges = ["regency teacup", "woodland lunchbox", "polkadot apron", "vintage lantern"]
+    # Each range has six items named for it, and four that are only bought with those.
+    titles = [f"{ranges[n // 10]} no {n}" if n % 10 < 6 else f"thing {n}" for n in range(40)]
+    titles += [f"large {name}s" for name in ranges]
+    items = pd.DataFrame({"item": range(44), "title": titles, "price": rng.integers(4, size=44)})
+    rows = [(user, user % 4 * 10 + n) for user in range(200) for n in rng.choice(10, 5, False)]
+    model = Recommender().fit(rows, items=items[["item", *columns]])
+    alike = model.similar_items(range(40, 44), n=10, among=range(40))
+    assert (alike.item // 10 == alike.similar_to - 40).all()
+    assert alike.score.between(0, 1).all()
+    assert model.similar_items(0, n=1, among=range(40, 44)).item[0] == 40

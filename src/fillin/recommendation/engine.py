@@ -305,5 +305,4 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
     @cached_property
     def similarity(self) -> ItemSimilarity:
         """What `similar` consults, built on first use."""
-        tokens = self.item_attributes and self.item_attributes.tokens
-        return ItemSimilarity.of(self.ratings, self.model is None, tokens)
+        return ItemSimilarity.of(self.ratings, self.model is None, self.item_attributes)

@@ -16,6 +16,7 @@ from fillin.data.frames.frame import Frame
 from fillin.data.ratings.feedback import id_column
 from fillin.data.ratings.matrix import Ratings
 from fillin.data.ratings.vocabulary import Vocabulary
+from fillin.data.text import has_words, hashed, tf_idf
 
 # Numbers are alike if they share a quantile bin, and more so if they share a narrow one too.
 _BINS = (3, 7, 20)
@@ -47,9 +48,14 @@ class Tokens:
 
 @final
 class Attributes(Record):
-    """A column for each attribute, with a row for each id: numbers with NaN, or texts with ""."""
+    """A column for each attribute, with a row for each id: numbers with NaN, or texts with "".
+
+    Attributes:
+        are_weighted: False in models of format 2, whose similar items count each column alike.
+    """
 
     columns: dict[Any, Annotated[Floats | tuple[str, ...], "(users)"]]
+    are_weighted: bool = False
 
     @cached_property
     def tokens(self) -> Tokens:
@@ -60,6 +66,18 @@ class Attributes(Record):
         joined = hstack(parts, format="csr", dtype=np.float32)
         columns = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
         return Tokens(Ratings.from_sparse(joined), columns, len(parts))
+
+    def vectors(self) -> list[Any]:
+        """Return each column's rows at unit length: the features of a text, or else its tokens."""
+        from scipy.sparse import csr_array
+
+        tokens = self.tokens.weights.to_sparse()
+        return [
+            _unit_rows(csr_array(tf_idf(hashed(cells))[0]))
+            if isinstance(cells, tuple) and _is_prose(cells)
+            else tokens[:, self.tokens.columns == place]
+            for place, cells in enumerate(self.columns.values())
+        ]
 
     def groups(self, name: Hashable) -> Ratings:
         """Return owners by the values of one column. A cell of tags has several."""
@@ -111,7 +129,7 @@ def with_attributes(
             if numeric
             else tuple(spelling(cell) if cell == cell else "" for cell in cells[:-1])
         )
-    return ids, Attributes(merged) if merged else None
+    return ids, Attributes(merged, are_weighted=True) if merged else None
 
 
 def _as_frame(data: Any, what: str) -> Frame:
@@ -186,5 +204,16 @@ def _incidence(rows: list[list[Any]]) -> Any:
 
 def _tf_idf(incidence: Any) -> Any:
     rarity = np.log((incidence.shape[0] + 1) / incidence.sum(axis=0))
-    weighted = incidence * rarity
+    return _unit_rows(incidence * rarity)
+
+
+def _is_prose(cells: tuple[str, ...]) -> bool:
+    """Tell titles and descriptions, which seldom recur, from categories and tags."""
+    texts = [cell for cell in cells if cell]
+    return has_words(texts) and 2 * sum(
+        " " in text and "|" not in text for text in set(texts)
+    ) > len(texts)
+
+
+def _unit_rows(weighted: Any) -> Any:
     return (weighted / np.sqrt((weighted * weighted).sum(axis=1) + 1e-12)[:, None]).tocsr()
