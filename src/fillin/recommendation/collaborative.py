@@ -9,7 +9,6 @@ from fillin.core.arrays import Floats, Ints
 from fillin.core.runtime import Run, blocks
 from fillin.data.ratings.matrix import Ratings
 from fillin.data.ratings.products import lower_gram, times_dense
-from fillin.numerics.inverse import invert_lower
 from fillin.numerics.svd import subspace_iteration
 from fillin.recommendation.candidates import top_products
 
@@ -72,11 +71,17 @@ def ease_weights(interactions: Interactions, head: Ints, strength: float, run: R
 
     This is EASE: Steck, "Embarrassingly shallow autoencoders for sparse data", 2019.
     """
+    from scipy.linalg import lapack
+
     gram = lower_gram(within(interactions.weighted, head), run)
     penalty = strength * interactions.counts[head] ** _PENALTY_POWER
     # The second term keeps twin items apart in single precision, however common they are.
     np.fill_diagonal(gram, gram.diagonal() + penalty + 1e-3 * gram.diagonal())
-    invert_lower(gram)
+    # LAPACK works in place on the transpose, whose upper triangle is this lower one.
+    root, failed = lapack.spotrf(gram.T, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("The Gram matrix of the items is not positive definite.")
+    gram = lapack.spotri(root, overwrite_c=True)[0].T
     weights = gram + gram.T
     weights /= -gram.diagonal()
     np.fill_diagonal(weights, 0)

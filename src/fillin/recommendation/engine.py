@@ -13,6 +13,7 @@ from fillin.core.errors import FillinError
 from fillin.core.records import Record
 from fillin.core.runtime import Run, blocks
 from fillin.data.ratings.attributes import Attributes
+from fillin.data.ratings.entries import Entries
 from fillin.data.ratings.events import Events
 from fillin.data.ratings.matrix import Ratings
 from fillin.methods.base import Method
@@ -25,8 +26,11 @@ from fillin.recommendation.next_item import NextItemModel
 from fillin.recommendation.ranker import Ranker
 from fillin.recommendation.similar_items import ItemSimilarity
 
+# What makes the lists of a block of users, or of items.
+Rank = Callable[[Ints, Query, Run], Lists]
+
 _CLUSTER_JOBS = 16
-_TWO_STAGE_USERS = 256
+_TWO_STAGE_USERS = 128
 # Pruning pays with this many candidates for each place in a list. Blocks then grow by this factor.
 _ITEMS_A_PLACE, _PRUNED_GROWTH = 30, 4
 
@@ -124,7 +128,7 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
         """Return one rating a pair, or the chance of an interaction for implicit feedback."""
         if self.model is None:
-            return np.where(items >= 0, self.with_ranker(run)._chances(users, items, run), 0.0)
+            return self._chances(users, items, run)
         return self._model_for(users, items).predict(users, items, run, times).clip(*self.scale)
 
     def deviations(self, users: Ints, items: Ints, run: Run) -> Floats:
@@ -138,49 +142,23 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         if self.model is None and (query.rank_by == "rating" or query.threshold is not None):
             raise FillinError("This data has no ratings to rank by or to hold to a threshold.")
         engine = (self.with_ranker(run) if query.rank_by == "appeal" else self).at(query.at)
-        rows = engine._in_blocks(len(users), query)
-        # Each job on a cluster carries the model, so there it takes many blocks.
-        size = 1 + len(rows) // _CLUSTER_JOBS if on_cluster() else 1
-        work = [(users[block], query.of_rows(block)) for block in rows]
-        jobs = [work[job] for job in blocks(len(rows), size)]
-        job_lists = partial(engine._job_lists, len(users))
-        parts = spread(job_lists, jobs, run, "Ranking" if len(rows) > 100 else None)
-        return Lists.joined([lists for part in parts for lists in part], rows)
+        rank = engine._by_appeal if query.rank_by == "appeal" else engine._by_rating
+        return engine._listed(rank, users, query, engine._blocks(len(users), query), run)
 
     def similar(self, items: Ints, query: Query, run: Run) -> Lists:
         """Return the items most like each of `items`. Unrelated ones are never listed."""
-
-        def ranked(some: Ints, query: Query, run: Run) -> Lists:
-            scores = self.similarity.scores(some, run)
-            scores[np.arange(len(some)), some] = 0
-            query.mask(scores)
-            return Lists.best_of(scores, query.n, floor=0.0)
-
-        def block_lists(block: Ints) -> Lists:
-            lists = self._block_lists(ranked, items[block], query.of_rows(block), query.n, run)
-            return lists.check_room(len(block) / len(items))
-
-        rows = [
-            np.arange(len(items))[part] for part in user_blocks(len(items), self.ratings.n_items)
-        ]
-        return Lists.joined(run.map(block_lists, rows), rows)
+        parts = user_blocks(len(items), self.ratings.n_items)
+        return self._listed(self._by_likeness, items, query, parts, run)
 
     def _chances(self, users: Ints, items: Ints, run: Run) -> Floats:
-        assert self.ranker is not None
-        scorer, n_items = self.ranker.scorer, self.ratings.n_items
-        distinct, row_of = np.unique(users, return_inverse=True)
-        keys, pairs = np.unique(row_of * np.int64(n_items) + items % n_items, return_inverse=True)
-        asked = Ratings.from_triples(
-            keys // n_items, keys % n_items, keys, (len(distinct), n_items)
-        )
-
-        def block_chances(block: Ints) -> Floats:
-            query = Query(None, among=asked.of_users(block))
-            scored = scorer.scored(self.histories(distinct[block]), query, run)
-            return np.concatenate([chances[chances > -np.inf] for _, _, chances in scored])
-
-        parts = run.map(block_chances, self._in_blocks(len(distinct), Query()))
-        return np.concatenate([np.empty(0), *parts])[pairs]
+        """Look each pair up in lists of the items that are asked for. An unknown item has none."""
+        distinct, rows = np.unique(users, return_inverse=True)
+        shape = len(distinct), self.ratings.n_items
+        asked = Entries(rows, items, np.ones(len(items)), shape).merged(False)[0]
+        query = Query(int(asked.user_counts.max(initial=0)), include_seen=True, among=asked)
+        lists = self.lists(distinct, query, run)
+        chances = Ratings.from_triples(lists.rows, lists.items, lists.scores, shape).to_sparse()
+        return np.where(items < 0, 0.0, chances[rows, items]) if len(items) else np.empty(0)
 
     def _is_two_stage(self, query: Query) -> bool:
         return query.rank_by == "appeal" and self.next_item is not None and query.n is not None
@@ -192,31 +170,37 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         cheap = model is None or model.has_cheap_pairs
         return query.rank_by == "appeal" and query.threshold is None and is_short and cheap
 
-    def _in_blocks(self, count: int, query: Query) -> list[Ints]:
-        rows, width = np.arange(count), self.ratings.n_items
+    def _blocks(self, count: int, query: Query) -> list[slice]:
         if self._is_two_stage(query):
-            return [rows[block] for block in blocks(count, _TWO_STAGE_USERS)]
+            return blocks(count, _TWO_STAGE_USERS)
         # Pruned rows are passed over so few times that the steps of Python count for more.
-        width //= _PRUNED_GROWTH if self._prunes(query, width) else 1
-        return [rows[block] for block in user_blocks(count, width)]
+        width = self.ratings.n_items
+        return user_blocks(count, width // _PRUNED_GROWTH if self._prunes(query, width) else width)
 
-    def _job_lists(self, total: int, job: list[tuple[Ints, Query]], run: Run) -> list[Lists]:
-        ranked = self._by_appeal if job[0][1].rank_by == "appeal" else self._by_rating
+    def _listed(self, rank: Rank, whose: Ints, query: Query, parts: list[slice], run: Run) -> Lists:
+        """Make lists a block at a time, on the threads or the cluster."""
+        rows = [np.arange(part.start, part.stop) for part in parts]
+        work = [(whose[block], query.of_rows(block)) for block in rows]
+        # Each job on a cluster carries the model, so there it takes many blocks.
+        size = 1 + len(rows) // _CLUSTER_JOBS if on_cluster() else 1
+        jobs = [work[job] for job in blocks(len(rows), size)]
+        label = "Ranking" if len(rows) > 100 else None
+        done = spread(partial(self._job_lists, rank, len(whose)), jobs, run, label)
+        return Lists.joined([lists for job in done for lists in job], rows)
+
+    def _job_lists(
+        self, rank: Rank, total: int, job: list[tuple[Ints, Query]], run: Run
+    ) -> list[Lists]:
         return [
-            self._block_lists(ranked, users, query, query.n, run).check_room(len(users) / total)
+            self._block_lists(rank, users, query, query.n, run).check_room(len(users) / total)
             for users, query in job
         ]
 
     def _block_lists(
-        self,
-        ranked: Callable[[Ints, Query, Run], Lists],
-        users: Ints,
-        query: Query,
-        length: int | None,
-        run: Run,
+        self, rank: Rank, users: Ints, query: Query, length: int | None, run: Run
     ) -> Lists:
         """List from the best `length` items, and look further where filters cut a list short."""
-        lists = ranked(users, replace(query, n=length), run)
+        lists = rank(users, replace(query, n=length), run)
         if query.caps:
             lists = lists.capped(query.caps)
         may_be_cut = query.caps or (self._is_two_stage(query) and query.threshold is not None)
@@ -227,10 +211,16 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         if length is None or length >= self.ratings.n_items or not is_short.any():
             return lists
         short = np.flatnonzero(is_short)
-        longer = self._block_lists(ranked, users[short], query.of_rows(short), 5 * length, run)
+        longer = self._block_lists(rank, users[short], query.of_rows(short), 5 * length, run)
         return Lists.joined(
             [lists.where(~is_short[lists.rows]), longer], [np.arange(len(users)), short]
         )
+
+    def _by_likeness(self, items: Ints, query: Query, run: Run) -> Lists:
+        scores = self.similarity.scores(items, run)
+        scores[np.arange(len(items)), items] = 0
+        query.mask(scores)
+        return Lists.best_of(scores, query.n, floor=0.0)
 
     def _by_rating(self, users: Ints, query: Query, run: Run) -> Lists:
         predicted = self._model_for(users).rows(users, run)
@@ -240,17 +230,11 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         return replace(lists, scores=lists.predicted)
 
     def _by_appeal(self, users: Ints, query: Query, run: Run) -> Lists:
+        """Rank the scorer's candidates by their chances and their predicted ratings."""
         assert self.ranker is not None
-        histories, parts, rows = self.histories(users), [], []
-        scored = self.ranker.scorer.scored(histories, query.without_seen(histories.events), run)
-        for block, items, chances in scored:
-            parts.append(self._reranked(users[block], items, chances, query, run))
-            rows.append(block)
-        return parts[0] if len(parts) == 1 else Lists.joined(parts, rows)
-
-    def _reranked(self, users: Ints, items: Ints, chances: Floats, query: Query, run: Run) -> Lists:
-        """Rank (users, k) candidates by their chances and their predicted ratings."""
-        assert self.ranker is not None
+        histories = self.histories(users)
+        unseen = query.without_seen(histories.events)
+        items, chances = self.ranker.scorer.scored(histories, unseen, run)
 
         def chosen(columns: Ints) -> Ints:
             return np.where(columns < 0, -1, np.take_along_axis(items, columns, axis=1))

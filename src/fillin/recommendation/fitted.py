@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fillin.core.arrays import Floats
 from fillin.core.errors import FillinError, check_count, unknown, warn
 from fillin.core.messages import Argument
 from fillin.core.records import Record
@@ -16,20 +17,20 @@ from fillin.core.runtime import Run
 from fillin.data.frames.frame import new_frame
 from fillin.data.notation import as_number
 from fillin.data.ratings.attributes import with_attributes
-from fillin.data.ratings.feedback import Feedback, to_feedback
+from fillin.data.ratings.feedback import Feedback, Input, to_feedback
 from fillin.data.ratings.matrix import Ratings
 from fillin.data.ratings.newcomers import read_new_events
 from fillin.data.ratings.roles import ARGUMENTS, ColumnRoles
 from fillin.data.ratings.selections import find_items, selected_ids, to_rows
 from fillin.data.ratings.times import to_times
-from fillin.data.ratings.vocabulary import Found, Vocabulary
+from fillin.data.ratings.vocabulary import Found, Vocabulary, paired
 from fillin.methods.base import Method
 from fillin.methods.registry import resolve
 from fillin.recommendation.engine import Engine
 from fillin.recommendation.lists import Lists, Query
 from fillin.recommendation.next_item import LEAST_REPEATS
-from fillin.recommendation.scoring import scores_of
-from fillin.recommendation.updating import updated
+from fillin.recommendation.scoring import lies_among, scores_of
+from fillin.recommendation.updating import lists_after, updated
 
 # Where chance would pair this many users with their own numbers, it pairs none once in 1,000 times.
 _TELLING_PAIRS = 7
@@ -119,6 +120,44 @@ class FittedRecommender(Record):
         """The least and greatest rating, or None for implicit feedback."""
         return None if self.engine.model is None else self.engine.scale
 
+    @property
+    def rates_in_time(self) -> bool:
+        """Whether predicted ratings can depend on a date."""
+        is_auto = self.method.name == "auto" and not self.impute_with
+        return is_auto and self.engine.ratings.times is not None and self.scale is not None
+
+    def pairs(self, users: Any, items: Any) -> tuple[Found, Found]:
+        """Look up the users and the items of some pairs."""
+        return paired(self.users.find(users), self.items.find(items))
+
+    def predict(self, users: Found, items: Found, at: Any, run: Run) -> Floats:
+        """Return a rating or a chance for each pair."""
+        engine, times = self.engine, None if at is None else to_times(at, len(users.positions))
+        if at is not None and engine.model and not self.rates_in_time:
+            problem = "Only auto predicts for a date, and not with an imputer or with no times."
+            raise FillinError(problem, " Leave out ", Argument("at"), ".")
+        if times is not None and len(times) and engine.model is None:
+            if np.ptp(times):
+                raise FillinError("For data with no ratings, ", Argument("at"), " takes one date.")
+            engine = engine.at(self.moment(times[0]))
+        return engine.predict(users.positions, items.positions, run, times)
+
+    def estimates(self, users: Found, items: Found, at: Any, run: Run) -> Any:
+        """Return a frame of predictions with their standard deviations."""
+        columns = {
+            "user": users.column(slice(None), self.library),
+            "item": items.column(slice(None), self.library),
+            "predicted_rating": self.predict(users, items, at, run),
+            "std": self.engine.deviations(users.positions, items.positions, run),
+            "known": (users.positions >= 0) & (items.positions >= 0),
+        }
+        return new_frame(columns, self.library)
+
+    def lists_after(self, added: Input, returning: bool, query: Query, run: Run) -> Lists:
+        """Return the lists of newcomers. Those who are `returning` keep their earlier events."""
+        users = self.users.positions(added.users) if returning else np.full(len(added.users), -1)
+        return lists_after(self.engine, users, added.entries, query, run)
+
     def updated(
         self, events: Any, items: Any, users: Any, columns: Mapping[str, Any], run: Run
     ) -> tuple[Self, list[Any]]:
@@ -150,6 +189,11 @@ class FittedRecommender(Record):
         """Return a model that completes baskets, and whose one user has these items."""
         positions = self.known_items(items).positions
         return replace(self, engine=self.engine.of_basket(positions), users=Vocabulary(("basket",)))
+
+    def is_interleaved(self, test: Feedback) -> bool:
+        """Tell whether a test lies among the training events in time."""
+        had = self.engine.ratings.of_users(self.users.positions(test.users))
+        return lies_among(test.ratings, had)
 
     def timeless(self) -> Self:
         """Return the model as `time=False` would have fitted it, with its ranker still to build."""

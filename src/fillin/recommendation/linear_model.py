@@ -1,6 +1,5 @@
 """The scorer for data with no order: EASE, a truncated SVD, item neighbours and popularity."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated, ClassVar
 
@@ -107,10 +106,8 @@ class LinearModel(
             neighbours=neighbours,
         )
 
-    def scored(
-        self, histories: Histories, query: Query, run: Run
-    ) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """Score every item for every user, as one block in the form of `NextItemModel.scored`."""
+    def scored(self, histories: Histories, query: Query, run: Run) -> tuple[Ints, Floats]:
+        """Score every item for every user, in the form of `NextItemModel.scored`."""
         events = histories.events
         chances = self._chances(_signed(histories), run)
         if (counts := histories.counts) is not None:
@@ -118,8 +115,7 @@ class LinearModel(
             seen, totals = (events.users, events.items), np.bincount(events.users, abs(counts))
             chances[seen] += (1 - chances[seen]) * (counts - 1).clip(0) / totals[events.users]
         query.mask(chances)
-        items = np.broadcast_to(np.arange(events.n_items, dtype=np.int32), chances.shape)
-        yield np.arange(events.n_users), items, chances
+        return np.broadcast_to(np.arange(events.n_items, dtype=np.int32), chances.shape), chances
 
     def effects(self, history: Histories, items: Ints, run: Run) -> tuple[Ints, Floats]:
         """Return one user's liked items, and (items, liked): their shares of each chance."""

@@ -1,6 +1,5 @@
 """The scorer for data with times or attributes: candidate generation, then a learnt re-ranker."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import ClassVar
 
@@ -31,7 +30,7 @@ _MOMENTUM = 0.15
 _LONG_TERM_WEIGHT, _SHORT_HISTORY = 0.2, 40
 # At depth 1 there are at least this many candidates. Up to the second number, all items are.
 _SURE, _FEW_ITEMS = 25, 500
-_BLOCK_PAIRS = 20_000
+_BLOCK_PAIRS = 25_000
 # Only this many of a user's items are tried as reasons: the nearest to the listed ones.
 _MOST_REASONS = 48
 
@@ -97,10 +96,8 @@ class NextItemModel(Record, fields_saved_as={"repeat": "had", "cold": "new"}):
         trends = self.signals.trends.at(moment, events)
         return replace(self, signals=replace(self.signals, trends=trends))
 
-    def scored(
-        self, histories: Histories, query: Query, run: Run
-    ) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """Yield blocks of rows, their (rows, k) candidates, and the chances of those.
+    def scored(self, histories: Histories, query: Query, run: Run) -> tuple[Ints, Floats]:
+        """Return (users, k) candidates and their chances.
 
         The chance is minus infinity for padding, and for an item that the query rules out.
         """
@@ -108,22 +105,16 @@ class NextItemModel(Record, fields_saved_as={"repeat": "had", "cold": "new"}):
         allowed = np.ones(n_items, bool) if query.allowed is None else query.allowed
         excluded = query.exclude or histories.events.of_users(np.full(n_users, -1))
         depth = n_items if query.n is None else max(1, -(-query.n // _SURE))
-        width = int(np.count_nonzero(allowed))
-        if generates := query.among is None and width > depth * _FEW_ITEMS:
-            width = depth * 150
-        elif query.among:
-            width = int(query.among.user_counts.max(initial=0))
-        for block in blocks(n_users, max(1, _BLOCK_PAIRS // max(width, 1))):
-            rows, own, banned = np.arange(block.start, block.stop), histories, excluded
-            if len(rows) < n_users:
-                own, banned = histories.of_users(rows), excluded.of_users(rows)
-            ease_scores = self.signals.ease_scores(own)
-            if generates:
-                items = self.signals.generate(own, ease_scores, allowed, banned, depth)
-            else:
-                items = given(query.among and query.among.of_users(rows), allowed, banned)
-            chances = self._chances(own, ease_scores, items) if items.size else np.float32(0)
-            yield rows, items, np.where(items < 0, -np.inf, chances)
+        ease_scores = self.signals.ease_scores(histories)
+        if query.among is None and np.count_nonzero(allowed) > depth * _FEW_ITEMS:
+            items = self.signals.generate(histories, ease_scores, allowed, excluded, depth)
+        else:
+            items = given(query.among, allowed, excluded)
+        chances = np.zeros(items.shape, np.float32)
+        for rows in blocks(n_users, 1 + _BLOCK_PAIRS // items.shape[1]) if items.size else ():
+            own = histories.of_users(np.arange(n_users)[rows]) if n_users > 1 else histories
+            chances[rows] = self._chances(own, ease_scores[:, rows], items[rows])
+        return items, np.where(items < 0, -np.inf, chances)
 
     def effects(self, history: Histories, items: Ints, run: Run) -> tuple[Ints, Floats]:
         """Return items that one user liked, and (items, liked): the share lost without each."""
@@ -138,8 +129,8 @@ class NextItemModel(Record, fields_saved_as={"repeat": "had", "cold": "new"}):
         kept = copies.events.items != np.append(liked, -1)[copies.events.users]
         copies = replace(copies, events=replace(copies.events, values=copies.events.values * kept))
         asked = np.isin(np.arange(events.n_items), items)
-        scored = self.scored(copies, Query(None, allowed=asked), run)
-        chances = np.vstack([chances for _, _, chances in scored])[:, asked.cumsum()[items] - 1]
+        chances = self.scored(copies, Query(None, allowed=asked), run)[1]
+        chances = chances[:, asked.cumsum()[items] - 1]
         return liked, (1 - chances[:-1] / chances[-1]).T.astype(np.float64)
 
     def _chances(self, histories: Histories, ease_scores: Floats, items: Ints) -> Floats:

@@ -8,25 +8,18 @@ from dataclasses import replace
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from fillin.core.arrays import Floats
 from fillin.core.errors import FillinError, check_count
-from fillin.core.messages import Argument
 from fillin.core.runtime import Run, as_seed, start
-from fillin.data.frames.frame import new_frame
 from fillin.data.ratings.feedback import to_feedback
 from fillin.data.ratings.newcomers import later_roles, read_new_events
 from fillin.data.ratings.roles import ARGUMENTS, ColumnRoles
-from fillin.data.ratings.times import to_times
-from fillin.data.ratings.vocabulary import Found, paired
 from fillin.methods.base import Method
 from fillin.methods.registry import resolve
 from fillin.recommendation.fitted import FittedRecommender
 from fillin.recommendation.lists import Query
-from fillin.recommendation.reasons import reasons
-from fillin.recommendation.scoring import lies_among, only_relevant
-from fillin.recommendation.updating import lists_after
+from fillin.recommendation.reasons import explained
+from fillin.recommendation.scoring import only_relevant
 
 # Each recommender's lock, by process. Kept here, it is neither pickled nor inherited while held.
 _LOCKS: WeakKeyDictionary[object, dict[int, threading.Lock]] = WeakKeyDictionary()
@@ -156,8 +149,7 @@ class Recommender:
     @property
     def rates_in_time_(self) -> bool:
         """Whether predicted ratings can depend on a date, as those of `auto` alone do."""
-        is_auto = self.method.name == "auto" and not self.impute_with
-        return is_auto and self.has_times_ and self.scale_ is not None
+        return self._fitted.rates_in_time
 
     def predict(self, users: Any, items: Any, at: Any = None) -> Floats:
         """Return a rating for each pair, or the chance of an interaction for implicit feedback.
@@ -165,10 +157,12 @@ class Recommender:
         One of `users` may stand against many `items`, or the reverse. An unknown id gets a baseline
         and a warning. `at` gives timestamps, which sharpen `auto`'s predictions.
         """
-        users, items = paired(self._fitted.users.find(users), self._fitted.items.find(items))
+        state = self._ready(with_ranker=self.scale_ is None)
+        users, items = state.pairs(users, items)
         users.warn_of_unknown("users", "They get a baseline.")
         items.warn_of_unknown("items", "They get a baseline.")
-        return self._predict(users, items, at)
+        with self._run() as run:
+            return state.predict(users, items, at, run)
 
     def estimate(self, users: Any, items: Any, at: Any = None) -> Any:
         """Predict as in `predict`, but return a frame: user, item, predicted_rating, std, known.
@@ -176,18 +170,9 @@ class Recommender:
         `std` is the prediction's standard deviation, or NaN where the model has none. `known`
         is False where an id was not there at fit.
         """
-        state = self._fitted
-        users, items = paired(state.users.find(users), state.items.find(items))
+        state = self._ready(with_ranker=self.scale_ is None)
         with self._run() as run:
-            deviations = state.engine.deviations(users.positions, items.positions, run)
-        estimates = {
-            "user": users.column(slice(None), state.library),
-            "item": items.column(slice(None), state.library),
-            "predicted_rating": self._predict(users, items, at),
-            "std": deviations,
-            "known": (users.positions >= 0) & (items.positions >= 0),
-        }
-        return new_frame(estimates, state.library)
+            return state.estimates(*state.pairs(users, items), at, run)
 
     def recommend(
         self,
@@ -221,14 +206,8 @@ class Recommender:
         query, state = Query(n, threshold, rank_by, include_seen), self._ready(rank_by == "appeal")
         found = state.users.find_each(users)
         found.warn_of_unknown("users", "They get what is popular and liked.")
-        query = state.filtered(
-            replace(query, at=state.moment(at, rank_by)),
-            found,
-            state.users,
-            exclude,
-            among,
-            max_per,
-        )
+        query = replace(query, at=state.moment(at, rank_by))
+        query = state.filtered(query, found, state.users, exclude, among, max_per)
         with self._run() as run:
             return state.frame(state.engine.lists(found.positions, query, run), found)
 
@@ -255,12 +234,10 @@ class Recommender:
         """
         query, state = Query(n, threshold, rank_by, include_seen), self._ready(rank_by == "appeal")
         added = read_new_events(ratings, state.items, state.columns, columns, self.scale_)
-        whose = added.users.find_each(None)
-        users = state.users.positions(added.users) if returning else np.full(len(added.users), -1)
-        known = state.users if returning else added.users
+        whose, known = added.users.find_each(None), state.users if returning else added.users
         query = state.filtered(query, whose, known, exclude, among, max_per)
         with self._run() as run:
-            return state.frame(lists_after(state.engine, users, added.entries, query, run), whose)
+            return state.frame(state.lists_after(added, returning, query, run), whose)
 
     def complete_basket(
         self,
@@ -292,8 +269,7 @@ class Recommender:
         """
         state = self._fitted
         later = to_feedback(test, later_roles(test, state.columns, columns, self.scale_ is None))
-        had = state.engine.ratings.of_users(state.users.positions(later.users))
-        state = state.timeless() if lies_among(later.ratings, had) else self._ready()
+        state = state.timeless() if state.is_interleaved(later) else self._ready()
         with self._run() as run:
             return state.score(only_relevant(later, threshold), n, run)
 
@@ -310,24 +286,8 @@ class Recommender:
         if (user is None) == (basket is None):
             raise FillinError("Give either a user or a basket.")
         state = self._ready() if basket is None else self._of_basket(basket)
-        who = state.users.find_each(None) if user is None else state.users.find(user)
-        if len(who.positions) != 1:
-            raise FillinError("Reasons are given for one user at a time.")
-        who.warn_of_unknown("users", "They have had nothing that could be a reason.")
         with self._run() as run:
-            if items is None:
-                positions = state.engine.lists(who.positions, Query(), run).items
-            else:
-                found = state.items.find_each(items)
-                found.warn_of_unknown("items", "They are left out.")
-                positions = found.positions[found.positions >= 0]
-            lists = reasons(state.engine, int(who.positions[0]), positions, n, run)
-        columns = {
-            "item": state.items.column(positions[lists.rows], state.library),
-            "because": state.items.column_with_gaps(lists.items, state.library),
-            "share": lists.scores,
-        }
-        return new_frame(columns, state.library)
+            return explained(state, user, items, n, run)
 
     def similar_items(
         self,
@@ -385,16 +345,3 @@ class Recommender:
 
     def _run(self) -> AbstractContextManager[Run]:
         return start(self._fitted.seed, self.n_jobs)
-
-    def _predict(self, users: Found, items: Found, at: Any) -> Floats:
-        times = None if at is None else to_times(at, len(users.positions))
-        engine = self._ready(with_ranker=self.scale_ is None).engine
-        if at is not None and engine.model and not self.rates_in_time_:
-            problem = "Only auto predicts for a date, and not with an imputer or with no times."
-            raise FillinError(problem, " Leave out ", Argument("at"), ".")
-        if times is not None and len(times) and engine.model is None:
-            if np.ptp(times):
-                raise FillinError("For data with no ratings, ", Argument("at"), " takes one date.")
-            engine = engine.at(self._fitted.moment(times[0]))
-        with self._run() as run:
-            return engine.predict(users.positions, items.positions, run, times)
