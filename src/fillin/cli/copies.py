@@ -45,6 +45,7 @@ def draw_copies(
     if shifts:
         draws = draws.shift(shifts, study.where)
     pooled = draws.fit(level=level, exponentiate=study.exponentiate) if study.fit else None
+    first = draws.table_one(study.table_by, level=level) if study.table_one else None
     tipping = None
     if study.term:
         column, where = study.tipping_point, study.where
@@ -68,6 +69,8 @@ def draw_copies(
         say(draws.describe(), style="dim")
     if note:
         say(note)
+    if first is not None:
+        print_table(list(first), first.to_numpy().tolist())
     if pooled is not None:
         about = "; ".join(f"{key}: {value}" for key, value in pooled.loc[0, "model":].items())
         kind = "ratios" if study.exponentiate else "estimates"

@@ -10,6 +10,7 @@ from fillin.core.messages import Argument
 # Each of these options works only beside the one that it maps to, or one of several.
 _NEEDS = {
     "family": ("formula",),
+    "table_by": ("table_one",),
     "fit": ("formula",),
     "exponentiate": ("fit",),
     "tipping_point": ("term",),
@@ -41,6 +42,10 @@ class StudyOptions:
     after: Annotated[
         str | None, Option(metavar="HOW", help="How they follow it: jump, copy or increments.")
     ] = None
+    table_one: Annotated[
+        bool, Option("--table-one", help="With -m: print a pooled Table 1 of all columns.")
+    ] = False
+    table_by: Annotated[str | None, Option(metavar="COLUMN", help="Its groups.")] = None
     fit: Annotated[
         bool, Option("--fit", help="Fit --formula to each copy, and print the pooled result.")
     ] = False

@@ -26,6 +26,15 @@ from fillin.imputation.multiple.formula import (
 from fillin.imputation.multiple.study import Study
 
 
+def as_analysed(frame: Frame, drawn: Study, group: Any, weights: Any) -> Study:
+    """Check an analysis's clusters and weights. None means those of `drawn`, and False none."""
+    group, weights = (
+        None if given is False else before if given is None else given
+        for given, before in ((group, drawn.group), (weights, drawn.weights))
+    )
+    return Study.of(frame, TableOptions(group=group), weights=weights)
+
+
 @dataclass(frozen=True)
 class Analyser:
     """A regression, with the columns of its clusters and its sampling weights."""
@@ -44,17 +53,13 @@ class Analyser:
         planned = drawn.formula
         if formula is None and planned is None:
             raise FillinError("Name the analysis, as in ", Argument("formula", "y ~ x"), ".")
-        group, weights = (
-            None if given is False else before if given is None else given
-            for given, before in ((group, drawn.group), (weights, drawn.weights))
-        )
+        study = as_analysed(frame, drawn, group, weights)
         text = planned.text if planned and formula is None else formula
         parsed = Formula.parse(text, family, frame.names)
         if planned and not parsed.family and parsed.outcome == planned.outcome:
             parsed = replace(parsed, family=planned.family)
-        if parsed.family == "cox" and weights is not None:
+        if parsed.family == "cox" and study.weights is not None:
             raise FillinError("statsmodels has no Cox model with sampling weights to fit.")
-        study = Study.of(frame, TableOptions(group=group), weights=weights)
         return cls(parsed, study.group, study.weights)
 
     def fits(self, copies: Iterable[Any]) -> list[Any]:

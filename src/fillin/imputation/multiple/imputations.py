@@ -9,12 +9,13 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from fillin.core.arrays import Floats
-from fillin.core.errors import FillinError, check_count, listed
+from fillin.core.errors import FillinError, check_count, check_flags, listed
+from fillin.core.messages import Argument
 from fillin.core.reportable import Reportable
 from fillin.core.runtime import Run, start
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
-from fillin.data.tables.schema import Changes, Encoded, Schema
+from fillin.data.tables.schema import Changes, Encoded, Schema, named_columns
 from fillin.data.tables.table import Table
 from fillin.imputation.intervals import check_level
 from fillin.imputation.multiple.description import describe
@@ -24,11 +25,12 @@ from fillin.imputation.multiple.diagnostics import (
     Overimputations,
     Trace,
 )
-from fillin.imputation.multiple.fitting import Analyser
+from fillin.imputation.multiple.fitting import Analyser, as_analysed, as_pandas
 from fillin.imputation.multiple.mixing import Draw
 from fillin.imputation.multiple.pooling import pool
 from fillin.imputation.multiple.sampling import DrawPlan
 from fillin.imputation.multiple.sensitivity import Shift, TippingPoint, find_tipping_point, shifted
+from fillin.imputation.multiple.table_one import as_text, table_one
 from fillin.imputation.pipeline import Filler
 from fillin.imputation.preparation import Prepared
 from fillin.rules.ruleset import Projection
@@ -140,6 +142,42 @@ class Imputations(Reportable, Sequence[Any]):
         from fillin.files.copies import write_copies
 
         write_copies(self, path)
+
+    def table_one(
+        self,
+        by: Any = None,
+        *,
+        columns: Any = None,
+        where: Any = None,
+        group: Any = None,
+        weights: Any = None,
+        level: float = 0.95,
+        numbers: bool = False,
+    ) -> Any:
+        """Describe the rows, as a paper's Table 1 does, pooled over the copies.
+
+        Args:
+            by: the column whose values make the groups.
+            columns: those to describe. By default, all numbers and categories.
+            where: the rows to describe, as in `shift`.
+            group, weights, level: as in `fit`.
+            numbers: return a row of numbers for each column, value and group, in place of text.
+        """
+        check_flags(numbers=numbers)
+        if len(keys := named_columns(by, self.frame)) > 1:
+            raise FillinError(Argument("by"), " takes one column. Join several into one.")
+        study = as_analysed(self.frame, self.plan.study, group, weights)
+        study = replace(study, by=next(iter(keys), None))
+        kinds = {column.name: column.kind for column in self.schema.columns}
+        usual = [name for name in kinds if kinds[name] in ("number", "categorical")]
+        roles = (study.by, study.group, study.weights)
+        names = named_columns(columns, self.frame) or [name for name in usual if name not in roles]
+        if others := [name for name in names if name not in usual]:
+            raise FillinError(f"Table 1 holds numbers and categories, but not {listed(others)}.")
+        categories = {name: "category" for name in names if kinds[name] == "categorical"}
+        copies = [as_pandas(copy).astype(categories) for copy in self]
+        rows, sizes = table_one(self.frame, copies, list(names), study, where, level)
+        return self.frame.like(as_pandas(rows).to_dict("list") if numbers else as_text(rows, sizes))
 
     def analyse(
         self,
