@@ -4,6 +4,7 @@ import shlex
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from fillin.cli.console import console, print_table, say, say_notes
 from fillin.cli.copies_options import StudyOptions
@@ -44,8 +45,9 @@ def draw_copies(
     say_notes(draws.prepared.notes)
     if shifts:
         draws = draws.shift(shifts, study.where)
-    pooled = draws.fit(level=level, exponentiate=study.exponentiate) if study.fit else None
-    first = draws.table_one(study.table_by, level=level) if study.table_one else None
+    asked: dict[str, Any] = {"where": study.fit_where, "level": level}
+    pooled = draws.fit(**asked, exponentiate=study.exponentiate) if study.fit else None
+    first = draws.table_one(study.table_by, **asked) if study.table_one else None
     tipping = None
     if study.term:
         column, where = study.tipping_point, study.where

@@ -12,6 +12,7 @@ _NEEDS = {
     "family": ("formula",),
     "table_by": ("table_one",),
     "fit": ("formula",),
+    "fit_where": ("fit", "table_one"),
     "exponentiate": ("fit",),
     "tipping_point": ("term",),
     "term": ("tipping_point",),
@@ -49,6 +50,9 @@ class StudyOptions:
     fit: Annotated[
         bool, Option("--fit", help="Fit --formula to each copy, and print the pooled result.")
     ] = False
+    fit_where: Annotated[
+        str | None, Option(metavar="TEXT", help="The rows for --fit and --table-one.")
+    ] = None
     exponentiate: Annotated[
         bool, Option("--exponentiate", help="Print odds, rate or hazard ratios.")
     ] = False
@@ -70,6 +74,8 @@ class StudyOptions:
         given = [name for name, value in vars(self).items() if value]
         if given and not copies:
             raise FillinError(Argument(given[0]), " is for multiple imputation. Add -m 20.")
+        if self.fit_where and self.term:
+            raise FillinError("A tipping point is found on all rows. Leave out --fit-where.")
         for name, needed in [*_NEEDS.items(), ("term", ("formula",))]:
             if name in given and not {*needed} & {*given}:
                 raise FillinError(Argument(name), " needs ", Argument(needed[0]), ".")

@@ -14,6 +14,7 @@ import statsmodels.formula.api as smf
 
 import fillin
 from fillin import FillinError
+from fillin.cli.app import run
 from fillin.imputation.multiple.fitting import Analyser
 from fillin.imputation.multiple.formula import Formula
 
@@ -157,3 +158,18 @@ def test_the_paragraph_tells_what_was_imputed_and_what_was_left():
     assert f"left missing in y (n = {gaps['y']})" in text
     assert "Rubin's rules" in text
     assert "==" not in text
+
+
+def test_each_copy_has_its_own_rows_under_a_condition():
+    analyser = Analyser(Formula.parse("y ~ x + g", None, ORIGINAL), None, None)
+    assert_as_in_r(fillin.pool(analyser.fits(COPIES, "x > 0")), "some_rows")
+    assert analyser.fits([ORIGINAL], ORIGINAL.notna().all(axis=1))[0].nobs == len(ORIGINAL.dropna())
+    with pytest.raises(FillinError, match="No row meets"):
+        analyser.fits(COPIES, "x > 99")
+
+
+def test_the_command_line_fits_some_rows(tmp_path, capsys):
+    ORIGINAL[["x", "y", "arm"]].to_csv(tmp_path / "study.csv", index=False)
+    words = ["impute", str(tmp_path / "study.csv"), "-m", "2", "-o", str(tmp_path / "long.csv")]
+    assert run([*words, "--formula", "y ~ x", "--fit", "--fit-where", "arm == 1"]) == 0
+    assert "rows: 75" in capsys.readouterr().err

@@ -10,7 +10,7 @@ from typing import Any, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from fillin.core.arrays import Floats
+from fillin.core.arrays import Bools, Floats
 from fillin.core.errors import FillinError, listed
 from fillin.core.messages import Argument
 from fillin.data.frames.frame import Frame
@@ -62,9 +62,9 @@ class Analyser:
             raise FillinError("statsmodels has no Cox model with sampling weights to fit.")
         return cls(parsed, study.group, study.weights)
 
-    def fits(self, copies: Iterable[Any]) -> list[Any]:
+    def fits(self, copies: Iterable[Any], where: Any = None) -> list[Any]:
         """Return statsmodels' results, with the `analysis_formula`, `model_spec` and `about`."""
-        tables = [self._rows(as_pandas(copy)) for copy in copies]
+        tables = [self._rows(as_pandas(copy), where) for copy in copies]
         formula = self.formula
         outcome = _evaluated(formula.outcome[-1], _variables(formula, tables[0]))
         family = formula.family or family_for(np.asarray(outcome), None, formula.outcome[0])
@@ -89,17 +89,19 @@ class Analyser:
             about["event"] = f"{self.formula.outcome[-1]}{event}"
         return about
 
-    def _rows(self, table: Any) -> Any:
+    def _rows(self, table: Any, where: Any) -> Any:
         """Keep the rows and columns that count."""
         used = {*self.formula.columns.values(), self.group, self.weights}
-        table = table[[name for name in table if name in used]]
+        table = table.loc[rows_where(where, table, len(table)), table.columns.isin(used)]
+        if not len(table):
+            raise FillinError("No row meets the condition for the analysis.")
         if self.weights is not None:
             table = table[table[self.weights] > 0]
         if incomplete := [name for name in table if table[name].isna().any()]:
             raise FillinError(
                 f"The copies still have gaps in {listed(incomplete)}. Draw them with ",
                 Argument("fill_all", incomplete),
-                ", or analyse the rows to which the column applies yourself.",
+                ", or analyse only the rows to which the column applies.",
             )
         if self.group is not None and table[self.group].nunique() < 2:
             raise FillinError(Argument("group", self.group), " has one value, and so no clusters.")
@@ -202,3 +204,19 @@ def levels_of(column: Any) -> list[Any]:
     """Return the values that occur, in their declared order or sorted. An event is the last."""
     levels = column.astype("category").cat.remove_unused_categories().cat.categories.tolist()
     return sorted(levels) if {*levels} <= {0, 1} else list(levels)
+
+
+def rows_where(where: Any, copy: Any, count: int) -> Bools:
+    """Return the rows in which a condition, as text or as booleans, holds. None means all."""
+    if where is None:
+        return np.ones(count, bool)
+    try:
+        rows = where
+        if isinstance(where, str):
+            rows = as_pandas(copy).eval(where, local_dict={}, global_dict={})
+        rows = np.asarray(rows.fillna(False) if hasattr(rows, "fillna") else rows)
+    except Exception as error:  # pandas raises many kinds.
+        raise FillinError(Argument("where", where), f" cannot be computed: {error}") from None
+    if rows.dtype != bool or rows.shape != (count,):
+        raise FillinError(Argument("where"), " must be true or false for each row, as 'x > 1' is.")
+    return rows

@@ -186,6 +186,7 @@ class Imputations(Reportable, Sequence[Any]):
         *,
         group: Any = None,
         weights: Any = None,
+        where: Any = None,
     ) -> list[Any]:
         """Fit a regression to each copy with statsmodels, and return the results.
 
@@ -193,9 +194,10 @@ class Imputations(Reportable, Sequence[Any]):
             formula, family: as in `impute_many`; by default, those that it was given.
             group, weights: the columns of clusters and of sampling weights, which give robust
                 standard errors. By default, those that `impute_many` was given; False for none.
+            where: the rows to analyse, as in `shift`. Each copy meets a condition by its own fills.
         """
         analyser = Analyser.of(self.frame, self.plan.study, formula, family, group, weights)
-        return analyser.fits(self)
+        return analyser.fits(self, where)
 
     def fit(
         self,
@@ -204,6 +206,7 @@ class Imputations(Reportable, Sequence[Any]):
         *,
         group: Any = None,
         weights: Any = None,
+        where: Any = None,
         level: float = 0.95,
         exponentiate: bool = False,
     ) -> Any:
@@ -211,7 +214,7 @@ class Imputations(Reportable, Sequence[Any]):
 
         Further columns name the `model`, its kind of `errors`, the `rows` used and any `event`.
         """
-        fits = self.analyse(formula, family, group=group, weights=weights)
+        fits = self.analyse(formula, family, group=group, weights=weights, where=where)
         table = pool(fits, level=level, exponentiate=exponentiate)
         return self.frame.like(table.assign(**fits[0].about).to_dict("list"))
 

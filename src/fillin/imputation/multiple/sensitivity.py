@@ -12,7 +12,7 @@ from fillin.core.errors import FillinError, as_float, listed
 from fillin.core.messages import Argument
 from fillin.core.reportable import Reportable
 from fillin.core.runtime import Run
-from fillin.imputation.multiple.fitting import as_pandas, levels_of
+from fillin.imputation.multiple.fitting import as_pandas, levels_of, rows_where
 from fillin.imputation.multiple.mixing import Draw
 from fillin.imputation.multiple.pooling import find_terms
 from fillin.imputation.multiple.study import position_of
@@ -173,19 +173,3 @@ def _grid(margin: Callable[[float], float], unit: float) -> Floats:
             # Most of these have been tried on the way.
             return np.sort(min(ends, key=margin) * np.arange(-2, _POINTS - 2) / 4) + 0.0
     return np.linspace(-1, 1, _POINTS) * _REACHES[-1] * unit
-
-
-def rows_where(where: Any, copy: Any, count: int) -> Bools:
-    """Return the rows in which a condition, as text or as booleans, holds. None means all."""
-    if where is None:
-        return np.ones(count, bool)
-    try:
-        rows = where
-        if isinstance(where, str):
-            rows = as_pandas(copy).eval(where, local_dict={}, global_dict={})
-        rows = np.asarray(rows.fillna(False) if hasattr(rows, "fillna") else rows)
-    except Exception as error:  # pandas raises many kinds.
-        raise FillinError(Argument("where", where), f" cannot be computed: {error}") from None
-    if rows.dtype != bool or rows.shape != (count,):
-        raise FillinError(Argument("where"), " must be true or false for each row, as 'x > 1' is.")
-    return rows

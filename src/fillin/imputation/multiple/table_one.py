@@ -9,9 +9,8 @@ import numpy as np
 from fillin.core.arrays import Bools, Floats
 from fillin.core.errors import FillinError
 from fillin.data.frames.frame import Frame
-from fillin.imputation.multiple.fitting import levels_of, plain
+from fillin.imputation.multiple.fitting import levels_of, plain, rows_where
 from fillin.imputation.multiple.pooling import pool
-from fillin.imputation.multiple.sensitivity import rows_where
 from fillin.imputation.multiple.study import Study
 
 _LINES = {
