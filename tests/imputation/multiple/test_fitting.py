@@ -24,6 +24,7 @@ STACKED = pd.read_csv(RECORDED / "study_copies.csv")
 ORIGINAL, *COPIES = (table.drop(columns=".imp") for _, table in STACKED.groupby(".imp"))
 MODELS = {
     "powers": ("y ~ age + I(age**2) + x + g", {}),
+    "natural": ("y ~ sqrt(t) + ns(age, 3) + ns(x, df=2)", {}),
     "large": ("y ~ x + gdp + I(gdp**2)", {}),
     "large_logistic": ("ill ~ x + gdp + I(gdp**2)", {}),
     "rates": ("visits ~ x + offset(log(t + 1))", {"family": "poisson"}),
@@ -173,3 +174,11 @@ def test_the_command_line_fits_some_rows(tmp_path, capsys):
     words = ["impute", str(tmp_path / "study.csv"), "-m", "2", "-o", str(tmp_path / "long.csv")]
     assert run([*words, "--formula", "y ~ x", "--fit", "--fit-where", "arm == 1"]) == 0
     assert "rows: 75" in capsys.readouterr().err
+
+
+def test_a_natural_spline_guides_the_draws_and_is_straight_beyond_the_data():
+    draws = fillin.impute_many(ORIGINAL[["x", "y"]], 2, formula="y ~ ns(x, df=3)")
+    far = fillin.pool_predictions(draws.analyse(), pd.DataFrame({"x": [10, 11, 12]}))["estimate"]
+    assert far[2] - far[1] == pytest.approx(far[1] - far[0])
+    with pytest.raises(FillinError, match="knots of ns"):
+        fits("y ~ ns(rare, df=3)")

@@ -137,8 +137,10 @@ def design_of(formula: Formula, table: Any, spec: Any = None) -> tuple[Any, Floa
     from formulaic.errors import DataMismatchWarning, FormulaicError
     from formulaic.transforms import basis_spline
 
+    from fillin.imputation.multiple.transforms import FUNCTIONS
+
     # Another copy's fills may lie past a spline's outer knots.
-    context = {"bs": wraps(basis_spline)(partial(basis_spline, extrapolation="extend"))}
+    context = FUNCTIONS | {"bs": wraps(basis_spline)(partial(basis_spline, extrapolation="extend"))}
     columns, variables = formula.columns, _variables(formula, table)
     try:
         # A new level would pass for the reference level.

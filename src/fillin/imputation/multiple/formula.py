@@ -69,11 +69,12 @@ class Expression:
 
     def evaluate(self, variables: Mapping[str, Any], state: dict[str, Any]) -> Any:
         """Run the code. `state` keeps what the first call learns, such as a spline's knots."""
-        from formulaic.transforms import TRANSFORMS
         from formulaic.utils.stateful_transforms import stateful_eval
 
+        from fillin.imputation.multiple.transforms import FUNCTIONS
+
         try:
-            return stateful_eval(self.code, {**TRANSFORMS, **variables}, {}, state, None)
+            return stateful_eval(self.code, {**FUNCTIONS, **variables}, {}, state, None)
         except Exception as error:  # The code is the user's own, and may raise anything.
             raise FillinError(f"The formula's {self} cannot be computed: {error}") from None
 

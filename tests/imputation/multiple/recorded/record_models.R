@@ -29,6 +29,8 @@ recorded <- list(
     c(variance = var(x), setNames(quantile(x, 1:3 / 4), c("q1", "median", "q3"))))))),
   weighted_share = by_term(function(d) with_sites(lm(I(g == "b") ~ 1, d, weights = w), d), clustered, weighed),
   some_rows = by_term(function(d) lm(y ~ x + g, d, subset = x > 0)),
+  natural = by_mice(function(d) lm(y ~ sqrt(t) + ns(age, 3) +
+    ns(x, knots = knots, Boundary.knots = range(first$x)), d)),
   powers = by_mice(function(d) lm(y ~ age + I(age^2) + x + g, d)),
   large = by_mice(function(d) lm(y ~ x + gdp + I(gdp^2), d)),
   large_logistic = by_mice(function(d) glm(ill ~ x + gdp + I(gdp^2), binomial, d, epsilon = 1e-14)),
