@@ -182,3 +182,46 @@ def test_a_natural_spline_guides_the_draws_and_is_straight_beyond_the_data():
     assert far[2] - far[1] == pytest.approx(far[1] - far[0])
     with pytest.raises(FillinError, match="knots of ns"):
         fits("y ~ ns(rare, df=3)")
+
+
+@pytest.mark.parametrize(
+    ("name", "formula", "subject"),
+    [
+        ("intercepts", "y ~ arm + t + x + (1 | site)", "site"),
+        ("slopes", "y ~ arm * t + x + (1 + t | site)", "site"),
+        ("no_variance", "age ~ (1 | t) + x", "t"),
+    ],
+)
+def test_mixed_models_are_as_in_lme4(name, formula, subject):
+    found, expected = fillin.pool(fits(formula, group=subject)), IN_R[name]
+    fixed, variances = np.split(np.arange(len(found)), [-len(expected["variances"])])
+    for key, values in expected["fixed"].items():
+        np.testing.assert_allclose(found[key][fixed], values, rtol=1e-4)
+    np.testing.assert_allclose(found["estimate"][variances], expected["variances"], 1e-3, 1e-6)
+    assert (found["low"][found["term"].str.endswith("Var")] >= 0).all()
+    assert found.notna().all(axis=None)
+
+
+def test_a_balanced_mixed_model_has_the_errors_of_the_analysis_of_variance():
+    fit = fits("y ~ arm + t + (1 | site)", COPIES[:1], group="site")[0]
+    assert fit.df_resid.tolist() == [28, 28, 119, 28, 119]
+    between, within = fit.params["site Var"], fit.params["Residual Var"]
+    squared = 2 / 25 * ((within + 5 * between) ** 2 / 28 + within**2 / 119), 2 * within**2 / 119
+    assert fit.cov_params().diagonal()[-2:] == pytest.approx(squared, rel=0.08)
+
+
+def test_a_mixed_model_through_the_draws(draws):
+    found = draws.fit("y ~ arm * t + (1 + t | site)", exponentiate=True).set_index("term")
+    assert list(found.index[4:]) == ["site Var", "site x t Cov", "site: t Var", "Residual Var"]
+    assert (found["df"][:4] < 28).all()
+    assert found["estimate"]["site: t Var"] < 1 < found["estimate"]["arm"]
+    for formula, told, message in (
+        ("ill ~ x + (1 | site)", {}, "linear models"),
+        ("y ~ x + (1 | site)", {"weights": "w"}, "without weights"),
+        ("y ~ x + (1 | site)", {"group": "arm"}, "Leave out group"),
+        ("y ~ (1 | site) + (1 | t)", {}, "one term"),
+        ("y ~ (1 + t || site)", {}, "one term"),
+        ("I(site / 3) ~ x + (1 | site)", {}, "vary within site"),
+    ):
+        with pytest.raises(FillinError, match=message):
+            draws.fit(formula, **told)

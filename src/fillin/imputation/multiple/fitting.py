@@ -60,7 +60,11 @@ class Analyser:
             parsed = replace(parsed, family=planned.family)
         if parsed.family == "cox" and study.weights is not None:
             raise FillinError("statsmodels has no Cox model with sampling weights to fit.")
-        return cls(parsed, study.group, study.weights)
+        if parsed.random and group is not None and study.group != parsed.subject:
+            raise FillinError(
+                "Random effects name the clusters. Leave out ", Argument("group"), "."
+            )
+        return cls(parsed, parsed.subject if parsed.random else study.group, study.weights)
 
     def fits(self, copies: Iterable[Any], where: Any = None) -> list[Any]:
         """Return statsmodels' results, with the `analysis_formula`, `model_spec` and `about`."""
@@ -68,9 +72,15 @@ class Analyser:
         formula = self.formula
         outcome = _evaluated(formula.outcome[-1], _variables(formula, tables[0]))
         family = formula.family or family_for(np.asarray(outcome), None, formula.outcome[0])
+        if formula.random and (family != "gaussian" or self.weights is not None):
+            raise FillinError(
+                "Random effects are for linear models without weights. Leave them out for errors "
+                "that are robust to clusters, or fit each copy yourself and use fillin.pool."
+            )
         levels, spec = levels_of(outcome), design_of(formula, tables[0])[2]
+        slopes = design_of(formula.random, tables[0])[2] if formula.random else None
         with warnings.catch_warnings(action="ignore"):  # What matters in them is refused.
-            fits = [self._fit(table, spec, family, levels) for table in tables]
+            fits = [self._fit(table, spec, slopes, family, levels) for table in tables]
         for fit in fits:
             fit.analysis_formula, fit.model_spec = formula, spec
             fit.about = self._about(family, levels, round(np.mean([*map(len, tables)])))
@@ -84,6 +94,8 @@ class Analyser:
             "errors": errors if self.group is None else f"clustered by {self.group}",
             "rows": rows,
         }
+        if self.formula.random:
+            about |= {"model": "linear mixed (REML)", "errors": "model-based"}
         if family in ("binomial", "cox"):
             event = "" if levels[-1] is True else f" = {levels[-1]}".removesuffix(".0")
             about["event"] = f"{self.formula.outcome[-1]}{event}"
@@ -107,7 +119,8 @@ class Analyser:
             raise FillinError(Argument("group", self.group), " has one value, and so no clusters.")
         return table
 
-    def _fit(self, table: Any, spec: Any, family: str, levels: list[Any]) -> Any:
+    def _fit(self, table: Any, spec: Any, slopes: Any, family: str, levels: list[Any]) -> Any:
+        from fillin.imputation.multiple.mixed_model import mixed
         from fillin.imputation.multiple.regressions import cox, regression
 
         formula, weights, clusters = self.formula, np.ones(len(table)), None
@@ -122,6 +135,9 @@ class Analyser:
         elif family_for(outcome, family, formula.outcome[0]) == "binomial":
             outcome = outcome == levels[-1]
         design, offset, _ = design_of(formula, table, spec)
+        if formula.random and clusters is not None:
+            random = design_of(formula.random, table, slopes)[0]
+            return mixed(design, outcome - offset, random, clusters, str(self.group))
         sample = design, 1.0 * outcome, offset, clusters
         if family != "cox":
             return regression(*sample, weights / weights.mean(), family)

@@ -26,6 +26,7 @@ _TOKEN = re.compile(
 )
 _NUMBER_OR_DOT = re.compile(r"[\d.]+(e\d*)?")
 _PLACEHOLDER = re.compile(r"\b_column\d+_\b")
+_RANDOM = re.compile(r"([+~])\s*\(((?:[^()|]|\([^()]*\))+)\|\s*(_column\d+_)\s*\)")
 _FROM_R = {"^": "**", "factor(": "C(", "as.factor(": "C("}
 
 
@@ -91,6 +92,7 @@ class Formula:
         outcome: one expression; for a Cox model, the time and the event.
         terms: the factors of each term but the intercept.
         right: formulaic's own form of the right side, without the `offsets` and the `strata`.
+        random: a term `(1 + t | id)`, as the formula `id ~ 1 + t`.
     """
 
     text: str
@@ -100,6 +102,7 @@ class Formula:
     right: Any
     offsets: tuple[Expression, ...] = ()
     strata: tuple[Expression, ...] = ()
+    random: "Formula | None" = None
 
     @classmethod
     def parse(cls, text: Any, family: Any, names: Iterable[Hashable]) -> Self:
@@ -112,6 +115,12 @@ class Formula:
         columns = {f"_column{position}_": name for position, name in enumerate(names)}
         try:
             code = _with_placeholders(text, columns)
+            random, found = None, _RANDOM.search(code)
+            if found and code.count("(", 0, found.start()) == code.count(")", 0, found.start()):
+                code = code.replace(found[0], "" if found[1] == "+" else "~ 1", 1)
+                _check_operators(found[2], columns)
+                effects, subject = Parsed(found[2]), Expression.of(found[3], columns)
+                random = cls(text, None, (subject,), _terms(effects, columns), effects)
             _check_operators(code, columns)
             parsed: Any = Parsed(code, _context={"__formulaic_variables_available__": columns})
             (left,), right = parsed.lhs, parsed.rhs
@@ -123,11 +132,7 @@ class Formula:
             right = type(right)(
                 [term for term in right if not str(term).startswith(("offset(", "strata("))]
             )
-            terms = tuple(
-                tuple(_expression(factor, columns) for factor in term.factors)
-                for term in right
-                if term.degree
-            )
+            terms = _terms(right, columns)
             survival = _arguments("Surv", left, columns)
         except FillinError:
             raise
@@ -137,18 +142,25 @@ class Formula:
         if not outcome.expr.startswith("Surv("):
             if strata:
                 raise FillinError("strata() is for a Cox model. Write C() for a term of its own.")
-            return cls(text, family, (_expression(outcome, columns),), terms, right, offsets)
+            named = (_expression(outcome, columns),)
+            return cls(text, family, named, terms, right, offsets, random=random)
         if family:
             raise FillinError("Surv() makes a Cox model. Leave out ", Argument("family"), ".")
         if len(survival) != 2:
             raise FillinError("Surv() takes the time and the event, as in 'Surv(days, died) ~ x'.")
-        return cls(text, "cox", survival, terms, right, offsets, strata)
+        return cls(text, "cox", survival, terms, right, offsets, strata, random)
+
+    @property
+    def subject(self) -> Hashable | None:
+        """The column whose values have random effects."""
+        return self.random.outcome[0].column() if self.random else None
 
     @property
     def expressions(self) -> list[Expression]:
         """The outcome and every factor."""
         factors = (factor for term in self.terms for factor in term)
-        return [*self.outcome, *self.offsets, *self.strata, *factors]
+        random = self.random.expressions if self.random else ()
+        return [*self.outcome, *self.offsets, *self.strata, *factors, *random]
 
     @property
     def columns(self) -> dict[str, Hashable]:
@@ -226,8 +238,10 @@ def _check_operators(code: str, columns: Mapping[str, Hashable]) -> None:
 
     for before, token in pairwise(map(str, tokenize(code))):
         if token in ("|", "||"):
-            advice = "Leave random effects out of the formula, and name the clusters in "
-            raise FillinError(advice, Argument("group"), ".")
+            raise FillinError(
+                "A formula may have one term of random effects, as in (1 + t | id). Fit any other "
+                "model to each copy yourself, and give the fits to fillin.pool."
+            )
         if token == "**" and before != ")":
             example = with_names(f"I({before}**2)", columns)
             raise FillinError(f"A power needs I() around it, as in {example}.")
@@ -241,6 +255,11 @@ def _arguments(function: str, term: Any, columns: Mapping[str, Hashable]) -> tup
         raise FillinError(f"{function}() must be a term of its own.")
     arguments = getattr(ast.parse(factor.expr, mode="eval").body, "args", ())
     return tuple(Expression.of(ast.unparse(argument), columns) for argument in arguments)
+
+
+def _terms(right: Any, columns: Mapping[str, Hashable]) -> tuple[tuple[Expression, ...], ...]:
+    factors = (term.factors for term in right if term.degree)
+    return tuple(tuple(_expression(factor, columns) for factor in own) for own in factors)
 
 
 def _expression(factor: Any, columns: Mapping[str, Hashable]) -> Expression:

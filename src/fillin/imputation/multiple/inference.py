@@ -31,7 +31,8 @@ def pool_contrasts(
     weights = np.array([[each.get(term, 0) for term in analyses.terms] for each in sums], float)
     variances = np.einsum("ci,mij,cj->mc", weights, np.asarray(analyses.covariances), weights)
     estimates = analyses.estimates @ weights.T
-    table = pool(estimates, variances, df=analyses.df, level=level, exponentiate=exponentiate)
+    df = analyses.df[weights.any(axis=0)].min(initial=np.inf)
+    table = pool(estimates, variances, df=df, level=level, exponentiate=exponentiate)
     return table.assign(term=list(contrasts))
 
 
@@ -43,10 +44,10 @@ def pool_predictions(results: Any, rows: Any, *, level: float = 0.95) -> Any:
         scale; and of `std_error` and `df` on the scale of the link, where the pooling is done.
     """
     fits, rows = list(results), as_pandas(rows)
-    df = read_analyses(fits, None, None).df
-    link = getattr(getattr(fits[0].model, "family", fits[0].model), "link", None)
+    df = read_analyses(fits, None, None).df.min()
     if not hasattr(fits[0], "get_prediction"):
         raise FillinError("Predictions are pooled for linear and generalised linear models only.")
+    link = getattr(getattr(fits[0].model, "family", fits[0].model), "link", None)
     estimates, errors = [], []
     for fit in fits:
         design, offset = rows, np.asarray(0.0)
@@ -94,6 +95,8 @@ def likelihood_ratio_test(results: Any, reduced: Any) -> JointTest:
     models = list(results), list(reduced)
     full, small = (read_analyses(fits, None, None) for fits in models)
     tested = tuple(term for term in full.terms if term not in small.terms)
+    if not all(hasattr(fit, "llf") for fits in models for fit in fits):
+        raise FillinError("This kind of model needs joint_test, not a likelihood-ratio test.")
     sizes = [[len(fit.model.endog) for fit in fits] for fits in models]
     if sizes[0] != sizes[1] or not tested or not {*small.terms} <= {*full.terms}:
         raise FillinError(

@@ -61,7 +61,7 @@ def pool(
         freedom = _barnard_rubin((m - 1) / (1 - known) ** 2, known, analyses.df)
         p_value = 2 * stdtr(freedom, -abs(estimate / error))
     margin = error * stdtrit(freedom, (1 + level) / 2)
-    columns = {
+    columns: dict[str, Any] = {
         "term": analyses.terms,
         "estimate": estimate,
         "std_error": error,
@@ -72,8 +72,13 @@ def pool(
         "riv": riv,
         "fmi": 1 - known + known * 2 / (freedom + 3),
     }
-    if exponentiate:
-        columns |= {name: np.exp(columns[name]) for name in ("estimate", "low", "high")}
+    is_fixed = np.arange(len(estimate)) < analyses.fixed
+    is_variance = ~is_fixed & np.char.endswith(analyses.terms, " Var")
+    with np.errstate(all="ignore"):  # A variance's interval is found on the log scale.
+        for name, sign in ("low", -1), ("high", 1):
+            np.copyto(columns[name], estimate * np.exp(sign * margin / estimate), where=is_variance)
+    for name in ("estimate", "low", "high") if exponentiate else ():
+        np.exp(columns[name], out=columns[name], where=is_fixed)
     frame = nw.from_native(results, pass_through=True)
     library = str(frame.implementation) if isinstance(frame, nw.DataFrame) else "pandas"
     return new_frame(columns, library)
@@ -118,7 +123,7 @@ def joint_test(
     riv = (1 + 1 / m) * np.trace(np.linalg.solve(within, between)) / k
     statistic = mean @ np.linalg.solve(within, mean) / (k * (1 + riv))
     names = tuple(analyses.terms[position] for position in chosen)
-    return f_test(names, statistic, m, riv, analyses.df)
+    return f_test(names, statistic, m, riv, analyses.df[chosen].min())
 
 
 def f_test(terms: tuple[str, ...], statistic: float, m: int, riv: Any, df: float) -> JointTest:
@@ -132,9 +137,9 @@ def f_test(terms: tuple[str, ...], statistic: float, m: int, riv: Any, df: float
     return JointTest(terms, float(statistic), k, float(freedom), float(p_value), float(riv))
 
 
-def _barnard_rubin(large_sample: Any, known: Any, df: float) -> Any:
+def _barnard_rubin(large_sample: Any, known: Any, df: Any) -> Any:
     """Keep degrees of freedom below those of the observed share, `known`, of the data."""
-    if df == np.inf:
+    if np.isinf(df).all():
         return large_sample
     return 1 / (1 / large_sample + (df + 3) / (known * df * (df + 1)))
 
@@ -175,18 +180,24 @@ def find_terms(terms: Any, known: list[str]) -> list[int]:
 
 @dataclass(frozen=True)
 class Analyses:
-    """Estimates and variances, (m, k) each, with the (m, k, k) covariances where they are known."""
+    """Estimates and variances, (m, k) each, with the (m, k, k) covariances where they are known.
+
+    Attributes:
+        df: (k,), each term's degrees of freedom in one analysis.
+        fixed: how many terms come before a mixed model's variances.
+    """
 
     terms: list[str]
     estimates: Floats
     variances: Floats
     covariances: Floats | None
-    df: float
+    df: Floats
+    fixed: int
 
 
-def read_analyses(results: Any, variances: Any, df: float | None) -> Analyses:
+def read_analyses(results: Any, variances: Any, df: Any) -> Analyses:
     """Check and convert the arguments of `pool`."""
-    if df is not None and not (isinstance(df, Real) and df > 0):
+    if df is not None and not (isinstance(df, Real) and float(df) > 0):
         raise FillinError(f"df must be a number above 0, not {df!r}.")
     analyses = _each(results)
     if len(analyses) < 2:
@@ -195,7 +206,7 @@ def read_analyses(results: Any, variances: Any, df: float | None) -> Analyses:
         estimates, given = analyses, _each(variances)
     elif all(hasattr(fit, "params") and hasattr(fit, "cov_params") for fit in analyses):
         estimates, given = map(list, zip(*map(_parameters, analyses), strict=True))
-        df = df or min(_residual_freedom(fit) for fit in analyses)
+        df = df or np.min([_residual_freedom(fit) for fit in analyses], axis=0)
         data = getattr(getattr(analyses[0], "model", None), "data", None)
         if dropped := len(getattr(data, "missing_row_idx", ())):
             fault = f"The fits left out {counted(dropped, 'row')} that still had gaps. "
@@ -218,7 +229,9 @@ def read_analyses(results: Any, variances: Any, df: float | None) -> Analyses:
             f"An analysis gives no number, or a negative variance, for {listed(lost)}. "
             "Mend the model, or pool the other terms' estimates and squared standard errors."
         )
-    return Analyses(terms, values, squares, covariances, float(df or np.inf))
+    freedom = np.full(len(terms), np.inf if df is None else df, np.float64)
+    fixed = getattr(analyses[0], "k_fe", None) or len(terms)
+    return Analyses(terms, values, squares, covariances, freedom, fixed)
 
 
 def _each(analyses: Any) -> list[Any]:
@@ -263,10 +276,10 @@ def _parameters(fit: Any) -> tuple[dict[str, float], Floats]:
     return estimates, np.asarray(covariance) * np.outer(units, units)
 
 
-def _residual_freedom(fit: Any) -> float:
+def _residual_freedom(fit: Any) -> Any:
     """Count clusters where errors are clustered, and events in a Cox model."""
     if (events := getattr(getattr(fit, "model", None), "status", None)) is not None:
         clusters = np.inf if fit.model.groups is None else len(set(fit.model.groups))
         return max(min(np.sum(events) - len(fit.params), clusters - 1), 1.0)
     df = getattr(fit, "df_resid_inference", getattr(fit, "df_resid", np.inf))
-    return float(df) if df > 0 else np.inf
+    return np.where(df > 0, df, np.inf)

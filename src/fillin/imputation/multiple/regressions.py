@@ -3,6 +3,7 @@
 Models are fitted to a scaled design, on which no unit matters, and reported on the user's.
 """
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,25 @@ _COLLINEAR = 1e-7  # A term must add this share of its length to the earlier one
 _SETTLED = 1e-3  # Under an estimate with no finite value, Newton's steps stay near 1.
 
 
+@dataclass
+class Estimates:
+    """What `pool` needs of a model for which statsmodels has no result.
+
+    Attributes:
+        params: a Series by term.
+        df_resid: one number, or one for each term.
+        k_fe: in a mixed model, how many of the terms are fixed effects. Variances follow them.
+    """
+
+    params: Any
+    covariance: Floats
+    df_resid: Any
+    k_fe: int | None = None
+
+    def cov_params(self) -> Floats:
+        return self.covariance
+
+
 def regression(
     design: Any, outcome: Floats, offset: Floats, clusters: Ints | None, weights: Floats, name: str
 ) -> Any:
@@ -27,7 +47,7 @@ def regression(
     if name != "gaussian":
         family = sm.families.Binomial() if name == "binomial" else sm.families.Poisson()
         build = partial(sm.GLM, outcome, family=family, offset=offset, var_weights=weights)
-    scale, errors = _scaling(design), {"cov_type": "cluster", "cov_kwds": {"groups": clusters}}
+    scale, errors = scaling(design), {"cov_type": "cluster", "cov_kwds": {"groups": clusters}}
     fit = build(design.to_numpy() @ scale).fit(**({} if clusters is None else errors))
     model, covariance = build(design), scale @ fit.cov_params() @ scale.T
     model.df_model, model.df_resid = fit.df_model, fit.df_resid
@@ -48,7 +68,7 @@ def cox(
     """Fit proportional hazards, with Efron's treatment of ties."""
     design = design.drop(columns="Intercept", errors="ignore")
     within = design - design.groupby(strata).transform("first")  # Strata are like intercepts.
-    scale = _scaling(within)
+    scale = scaling(within)
     build = partial(sm.PHReg, times, status=events, strata=strata, offset=offset, ties="efron")
     scaled = build(within.to_numpy() @ scale)  # Its default, plain Newton, overshoots.
     found = scaled.fit(method="minimize", min_method="dogleg", gtol=1e-6 * events.mean()).params
@@ -64,7 +84,7 @@ def cox(
     return result
 
 
-def _scaling(design: Any) -> Any:
+def scaling(design: Any) -> Any:
     """Return the (k, k) matrix that turns a design's columns into orthogonal ones of size 1."""
     rows, terms = design.shape
     if not 0 < terms < rows:

@@ -44,6 +44,8 @@ class Study:
         if formula is None and family is not None:
             raise FillinError(Argument("family"), " needs ", Argument("formula"), ".")
         parsed = None if formula is None else Formula.parse(formula, family, frame.names)
+        if parsed and parsed.subject not in (None, columns["group"]):
+            raise FillinError("These random effects need ", Argument("group", parsed.subject), ".")
         if weights is not None:
             cells = frame.cells(columns["weights"])
             if cells.form not in ("float", "integer") or (cells.numbers < 0).any():

@@ -1,6 +1,6 @@
 # Record what R fits to the copies in study_copies.csv, pooled by mice (made with mice 3.19.0).
 # Run in this folder: Rscript record_models.R
-suppressMessages({library(mice); library(survival); library(sandwich); library(splines)})
+suppressMessages({library(mice); library(survival); library(sandwich); library(splines); library(lme4)})
 stacked <- subset(read.csv("study_copies.csv", stringsAsFactors = TRUE), .imp > 0)
 copies <- split(stacked, stacked$.imp)
 weighed <- lapply(copies, subset, w > 0)
@@ -21,6 +21,11 @@ by_term <- function(fit, covariance = vcov, tables = copies, estimates = coef) {
 robust <- function(fit) vcovCL(fit, type = "HC1")
 clustered <- function(fit) vcovCL(fit, fit$site, type = "HC1")
 with_sites <- function(fit, d) `$<-`(fit, "site", d$site)
+mixed <- function(formula) {
+  fit <- function(d) suppressMessages(lmer(formula, d, control = lmerControl(optimizer = "Nelder_Mead")))
+  variances <- sapply(copies, function(d) as.data.frame(VarCorr(fit(d)), order = "lower.tri")$vcov)
+  list(fixed = by_term(fit, estimates = fixef), variances = rowMeans(variances))
+}
 knots <- median(first$x)
 
 recorded <- list(
@@ -31,6 +36,9 @@ recorded <- list(
   some_rows = by_term(function(d) lm(y ~ x + g, d, subset = x > 0)),
   natural = by_mice(function(d) lm(y ~ sqrt(t) + ns(age, 3) +
     ns(x, knots = knots, Boundary.knots = range(first$x)), d)),
+  intercepts = mixed(y ~ arm + t + x + (1 | site)),
+  slopes = mixed(y ~ arm * t + x + (1 + t | site)),
+  no_variance = mixed(age ~ x + (1 | t)),
   powers = by_mice(function(d) lm(y ~ age + I(age^2) + x + g, d)),
   large = by_mice(function(d) lm(y ~ x + gdp + I(gdp^2), d)),
   large_logistic = by_mice(function(d) glm(ill ~ x + gdp + I(gdp^2), binomial, d, epsilon = 1e-14)),
