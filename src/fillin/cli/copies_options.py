@@ -29,7 +29,8 @@ class StudyOptions:
         Option(metavar="TEXT", help="With -m: the planned analysis, such as 'y ~ x * z'."),
     ] = None
     family: Annotated[
-        str | None, Option(metavar="NAME", help="Its outcome's: gaussian, binomial or poisson.")
+        str | None,
+        Option(metavar="NAME", help="gaussian, binomial, poisson, ordinal or multinomial."),
     ] = None
     weights: Annotated[
         str | None, Option(metavar="COLUMN", help="With -m: the sampling weights.")

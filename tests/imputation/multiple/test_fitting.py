@@ -25,6 +25,9 @@ ORIGINAL, *COPIES = (table.drop(columns=".imp") for _, table in STACKED.groupby(
 MODELS = {
     "powers": ("y ~ age + I(age**2) + x + g", {}),
     "natural": ("y ~ sqrt(t) + ns(age, 3) + ns(x, df=2)", {}),
+    "ordinal": ("grade ~ x + age + g", {"family": "ordinal"}),
+    "clustered_ordinal": ("grade ~ x + arm", {"family": "ordinal", "group": "site"}),
+    "multinomial": ("g ~ x + y", {"family": "multinomial"}),
     "large": ("y ~ x + gdp + I(gdp**2)", {}),
     "large_logistic": ("ill ~ x + gdp + I(gdp**2)", {}),
     "rates": ("visits ~ x + offset(log(t + 1))", {"family": "poisson"}),
@@ -225,3 +228,21 @@ def test_a_mixed_model_through_the_draws(draws):
     ):
         with pytest.raises(FillinError, match=message):
             draws.fit(formula, **told)
+
+
+def test_outcomes_with_several_levels_through_the_draws(draws):
+    planned = fillin.impute_many(ORIGINAL[["grade", "x"]], 2, formula="grade ~ x", family="ordinal")
+    assert list(planned.fit()["term"]) == ["x", "1|2", "2|3", "3|4"]
+    found = draws.fit("g ~ x", "multinomial")
+    assert list(found["term"]) == ["b: Intercept", "b: x", "c: Intercept", "c: x"]
+    for call, message in (
+        (lambda: draws.fit("g ~ x"), "family='multinomial'"),
+        (lambda: draws.fit("g ~ x", "ordinal"), "an order"),
+        (lambda: draws.fit("y ~ x", "ordinal"), "2 to 30"),
+        (lambda: draws.fit("g ~ x", "multinomial", weights="w"), "neither weights"),
+        (lambda: draws.fit("grade ~ x + I(grade > 3)", "ordinal"), "not converge"),
+        (lambda: draws.fit("t ~ x + rare", "multinomial"), "not converge.*rare"),
+        (lambda: fillin.impute_many(ORIGINAL, formula="grade ~ x * t", family="ordinal"), "plain"),
+    ):
+        with pytest.raises(FillinError, match=message):
+            call()

@@ -67,8 +67,8 @@ def impute_many(
             Or another that draws at random: "pmm", "norm", "cart", "emb", or a donor method.
             Or `{column: method}` with chained methods; the columns left out get "pmm".
         formula: the analysis that you plan, such as "y ~ x * z" or "Surv(days, died) ~ x".
-        family: its outcome's, "gaussian", "binomial" or "poisson". By default the first or,
-            for an outcome with two values, the second.
+        family: its outcome's, "gaussian", "binomial", "poisson", "ordinal" or "multinomial".
+            By default the first or, for an outcome with two values, the second.
         group: the column that names each row's cluster or subject.
         time: the column of a subject's visits: numbers, dates or labels.
         frequency: "auto" adds a row for each visit that a subject missed, and draws it.

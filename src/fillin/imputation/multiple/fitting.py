@@ -16,6 +16,7 @@ from fillin.core.messages import Argument
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.schema import TableOptions
 from fillin.imputation.multiple.formula import (
+    CATEGORY_FAMILIES,
     MODELS,
     Expression,
     Formula,
@@ -77,6 +78,10 @@ class Analyser:
                 "Random effects are for linear models without weights. Leave them out for errors "
                 "that are robust to clusters, or fit each copy yourself and use fillin.pool."
             )
+        if family in CATEGORY_FAMILIES and (self.weights is not None or formula.offsets):
+            raise FillinError(f"The {family} family takes neither weights nor an offset.")
+        if family == "ordinal" and outcome.dtype.kind not in "fiub" and outcome.dtype != "category":
+            raise FillinError(f"Give {formula.outcome[0]} an order, as numbers or a categorical.")
         levels, spec = levels_of(outcome), design_of(formula, tables[0])[2]
         slopes = design_of(formula.random, tables[0])[2] if formula.random else None
         with warnings.catch_warnings(action="ignore"):  # What matters in them is refused.
@@ -99,6 +104,9 @@ class Analyser:
         if family in ("binomial", "cox"):
             event = "" if levels[-1] is True else f" = {levels[-1]}".removesuffix(".0")
             about["event"] = f"{self.formula.outcome[-1]}{event}"
+        if family in CATEGORY_FAMILIES:
+            against = f"each level against {levels[0]}".removesuffix(".0")
+            about["event"] = "a later level" if family == "ordinal" else against
         return about
 
     def _rows(self, table: Any, where: Any) -> Any:
@@ -120,6 +128,7 @@ class Analyser:
         return table
 
     def _fit(self, table: Any, spec: Any, slopes: Any, family: str, levels: list[Any]) -> Any:
+        from fillin.imputation.multiple.category_models import multinomial, ordinal
         from fillin.imputation.multiple.mixed_model import mixed
         from fillin.imputation.multiple.regressions import cox, regression
 
@@ -138,6 +147,12 @@ class Analyser:
         if formula.random and clusters is not None:
             random = design_of(formula.random, table, slopes)[0]
             return mixed(design, outcome - offset, random, clusters, str(self.group))
+        if family in CATEGORY_FAMILIES:
+            if odd := {*outcome.tolist()} ^ {*levels}:
+                raise FillinError(f"Only some copies have the outcome {listed(odd)}. Join levels.")
+            codes = (outcome[:, None] == np.array(levels, object)).argmax(axis=1)
+            names = [str(level).removesuffix(".0") for level in levels]
+            return (ordinal if family == "ordinal" else multinomial)(design, codes, names, clusters)
         sample = design, 1.0 * outcome, offset, clusters
         if family != "cox":
             return regression(*sample, weights / weights.mean(), family)

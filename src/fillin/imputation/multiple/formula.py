@@ -17,8 +17,11 @@ from fillin.core.arrays import Array, Floats
 from fillin.core.errors import FillinError, unknown
 from fillin.core.messages import Argument
 
-FAMILIES = ("gaussian", "binomial", "poisson")
+CATEGORY_FAMILIES = ("ordinal", "multinomial")
+FAMILIES = ("gaussian", "binomial", "poisson", *CATEGORY_FAMILIES)
 MODELS = {"gaussian": "linear", "binomial": "logistic", "poisson": "Poisson", "cox": "Cox"}
+MODELS |= {"ordinal": "proportional odds", "multinomial": "multinomial logistic"}
+_MOST_LEVELS = 30
 _STRING = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _TOKEN = re.compile(
     rf"`(?P<backticked>[^`]*)`|\bQ\(\s*(?P<quoted>{_STRING})\s*\)|{_STRING}|\^"
@@ -186,8 +189,12 @@ def family_for(values: Array, family: str | None, outcome: Expression) -> str:
     family = family or ("binomial" if len(distinct) == 2 else "gaussian")
     if family == "binomial" and len(distinct) > 2:
         raise FillinError(f"A binomial outcome has two values, but {outcome} has {len(distinct)}.")
-    if family != "binomial" and values.dtype.kind not in "fiub":
-        raise FillinError(f"A {family} outcome holds numbers, but {outcome} does not.")
+    if family in ("gaussian", "poisson") and values.dtype.kind not in "fiub":
+        fault = f"A {family} outcome holds numbers, but {outcome} does not. Try "
+        raise FillinError(fault, Argument("family", "multinomial"), ".")
+    if family in CATEGORY_FAMILIES and not 2 <= len(distinct) <= _MOST_LEVELS:
+        fault = f"takes 2 to {_MOST_LEVELS} values, but {outcome} has {len(distinct)}"
+        raise FillinError(f"The {family} family {fault}.")
     if family == "poisson" and ((distinct < 0).any() or not distinct.any()):
         fault = "negative values" if distinct.any() else "only zeros"
         raise FillinError(f"A poisson outcome holds counts, but {outcome} has {fault}.")

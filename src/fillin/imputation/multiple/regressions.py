@@ -54,7 +54,7 @@ def regression(
     if name == "gaussian":
         result = RegressionResults(model, scale @ fit.params, covariance / fit.scale, use_t=True)
     else:
-        _check_step(fit.normalized_cov_params @ fit.model.score(fit.params), design, scale)
+        check_step(fit.normalized_cov_params @ fit.model.score(fit.params), design.std(), scale)
         result = GLMResults(model, scale @ fit.params, covariance, fit.scale)
         result.method, result.fit_history = fit.method, fit.fit_history
     result.cov_type = fit.cov_type
@@ -73,7 +73,7 @@ def cox(
     scaled = build(within.to_numpy() @ scale)  # Its default, plain Newton, overshoots.
     found = scaled.fit(method="minimize", min_method="dogleg", gtol=1e-6 * events.mean()).params
     covariance = np.linalg.pinv(-scaled.hessian(found))
-    _check_step(covariance @ scaled.score(found), within, scale)
+    check_step(covariance @ scaled.score(found), within.std(), scale)
     if clusters is not None:
         # A row that leaves before the first event has no score.
         influence = np.nan_to_num(scaled.score_residuals(found)) @ covariance
@@ -99,10 +99,10 @@ def scaling(design: Any) -> Any:
     return np.linalg.inv(triangle) * rows**0.5
 
 
-def _check_step(step: Floats, design: Any, scale: Floats) -> None:
-    """Refuse a fit that one more of Newton's steps would move."""
+def check_step(step: Floats, spreads: Any, scale: Floats) -> None:
+    """Refuse a fit that one more of Newton's steps would move. `spreads` is a Series by term."""
     if not abs(step).max() < _SETTLED:
-        term = design.columns[np.argmax(abs(scale @ step) * design.std().to_numpy())]
+        term = spreads.index[np.argmax(abs(scale @ step) * spreads.to_numpy())]
         raise FillinError(
             f"The fit does not converge: {term} has no finite estimate, as when the rows of a "
             "level all have one outcome. Drop that term, or join rare levels."

@@ -1,7 +1,8 @@
 # Record what R fits to the copies in study_copies.csv, pooled by mice (made with mice 3.19.0).
 # Run in this folder: Rscript record_models.R
-suppressMessages({library(mice); library(survival); library(sandwich); library(splines); library(lme4)})
-stacked <- subset(read.csv("study_copies.csv", stringsAsFactors = TRUE), .imp > 0)
+suppressMessages({library(mice); library(survival); library(sandwich); library(splines); library(lme4)
+  library(MASS); library(nnet)})
+stacked <- droplevels(subset(read.csv("study_copies.csv", stringsAsFactors = TRUE), .imp > 0))
 copies <- split(stacked, stacked$.imp)
 weighed <- lapply(copies, subset, w > 0)
 first <- copies[[1]]
@@ -39,6 +40,10 @@ recorded <- list(
   intercepts = mixed(y ~ arm + t + x + (1 | site)),
   slopes = mixed(y ~ arm * t + x + (1 + t | site)),
   no_variance = mixed(age ~ x + (1 | t)),
+  ordinal = by_mice(function(d) polr(factor(grade) ~ x + age + g, d, Hess = TRUE, control = list(reltol = 1e-14, ndeps = rep(1e-5, 7)))),
+  clustered_ordinal = by_term(function(d) with_sites(polr(factor(grade) ~ x + arm, d, Hess = TRUE, control = list(reltol = 1e-14)), d),
+    clustered, estimates = function(fit) c(coef(fit), fit$zeta)),
+  multinomial = by_mice(function(d) multinom(g ~ x + y, d, Hess = TRUE, trace = FALSE, reltol = 1e-14)),
   powers = by_mice(function(d) lm(y ~ age + I(age^2) + x + g, d)),
   large = by_mice(function(d) lm(y ~ x + gdp + I(gdp^2), d)),
   large_logistic = by_mice(function(d) glm(ill ~ x + gdp + I(gdp^2), binomial, d, epsilon = 1e-14)),

@@ -11,7 +11,13 @@ from fillin.core.arrays import Array, Floats, Ints
 from fillin.core.errors import FillinError
 from fillin.data.tables.schema import Schema
 from fillin.data.tables.table import Table
-from fillin.imputation.multiple.formula import Expression, Formula, as_survival, family_for
+from fillin.imputation.multiple.formula import (
+    CATEGORY_FAMILIES,
+    Expression,
+    Formula,
+    as_survival,
+    family_for,
+)
 from fillin.imputation.multiple.study import position_of
 from fillin.methods.chained.terms import Factor, Plain, Reader, Term
 
@@ -85,8 +91,13 @@ class AnalysisTerms:
     strata: tuple[Computed, ...]
 
     @classmethod
-    def of(cls, formula: Formula, schema: Schema, table: Table, group: Hashable) -> Self:
+    def of(cls, formula: Formula, schema: Schema, table: Table, group: Hashable) -> Self | None:
         """Check that the table can hold this model. Terms on `group` become random effects."""
+        if formula.family in CATEGORY_FAMILIES:
+            if any(len(term) > 1 or term[0].column() is None for term in formula.terms):
+                fault = f"Draws suit the {formula.family} family only with plain columns as terms."
+                raise FillinError(f"{fault} Give other terms to `fit` alone.")
+            return None  # Each column's own model holds those.
         outcome = tuple(Computed(part, schema, table) for part in formula.outcome)
         first, family, column = formula.outcome[0], formula.family, None
         logged = first.column(_LOGARITHM) if family in (None, "gaussian") else None
