@@ -28,6 +28,7 @@ MODELS = {
     "ordinal": ("grade ~ x + age + g", {"family": "ordinal"}),
     "clustered_ordinal": ("grade ~ x + arm", {"family": "ordinal", "group": "site"}),
     "multinomial": ("g ~ x + y", {"family": "multinomial"}),
+    "weighted_cox": ("Surv(days, died) ~ x + g + strata(arm) + offset(t / 9)", {"weights": "w"}),
     "large": ("y ~ x + gdp + I(gdp**2)", {}),
     "large_logistic": ("ill ~ x + gdp + I(gdp**2)", {}),
     "rates": ("visits ~ x + offset(log(t + 1))", {"family": "poisson"}),
@@ -44,9 +45,9 @@ def fits(formula, copies=COPIES, family=None, group=None, weights=None, **more):
     return Analyser(Formula.parse(formula, family, ORIGINAL), group, weights, **more).fits(copies)
 
 
-def assert_as_in_r(found, name, rtol=1e-4):
+def assert_as_in_r(found, name):
     for key, expected in IN_R[name].items():
-        np.testing.assert_allclose(found[key], expected, rtol=rtol, err_msg=key)
+        np.testing.assert_allclose(found[key], expected, rtol=1e-4, err_msg=key)
 
 
 @pytest.fixture(scope="module")
@@ -60,9 +61,7 @@ def draws():
 @pytest.mark.parametrize("name", MODELS)
 def test_models_are_as_in_r(name):
     formula, told = MODELS[name]
-    # statsmodels' robust errors for a Cox model treat ties as Breslow does, and R's as Efron does.
-    rtol = 1e-2 if name == "clustered_cox" else 1e-4
-    assert_as_in_r(fillin.pool(fits(formula, **told)), name, rtol)
+    assert_as_in_r(fillin.pool(fits(formula, **told)), name)
 
 
 @pytest.mark.parametrize(

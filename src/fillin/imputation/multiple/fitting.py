@@ -59,8 +59,6 @@ class Analyser:
         parsed = Formula.parse(text, family, frame.names)
         if planned and not parsed.family and parsed.outcome == planned.outcome:
             parsed = replace(parsed, family=planned.family)
-        if parsed.family == "cox" and study.weights is not None:
-            raise FillinError("statsmodels has no Cox model with sampling weights to fit.")
         if parsed.random and group is not None and study.group != parsed.subject:
             raise FillinError(
                 "Random effects name the clusters. Leave out ", Argument("group"), "."
@@ -153,9 +151,9 @@ class Analyser:
             codes = (outcome[:, None] == np.array(levels, object)).argmax(axis=1)
             names = [str(level).removesuffix(".0") for level in levels]
             return (ordinal if family == "ordinal" else multinomial)(design, codes, names, clusters)
-        sample = design, 1.0 * outcome, offset, clusters
+        sample = design, 1.0 * outcome, offset, clusters, weights / weights.mean()
         if family != "cox":
-            return regression(*sample, weights / weights.mean(), family)
+            return regression(*sample, family)
         keys = [_evaluated(part, variables) for part in formula.strata] or [0 * times[0]]
         return cox(*sample, times[0], table.groupby(keys, observed=True).ngroup().to_numpy())
 

@@ -8,13 +8,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import statsmodels.api as sm
+from scipy.optimize import minimize
 from statsmodels.duration.hazard_regression import PHRegResults
 from statsmodels.genmod.generalized_linear_model import GLMResults
 from statsmodels.regression.linear_model import RegressionResults
 
 from fillin.core.arrays import Floats, Ints
 from fillin.core.errors import FillinError
+from fillin.imputation.multiple.partial_likelihood import PartialLikelihood
 
 _COLLINEAR = 1e-7  # A term must add this share of its length to the earlier ones, as in R.
 _SETTLED = 1e-3  # Under an estimate with no finite value, Newton's steps stay near 1.
@@ -63,25 +66,40 @@ def regression(
 
 
 def cox(
-    design: Any, events: Floats, offset: Floats, clusters: Ints | None, times: Floats, strata: Ints
+    design: Any,
+    events: Floats,
+    offset: Floats,
+    clusters: Ints | None,
+    weights: Floats,
+    times: Floats,
+    strata: Ints,
 ) -> Any:
     """Fit proportional hazards, with Efron's treatment of ties."""
     design = design.drop(columns="Intercept", errors="ignore")
     within = design - design.groupby(strata).transform("first")  # Strata are like intercepts.
     scale = scaling(within)
-    build = partial(sm.PHReg, times, status=events, strata=strata, offset=offset, ties="efron")
-    scaled = build(within.to_numpy() @ scale)  # Its default, plain Newton, overshoots.
-    found = scaled.fit(method="minimize", min_method="dogleg", gtol=1e-6 * events.mean()).params
-    covariance = np.linalg.pinv(-scaled.hessian(found))
-    check_step(covariance @ scaled.score(found), within.std(), scale)
+    likelihood = PartialLikelihood(
+        within.to_numpy() @ scale, events, offset, weights, times, strata
+    )
+
+    def loss(estimates: Floats) -> tuple[float, Floats]:
+        height, residuals, _ = likelihood.at(estimates)
+        return -height / events.sum(), -residuals.sum(axis=0) / events.sum()
+
+    found = minimize(loss, np.zeros(len(scale)), jac=True, tol=1e-8).x
+    _, residuals, information = likelihood.at(found)
+    covariance = np.linalg.pinv(information)
+    check_step(covariance @ residuals.sum(axis=0), within.std(), scale)
     if clusters is not None:
-        # A row that leaves before the first event has no score.
-        influence = np.nan_to_num(scaled.score_residuals(found)) @ covariance
-        totals = np.array([np.bincount(clusters, column) for column in influence.T])
+        totals = np.array([np.bincount(clusters, row) for row in covariance @ residuals.T])
         covariance = totals @ totals.T
-    result = PHRegResults(build(design), scale @ found, scale @ covariance @ scale.T)
-    result.model.groups = clusters
-    return result
+    estimates, covariance = scale @ found, scale @ covariance @ scale.T
+    if clusters is not None and np.ptp(weights):
+        df = max(min(events.sum() - len(found), clusters.max()), 1)
+        return Estimates(pd.Series(estimates, design.columns), covariance, df)
+    model = sm.PHReg(times, design, events, None, strata, offset, "efron")
+    model.groups = clusters
+    return PHRegResults(model, estimates, covariance)
 
 
 def scaling(design: Any) -> Any:

@@ -44,6 +44,8 @@ recorded <- list(
   clustered_ordinal = by_term(function(d) with_sites(polr(factor(grade) ~ x + arm, d, Hess = TRUE, control = list(reltol = 1e-14)), d),
     clustered, estimates = function(fit) c(coef(fit), fit$zeta)),
   multinomial = by_mice(function(d) multinom(g ~ x + y, d, Hess = TRUE, trace = FALSE, reltol = 1e-14)),
+  weighted_cox = by_term(function(d) coxph(Surv(days, died) ~ x + g + strata(arm) + offset(t / 9), d,
+    weights = w, robust = TRUE), tables = weighed),
   powers = by_mice(function(d) lm(y ~ age + I(age^2) + x + g, d)),
   large = by_mice(function(d) lm(y ~ x + gdp + I(gdp^2), d)),
   large_logistic = by_mice(function(d) glm(ill ~ x + gdp + I(gdp^2), binomial, d, epsilon = 1e-14)),
