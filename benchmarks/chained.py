@@ -56,9 +56,27 @@ def score(path: Path, method: str, kept: Path | None) -> dict[str, float]:
     return row
 
 
+def default_beside_trees(path: Path) -> dict[str, float]:
+    """Score and time one copy by `impute_many`'s default, and by mice's `cart` and `rf`."""
+    truth, holed = tasks.table_task(path)
+    _, schema, table = to_table(truth)
+    scorer = FillScorer(table, holed.isna().to_numpy())
+    results = {"default": fastest(lambda: fillin.impute_many(holed, 1)[0], 2)}
+    package, call = DEFAULT_CALLS["cart"]
+    for trees in ("cart", "rf"):
+        # mice would leave the gaps of collinear columns, and so have no energy distance.
+        own = call.replace('"cart"', f'"{trees}", remove.collinear = FALSE')
+        results[trees] = fill_in_r(package, own, holed, repeats=1)
+    row = {}
+    for side, (filled, seconds) in results.items():
+        energy = scorer.energy(schema.encode(Frame(filled)).values)
+        row |= {f"{side} energy": energy, f"{side} seconds": seconds}
+    return row
+
+
 def main() -> None:
     parser = command_line(__doc__)
-    parser.add_argument("part", choices=["speed", "accuracy"])
+    parser.add_argument("part", choices=["speed", "accuracy", "default"])
     parser.add_argument("--races", nargs="+", default=RACES, metavar="TABLE:METHOD")
     parser.add_argument("--rows", type=int, default=20_000, help="the most rows in a race")
     parser.add_argument("-m", type=int, default=5, help="imputations in a race")
@@ -72,6 +90,11 @@ def main() -> None:
             table, method = name.split(":")
             row = race(paths[table], method, options.rows, options.m)
             print(name, *(f"{key} {value:.4g}" for key, value in row.items()), sep="  ", flush=True)
+        return
+    if options.part == "default":
+        scores = pd.DataFrame({name: default_beside_trees(path) for name, path in paths.items()}).T
+        scores.loc["mean"] = scores.mean()
+        print(scores.round(5).to_string())
         return
     for method in options.methods:
         measure = partial(score, method=method, kept=options.kept)

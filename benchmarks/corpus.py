@@ -19,6 +19,15 @@ FEWEST_CELLS = 10
 WORST = 2.0  # No ratio counts for more, so that one column cannot decide a mean.
 
 
+def read_corpus(data, every=1, start=0):
+    """Yield each table's name, and the table."""
+    for path in sorted(data.glob("corpus/*.csv.gz"))[start::every]:
+        yield (
+            path.name.removesuffix(".csv.gz"),
+            pd.read_csv(path).replace([np.inf, -np.inf], np.nan),
+        )
+
+
 def is_number(column):
     return pd.api.types.is_numeric_dtype(column) and column.nunique() > 2
 
@@ -126,10 +135,9 @@ def main():
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     found = []
-    for path in sorted(arguments.data.glob("corpus/*.csv.gz"))[arguments.start :: arguments.every]:
-        truth = pd.read_csv(path).replace([np.inf, -np.inf], np.nan)
+    for name, truth in read_corpus(arguments.data, arguments.every, arguments.start):
         for shape in SHAPES:
-            task = {"table": path.name.removesuffix(".csv.gz"), "shape": shape}
+            task = {"table": name, "shape": shape}
             found += [task | scores for scores in score_task(truth, shape)]
     scores = pd.DataFrame(found).dropna(subset="error")
     if arguments.save:

@@ -3,7 +3,7 @@
 set -euo pipefail
 peers=${FILLIN_PEERS:-$(dirname "$0")/peers}
 
-micromamba create -y -p "$peers/R45" -c conda-forge r-base=4.5 r-mice r-miceadds r-jomo r-softimpute 'r-missforest>=1.6' r-jsonlite r-recosystem
+micromamba create -y -p "$peers/R45" -c conda-forge r-base=4.5 r-mice r-miceadds r-jomo r-softimpute 'r-missforest>=1.6' r-ranger r-jsonlite r-recosystem
 micromamba create -y -p "$peers/R43" -c conda-forge r-base=4.3 r-missmda
 apt-get update
 apt-get install -y --no-install-recommends r-cran-amelia r-bioc-impute libopenblas0-pthread
