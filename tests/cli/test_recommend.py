@@ -108,9 +108,9 @@ def test_jesters_layout(ratings, recommend):
     wide.insert(0, "count", wide.count(axis=1))
     wide.to_csv("jester.csv", header=False, index=False, na_rep="99")
     assert recommend("jester.csv") == 1
-    assert "--missing 99" in recommend.said
+    assert "--missing codes" in recommend.said
     expected = fillin.Recommender("bias").fit(ratings, time=False).recommend()
-    same(recommend("jester.csv", "--missing=99", "--method", "bias"), expected)
+    same(recommend("jester.csv", "--missing=codes", "--method", "bias"), expected)
 
 
 @pytest.mark.parametrize(

@@ -262,7 +262,7 @@ class Recommender:
     def score(
         self, test: Any, n: int = 10, *, threshold: float | None = None, **columns: Any
     ) -> dict[str, float]:
-        """Score lists for every user of a test, with the arguments and result of `score_lists`.
+        """Score lists for every user of a test, with arguments and a result as in `score_lists`.
 
         The result also says whether they rank by `lasting_taste`, as they do if the test lies
         among the training events in time; and whether they `include_seen`, as for repeats.

@@ -84,7 +84,8 @@ class Equality(Rule):
         result, sources = store[self.left.name].values, store.values(self.right.names)
         cells = np.array([*sources.values()])
         rows = np.isnan(cells).any(axis=0) & ~np.isnan(result)
-        for stand_in in (0.0, result):
+        is_mean = np.isclose(self.right.at(dict.fromkeys(sources, np.ones(1))), 1, atol=0.01).all()
+        for stand_in in (0.0, result) if is_mean else (0.0,):
             values = {name: np.where(np.isnan(own), stand_in, own) for name, own in sources.items()}
             values[self.left.name] = result
             wrong = ~(np.abs(self.difference.at(values)) - self.tolerance(store, values) <= 0)[rows]

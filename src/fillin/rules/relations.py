@@ -50,6 +50,8 @@ def find_relations(numbers: Numbers) -> list[Relation]:
     search, width = _Search(numbers), len(numbers.references)
     full = np.flatnonzero(search.known.mean(axis=0) > 0.4).tolist()
     narrow, wide = (search.windows(full, most) for most in (_WIDEST_WITH_COMPOUNDS, _WIDEST))
+    # A total that is blank wherever a part is may itself be mostly gaps.
+    wide += search.windows(list(range(width)), _WIDEST) if len(full) < width else []
     batches = search.batches(narrow)
     for batch in (*batches, *search.batches([window for window in wide if window not in narrow])):
         search.explain_columns(batch)
