@@ -11,10 +11,10 @@ import numpy as np
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.methods.donors.metric import RIDGE
 from fillin.numerics.kernels import inner_kernel, lean_kernel
-from fillin.numerics.simd import WIDTH, if_at_most, load, spread, square_root, store
+from fillin.numerics.simd import WIDTH, if_at_most, keep_rolled, load, spread, square_root, store
 
 DONORS_A_BLOCK = 4096
-_MOST_SORTED = 256
+_RUN = 32
 # Distances are compared by their bits, which for floats of 0 or more are in the same order.
 _INFINITE = int(np.float32(np.inf).view(np.int32))
 
@@ -32,7 +32,7 @@ class KernelMetric(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """Room for one row's work. `keys` holds the bits of `distances`."""
+    """Room for one row's work. `keys` are the bits of `distances`; `best` has keys above donors."""
 
     seen: Ints
     gaps: Ints
@@ -66,10 +66,10 @@ def scan(
             n_gaps += wanted[row, column]
             n_seen += known
             n_numbers += known & (column < form.n_numbers)
-        lists = found[cell : cell + (n_gaps if per_column else min(n_gaps, 1))]
+        lists = best[: n_gaps if per_column else 1]
         for gap in range(len(lists)):
             for rank in range(k):
-                best[gap, rank] = _INFINITE
+                lists[gap, rank] = _INFINITE << 32
         for first in range(0, n_donors if n_gaps and n_seen else 0, DONORS_A_BLOCK):
             size = min(DONORS_A_BLOCK, n_donors - first)
             block = tiles[first // WIDTH : (first + DONORS_A_BLOCK) // WIDTH]
@@ -77,8 +77,12 @@ def scan(
             if first <= own[row] < first + size:
                 scratch.keys[own[row] - first] = _INFINITE
             _select(scratch.keys[:size], first, observed, per_column, scratch, lists)
-        if not per_column:
-            _share_out(found[cell : cell + n_gaps], gaps, observed)
+        for gap in range(n_gaps):
+            kept = 0
+            for entry in lists[gap if per_column else 0]:
+                if entry < _INFINITE << 32 and observed[gaps[gap], entry & 0xFFFFFFFF]:
+                    found[cell + gap, kept] = entry & 0xFFFFFFFF
+                    kept += 1
         cell += n_gaps
 
 
@@ -166,84 +170,26 @@ def _mahalanobis(
 
 @inner_kernel
 def _select(
-    keys: Ints, first: int, observed: Bools, per_column: bool, scratch: Scratch, lists: Ints
+    keys: Ints, first: int, observed: Bools, per_column: bool, scratch: Scratch, best: Ints
 ) -> None:
-    """Merge a block of donors into the lists, a narrow band of distances at a time.
-
-    Taking the nearest first spares most insertions, and the first band usually fills every list.
-    """
-    best, k = scratch.best, lists.shape[1]
-    low, enough = 0, 2 * k + 4
-    while True:
-        bound = 0
-        for gap in range(len(lists)):
-            bound = max(bound, best[gap, k - 1])
-        if bound <= low:
-            return
-        high = _band(keys, low, bound, enough)
-        shortlist = scratch.shortlist[0][: _shortlist(keys, low, high, scratch.shortlist)]
-        for gap in range(len(lists)):
-            usable = observed[scratch.gaps[gap]]
-            worst = best[gap, k - 1]
-            for donor in shortlist:
-                key = keys[np.uint64(donor)]
-                if (key < worst) & (usable[np.uint64(first + donor)] | (not per_column)):
-                    rank = k - 1
-                    while rank and key < best[gap, rank - 1]:
-                        best[gap, rank] = best[gap, rank - 1]
-                        lists[gap, rank] = lists[gap, rank - 1]
-                        rank -= 1
-                    best[gap, rank], lists[gap, rank] = key, first + donor
-                    worst = best[gap, k - 1]
-        low, enough = high, 3 * enough
-
-
-@inner_kernel
-def _band(keys: Ints, low: int, high: int, enough: int) -> int:
-    """Lower `high` by bisection until not many more than `enough` keys lie in [low, high)."""
-    too_low, trial = low, high
-    while high - too_low > 1:
-        count, floor, ceiling = np.int32(0), np.int32(low), np.int32(trial)
-        for position in range(len(keys)):
-            count = np.int32(count + ((floor <= keys[position]) & (keys[position] < ceiling)))
-        if count < enough and trial < high:
-            too_low = trial
-        elif count <= enough + enough // 2:
-            return trial
-        else:
-            high = trial
-        trial = (too_low + high) // 2
-    return high
-
-
-@inner_kernel
-def _shortlist(keys: Ints, low: int, high: int, room: Ints) -> int:
-    """Count the keys in [low, high), and list them in `room[0]`: in order, unless they are many."""
-    count, floor, ceiling = 0, np.int32(low), np.int32(high)
-    for position in range(len(keys)):
-        room[0, np.uint64(count)] = position
-        count += (floor <= keys[position]) & (keys[position] < ceiling)
-    if count > _MOST_SORTED:
-        return count
-    for entry in range(count):
-        room[1, entry], room[2, entry] = keys[room[0, entry]], room[0, entry]
-    # Counting the entries that come earlier has no branches to mispredict.
-    for entry in range(count):
-        key, rank = room[1, entry], 0
-        for other in range(count):
-            rank += room[1, other] < key + (other < entry)
-        room[0, rank] = room[2, entry]
-    return count
-
-
-@inner_kernel
-def _share_out(found: Ints, gaps: Ints, observed: Bools) -> None:
-    """Give each gap those of the first list's donors that observe its column."""
-    for gap in range(len(found) - 1, -1, -1):
-        kept = 0
-        for rank in range(found.shape[1]):
-            donor = found[0, rank]
-            found[gap, rank] = -1
-            if donor >= 0 and observed[gaps[gap], donor]:
-                found[gap, kept] = donor
-                kept += 1
+    """Merge a block of donors into the lists. Few are nearer than the furthest on any list."""
+    k, shortlist = best.shape[1], scratch.shortlist
+    for start in range(0, len(keys), _RUN):
+        bound, count = 0, 0
+        for gap in range(len(best)):
+            bound = max(bound, best[gap, k - 1] >> 32)
+        for donor in range(np.uint64(start), np.uint64(min(start + _RUN, len(keys)))):
+            shortlist[np.uint64(count)] = np.int64(keys[donor]) << 32 | first + np.int64(donor)
+            count += keys[donor] < bound
+        for gap in range(len(best) if count else 0):
+            usable, entries = observed[scratch.gaps[gap]], best[gap]
+            nearer = 0
+            for entry in shortlist[:count]:
+                keep_rolled()
+                shortlist[np.uint64(_RUN + nearer)] = entry
+                nearer += (entry < entries[k - 1]) & (usable[np.uint32(entry)] | (not per_column))
+            for entry in shortlist[_RUN : _RUN + nearer]:
+                for rank in range(k - 1, 0, -1):  # An insertion with no branch to mispredict.
+                    keep_rolled()
+                    entries[rank] = min(entries[rank], max(entries[rank - 1], entry))
+                entries[0] = min(entries[0], entry)

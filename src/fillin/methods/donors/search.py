@@ -65,8 +65,8 @@ class Search(Record):
             factor=aligned_zeros(form.group + 4, form.group | 1, WIDTH),
             distances=distances,
             keys=distances.view(np.int32),
-            shortlist=np.empty((3, DONORS_A_BLOCK + 1), np.int32),
-            best=np.empty((width, k), np.int32),
+            shortlist=np.empty(DONORS_A_BLOCK, np.int64),
+            best=np.empty((width, k), np.int64),
         )
         found = np.full((np.count_nonzero(wanted), k), -1, np.int32)
         own = np.full(len(values), -1) if own is None else own
