@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fillin.core.arrays import Floats, Ints
-from fillin.numerics.kernels import inner_kernel, kernel
+from fillin.numerics.kernels import inner_kernel
 
 # NumPy takes maxima quickly only over long runs.
 _LEAST_BUCKETS = 256
@@ -20,8 +20,11 @@ def top_columns(scores: Floats, n: int, floor: float = -np.inf) -> tuple[Ints, F
     shape = (len(scores), min(n, scores.shape[1]))
     columns, values = np.full(shape, -1, np.int32), np.full(shape, floor, np.float64)
     if columns.size:
-        scores = np.ascontiguousarray(scores, np.float64)
-        _select(scores, lower_bounds(scores, shape[1]), columns, values)
+        above = np.nextafter(floor, np.inf, dtype=scores.dtype)
+        found, best = reaching(scores, lower_bounds(scores, shape[1]).clip(above))
+        order = np.argsort(-best, kind="stable")[:, :n]
+        columns[:, : order.shape[1]] = np.take_along_axis(found, order, axis=1)
+        values[:, : order.shape[1]] = np.take_along_axis(best, order, axis=1).clip(floor)
     return columns, values
 
 
@@ -43,23 +46,6 @@ def reaching(scores: Floats, bars: Floats) -> tuple[Ints, Floats]:
     columns, values = np.full(real.shape, -1, np.int32), np.full(real.shape, -np.inf, scores.dtype)
     columns[real], values[real] = cells % scores.shape[1], scores.take(cells)
     return columns, values
-
-
-@kernel
-def _select(scores: Floats, bars: Floats, columns: Ints, values: Floats) -> None:
-    """Keep each row's best in a heap whose root is the worst of them, and then sort the heap."""
-    size = columns.shape[1]
-    for row in range(len(scores)):
-        kept, best, line = columns[row], values[row], scores[row]
-        worst, bar = best[0], bars[row]
-        for column in range(len(line)):
-            if line[column] >= bar and line[column] > worst:
-                replace_root(kept, best, size, column, line[column])
-                worst = best[0]
-        for end in range(size - 1, 0, -1):
-            last, value = np.int64(kept[end]), best[end]
-            kept[end], best[end] = kept[0], best[0]
-            replace_root(kept, best, end, last, value)
 
 
 @inner_kernel

@@ -4,11 +4,14 @@ Candidates are (users, k) int32 items, padded with -1. No cost here grows with u
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
+from fillin.core.runtime import Run
 from fillin.data.ratings.matrix import Ratings
+from fillin.data.ratings.products import product_at, times_dense
 from fillin.numerics.kernels import kernel
 from fillin.numerics.top_k import replace_root
 
@@ -71,9 +74,11 @@ def looked_up(rows: Ratings, weights: Floats, items: Ints) -> Floats:
 
 def projected(left: Ratings, weights: Floats, into: Floats, out_of: Floats, items: Ints) -> Floats:
     """Return (a, users, k): `left @ into @ out_of.T`, for (n_items, r) float32 factors."""
-    sums = np.zeros((weights.shape[1], *items.shape), np.float32)
-    _add_projections(left.starts, left.items, weights, into, out_of, items, sums)
-    return sums
+    factors = np.vstack([times_dense(replace(left, values=own), into, Run()) for own in weights.T])
+    # Each item meets all of a user's rows in turn, while it is still in the cache.
+    rows = np.arange(len(factors)).reshape(weights.shape[1], -1).T.repeat(items.shape[1], axis=0)
+    sums = product_at(factors, out_of, rows.ravel(), items.clip(0).repeat(weights.shape[1]))
+    return sums.reshape(*items.shape, weights.shape[1]).transpose(2, 0, 1)
 
 
 def overlaps(
@@ -149,35 +154,6 @@ def _add_links(
                             sums[row, np.uint32(place), a, b] += weight * values[at, b]
         for place in range(items.shape[1]):
             places[items[row, place]] = -1
-
-
-@kernel
-def _add_projections(
-    starts: Ints,
-    links: Ints,
-    weights: Floats,
-    into: Floats,
-    out_of: Floats,
-    items: Ints,
-    sums: Floats,
-) -> None:
-    factors = np.zeros((weights.shape[1], into.shape[1]), np.float32)
-    for row in range(len(items)):
-        factors[:] = 0
-        for entry in range(starts[row], starts[row + 1]):
-            link = np.uint32(links[entry])
-            for a in range(len(factors)):
-                weight = weights[entry, a]
-                for j in range(into.shape[1]):
-                    factors[a, j] += weight * into[link, j]
-        for place in range(items.shape[1]):
-            if items[row, place] >= 0:
-                item = np.uint32(items[row, place])
-                for a in range(len(factors)):
-                    total = np.float32(0)
-                    for j in range(into.shape[1]):
-                        total += factors[a, j] * out_of[item, j]
-                    sums[a, row, place] = total
 
 
 @kernel

@@ -9,7 +9,6 @@ from fillin.core.arrays import Floats, Ints
 from fillin.core.runtime import Run, blocks
 from fillin.data.ratings.matrix import Ratings
 from fillin.numerics.kernels import lean_kernel
-from fillin.numerics.narrow import in_lanes
 from fillin.numerics.simd import WIDTH, load, spread, store
 
 _STEPS_A_JOB, _MOST_JOBS, _LEAST_ROWS = 200_000, 256, 128
@@ -18,7 +17,8 @@ _STEPS_A_JOB, _MOST_JOBS, _LEAST_ROWS = 200_000, 256, 128
 def times_dense(left: Ratings, right: Floats, run: Run) -> Floats:
     """Return `left @ right` for a float32 matrix on the right."""
     if right.shape[1] < WIDTH:
-        return times_dense(left, in_lanes(right), run)[:, : right.shape[1]].copy()
+        wider = np.pad(right, ((0, 0), (0, WIDTH - right.shape[1]))).astype(np.float32)
+        return times_dense(left, wider, run)[:, : right.shape[1]].copy()
     product = np.empty((left.n_users, right.shape[1]), np.float32)
     entries = (left.items, _single(left), np.ascontiguousarray(right))
     run.map(
@@ -32,6 +32,14 @@ def times_sparse(left: Ratings, right: Ratings, run: Run, onto: Floats | None = 
     """Return `left @ right`, dense; or add it `onto` a float32 matrix."""
     product = np.zeros((left.n_users, right.n_items), np.float32) if onto is None else onto
     return _add_sparse(left, right, right.starts[1:][left.items], product, run)
+
+
+def product_at(left: Floats, right: Floats, rows: Ints, columns: Ints) -> Floats:
+    """Return `(left @ right.T)[rows, columns]` for dense matrices."""
+    products = np.empty(len(rows), np.float32)
+    factors = (np.ascontiguousarray(side, np.float32) for side in (left, right))
+    _dot_rows(*factors, rows.astype(np.uint32), columns.astype(np.uint32), products)
+    return products
 
 
 def lower_gram(matrix: Ratings, run: Run) -> Floats:
@@ -116,3 +124,12 @@ def _add_sparse_rows(
             # Unsigned positions spare each step a check for a negative index.
             for at in range(np.uint64(link_starts[link]), np.uint64(ends[entry])):
                 line[np.uint32(columns[at])] += weight * values[at]
+
+
+@lean_kernel
+def _dot_rows(left: Floats, right: Floats, rows: Ints, columns: Ints, out: Floats) -> None:
+    for pair in range(len(out)):
+        row, column, total = rows[pair], columns[pair], np.float32(0)
+        for j in range(left.shape[1]):
+            total += left[row, j] * right[column, j]
+        out[pair] = total

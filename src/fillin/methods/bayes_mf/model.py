@@ -10,10 +10,10 @@ from fillin.core.arrays import Floats, Ints
 from fillin.core.records import Record
 from fillin.core.runtime import Run, blocks
 from fillin.data.ratings.matrix import Ratings
+from fillin.data.ratings.products import product_at
 from fillin.methods.bayes_mf.averaging import Factors
 from fillin.methods.bayes_mf.pattern import PatternTraits
 from fillin.methods.rating_model import RatingModel
-from fillin.numerics.narrow import in_lanes, product_at
 from fillin.numerics.ridge import Posterior, Regressors, regress
 
 
@@ -120,11 +120,10 @@ class FactorModel(
         )
 
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
-        left, right = self._in_lanes
         standard = self.offsets[items]
 
         def add_products(pairs: slice) -> None:
-            standard[pairs] += product_at(left, right, users[pairs], items[pairs])
+            standard[pairs] += product_at(self.users, self.items, users[pairs], items[pairs])
 
         run.map(add_products, blocks(len(users), 50_000))
         return self.unit.restore(standard)
@@ -141,7 +140,7 @@ class FactorModel(
     def tastes(self, users: Ints, items: Ints) -> Floats:
         """Return the part of each prediction that is neither the user's level nor the item's."""
         left, right = (
-            in_lanes(factors - np.bincount(own, minlength=len(factors)) @ factors / len(own))
+            factors - np.bincount(own, minlength=len(factors)) @ factors / len(own)
             for factors, own in ((self.users, users), (self.items, items))
         )
         return self.unit.scale * product_at(left, right, users, items)
@@ -171,10 +170,6 @@ class FactorModel(
         run.map(place, blocks(len(priors), 1024))
         uncertainty = self.prior.uncertainty(counts, noise)
         return replace(self, users=users, user_noise=noise, user_variance=uncertainty)
-
-    @cached_property
-    def _in_lanes(self) -> tuple[Floats, Floats]:
-        return in_lanes(self.users), in_lanes(self.items)
 
     @cached_property
     def _design(self) -> Regressors:

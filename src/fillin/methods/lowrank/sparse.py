@@ -6,7 +6,6 @@ gaps they take far fewer sweeps than refilling does.
 """
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -14,10 +13,10 @@ import numpy as np
 from fillin.core.arrays import Floats, Ints
 from fillin.core.runtime import Run, blocks
 from fillin.data.ratings.matrix import Ratings
+from fillin.data.ratings.products import product_at
 from fillin.methods.lowrank.biscale import BiScale
 from fillin.methods.lowrank.solver import HELD_OUT, best_along
 from fillin.methods.rating_model import RatingModel
-from fillin.numerics.narrow import in_lanes, product_at
 from fillin.numerics.ridge import Regressors, regress
 from fillin.numerics.svd import subspace_iteration
 
@@ -71,7 +70,7 @@ class SoftFactors(RatingModel):
         return cls(biscale, users, items, unit, shrinkage)
 
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
-        residuals = self.unit * product_at(*self._in_lanes, users, items).astype(np.float64)
+        residuals = self.unit * product_at(self.users, self.items, users, items).astype(np.float64)
         return self.biscale.restore(residuals, users, items)
 
     def rows(self, users: Ints, run: Run) -> Floats:
@@ -83,10 +82,6 @@ class SoftFactors(RatingModel):
         residuals = replace(newcomers, values=biscale.residuals(newcomers).values / self.unit)
         users = _factors(residuals, self.items, self.shrinkage, run)
         return replace(self, biscale=biscale, users=users)
-
-    @cached_property
-    def _in_lanes(self) -> tuple[Floats, Floats]:
-        return in_lanes(self.users), in_lanes(self.items)
 
 
 def _choose(residuals: Ratings, noise: Floats, run: Run) -> tuple[float, Floats]:
@@ -102,7 +97,7 @@ def _choose(residuals: Ratings, noise: Floats, run: Run) -> tuple[float, Floats]
         for _ in range(_SWEEPS_A_STOP):
             users = _factors(by_user, items, shrinkage, run)
             items = _factors(by_item, users, shrinkage, run)
-        misses = held.values - product_at(in_lanes(users), in_lanes(items), held.users, held.items)
+        misses = held.values - product_at(users, items, held.users, held.items)
         return float(np.linalg.norm(misses)), (shrinkage, items)
 
     matrix = residuals.to_sparse()
