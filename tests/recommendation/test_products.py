@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from fillin.data.ratings.products import product_at
 
 

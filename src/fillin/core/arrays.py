@@ -9,6 +9,8 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Array: TypeAlias = NDArray[Any]
+# A sparse matrix as kernels take it: where each row starts, and each entry's column and value.
+CSR: TypeAlias = tuple[Ints, Ints, Floats]
 
 
 def count_by_column(marks: Bools) -> Ints:

@@ -34,8 +34,19 @@ class RatingModel(Record):
 
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
         """Return one rating a pair. With no `times`, leave the effects of time out."""
-        n_items = self.rows(users[:1], run).shape[1]
-        return pairs_from_rows(lambda some: self.rows(some, run), users, items, n_items, run)
+        order, values = np.argsort(users), np.empty(len(users))
+        distinct, first, row_of = np.unique(users[order], return_index=True, return_inverse=True)
+        edges = np.append(first, len(users))
+
+        def pick(block: slice) -> None:
+            span, rows = (
+                slice(edges[block.start], edges[block.stop]),
+                self.rows(distinct[block], run),
+            )
+            values[order[span]] = rows[row_of[span] - block.start, items[order[span]]]
+
+        run.map(pick, user_blocks(len(distinct), self.rows(users[:1], run).shape[1]))
+        return values
 
     def rows(self, users: Ints, run: Run) -> Floats:
         """Return (len(users), n_items) ratings. The caller keeps blocks of users small."""
@@ -130,24 +141,6 @@ def rows_of(model: RatingModel, users: Ints, n_items: int, run: Run) -> Floats:
     """Return the rows of any number of users, worked out a block at a time."""
     parts = run.map(lambda block: model.rows(users[block], run), user_blocks(len(users), n_items))
     return np.vstack([np.empty((0, n_items)), *parts])
-
-
-def pairs_from_rows(
-    rows: Callable[[Ints], Floats], users: Ints, items: Ints, n_items: int, run: Run
-) -> Floats:
-    """Pick pairs out of whole rows, working out each user's row once."""
-    order = np.argsort(users)
-    distinct, first, row_of = np.unique(users[order], return_index=True, return_inverse=True)
-    edges = np.append(first, len(users))
-
-    def pick(block: slice) -> Floats:
-        span = slice(edges[block.start], edges[block.stop])
-        return rows(distinct[block])[row_of[span] - block.start, items[order[span]]]
-
-    picked = np.concatenate(run.map(pick, user_blocks(len(distinct), n_items) or [slice(0, 0)]))
-    values = np.empty(picked.shape)
-    values[order] = picked
-    return values
 
 
 def _require_room(ratings: Ratings, subject: str, way_on: str) -> None:

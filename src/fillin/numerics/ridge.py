@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fillin.core.arrays import Array, Floats, Ints
+from fillin.core.arrays import CSR, Array, Floats
 from fillin.numerics.kernels import inner_kernel, lean_kernel
 from fillin.numerics.simd import (
     WIDTH,
@@ -27,6 +27,7 @@ _CHUNK = 96
 # The Gram matrix's diagonal grows by this share, which outweighs float32 rounding: a system stays
 # positive definite even where the data is exactly collinear.
 _JITTER = 1e-5
+Arrays = tuple[Array, ...]
 
 
 class Regressors:
@@ -63,7 +64,7 @@ class Posterior(NamedTuple):
 
 
 def regress(
-    rows: tuple[Ints, Ints, Floats],
+    rows: CSR,
     design: Regressors,
     weights: Floats,
     prior: Floats,
@@ -86,50 +87,22 @@ def regress(
     """
     size, width = design.size, design.matrix.shape[1]
     found = Posterior(*map(np.empty_like, (prior, prior, weights, weights)))
-    _regress(
-        *rows,
-        design.matrix,
-        design.root_precisions,
-        design.value_lane,
-        weights,
-        prior,
-        noise,
-        previous,
-        carry,
-        size,
-        *found,
-        aligned_zeros(_CHUNK, width),
-        aligned_zeros(width, width),
-        aligned_zeros((size + 1) * (size + 2) // 2, WIDTH),
-        aligned_zeros(5, size + 1, WIDTH),
-    )
+    terms = design.matrix, design.root_precisions, design.value_lane
+    cells = (size + 1) * (size + 2) // 2
+    shapes = (_CHUNK, width), (width, width), (cells, WIDTH), (5, size + 1, WIDTH)
+    scratch = tuple(aligned_zeros(*shape) for shape in shapes)
+    _regress(rows, terms, (weights, prior, noise, previous), carry, found, scratch)
     return found
 
 
 @lean_kernel
 def _regress(
-    starts: Array,
-    columns: Array,
-    values: Array,
-    design: Array,
-    root_precisions: Array,
-    value_lane: Array,
-    weights: Array,
-    prior: Array,
-    noise: Array,
-    previous: Array,
-    carry: float,
-    size: int,
-    mean: Array,
-    draw: Array,
-    misfit: Array,
-    squares: Array,
-    gathered: Array,
-    gram: Array,
-    system: Array,
-    vectors: Array,
+    rows: CSR, regressors: Arrays, given: Arrays, carry: float, found: Posterior, scratch: Arrays
 ) -> None:
-    width = design.shape[1]
+    (starts, columns, values), (design, root_precisions, value_lane) = rows, regressors
+    (weights, prior, noise, previous), (mean, draw, misfit, squares) = given, found
+    gathered, gram, system, vectors = scratch
+    width, size = design.shape[1], prior.shape[1]
     for first in range(0, len(weights), WIDTH):
         lanes = min(WIDTH, len(weights) - first)
         for lane in range(lanes):

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fillin.core.arrays import Bools, Floats, Ints
+from fillin.core.arrays import CSR, Bools, Floats, Ints
 from fillin.core.runtime import Run
 from fillin.data.ratings.matrix import Ratings
 from fillin.data.ratings.products import product_at, times_dense
@@ -37,7 +37,7 @@ def top_products(
     """
     allowed = np.ones(right.n_items, bool) if allowed is None else allowed
     columns, values = np.full((len(skipped), count), -1, np.int32), np.zeros((len(skipped), count))
-    _keep_greatest(*_parts(left), *_parts(right), allowed, skipped.copy(), columns, values)
+    _keep_greatest(left.csr(), right.csr(), allowed, skipped.copy(), columns, values)
     return columns, values
 
 
@@ -60,8 +60,8 @@ def _padded(rows: Ratings) -> Ints:
 def linked(left: Ratings, weights: Floats, right: Ratings, values: Floats, items: Ints) -> Floats:
     """Return (a, b, users, k): `left @ right` with (count, a) weights and (count, b) values."""
     sums = np.zeros((*items.shape, weights.shape[1], values.shape[1]), np.float32)
-    entries = left.starts, left.items, weights, right.starts, right.items, values
-    _add_links(*entries, items, np.full(right.n_items + 1, -1, np.int32), sums)
+    sides = (left.starts, left.items, weights), (right.starts, right.items, values)
+    _add_links(*sides, items, np.full(right.n_items + 1, -1, np.int32), sums)
     return sums.transpose(2, 3, 0, 1)
 
 
@@ -86,27 +86,15 @@ def overlaps(
 ) -> Floats:
     """Return (count, a, users, k): `left @ tokens @ tokens.T` within each group of tokens."""
     sums = np.zeros((count, weights.shape[1], *items.shape), np.float32)
-    _add_overlaps(left.starts, left.items, weights, *_parts(tokens), groups, items, sums)
+    _add_overlaps((left.starts, left.items, weights), tokens.csr(), groups, items, sums)
     return sums
-
-
-def _parts(matrix: Ratings) -> tuple[Ints, Ints, Floats]:
-    return matrix.starts, matrix.items, matrix.values.astype(np.float32, copy=False)
 
 
 @kernel
 def _keep_greatest(
-    starts: Ints,
-    links: Ints,
-    weights: Floats,
-    link_starts: Ints,
-    columns: Ints,
-    values: Floats,
-    allowed: Bools,
-    skipped: Ints,
-    kept: Ints,
-    greatest: Floats,
+    left: CSR, right: CSR, allowed: Bools, skipped: Ints, kept: Ints, greatest: Floats
 ) -> None:
+    (starts, links, weights), (link_starts, columns, values) = left, right
     sums, touched = np.zeros(len(allowed), np.float32), np.zeros(len(allowed) + 1, np.int32)
     for row in range(len(kept)):
         count, best = 0, greatest[row]
@@ -129,17 +117,8 @@ def _keep_greatest(
 
 
 @kernel
-def _add_links(
-    starts: Ints,
-    links: Ints,
-    weights: Floats,
-    link_starts: Ints,
-    columns: Ints,
-    values: Floats,
-    items: Ints,
-    places: Ints,
-    sums: Floats,
-) -> None:
+def _add_links(left: CSR, right: CSR, items: Ints, places: Ints, sums: Floats) -> None:
+    (starts, links, weights), (link_starts, columns, values) = left, right
     for row in range(len(items)):
         for place in range(items.shape[1]):
             places[items[row, place]] = place
@@ -157,17 +136,8 @@ def _add_links(
 
 
 @kernel
-def _add_overlaps(
-    starts: Ints,
-    links: Ints,
-    weights: Floats,
-    token_starts: Ints,
-    tokens: Ints,
-    values: Floats,
-    groups: Ints,
-    items: Ints,
-    sums: Floats,
-) -> None:
+def _add_overlaps(left: CSR, right: CSR, groups: Ints, items: Ints, sums: Floats) -> None:
+    (starts, links, weights), (token_starts, tokens, values) = left, right
     profile = np.zeros((len(groups), weights.shape[1]), np.float32)
     for row in range(len(items)):
         for entry in range(starts[row], starts[row + 1]):

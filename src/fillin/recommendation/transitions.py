@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from fillin.core.arrays import Array, Floats, Ints
+from fillin.core.arrays import CSR, Array, Floats, Ints
 from fillin.core.records import Record
 from fillin.core.runtime import Run, blocks
 from fillin.data.ratings.events import Events
@@ -66,12 +66,12 @@ class Transitions(Record):
         window, kept = int(stretch * _WINDOW), int(stretch * _KEPT)
         rates = np.array([_NEAR, _FAR ** (stretch**-1.5)])
         decays = (rates ** np.arange(8 * window)[:, None]).astype(np.float32)
-        log = events.starts, events.items, values, events.ages, by_item.items, by_item.values
+        log = events.csr(), events.ages, by_item.csr(np.int64)
 
         def count(rows: slice) -> tuple[Ints, Ints, Floats]:
             others = np.full((rows.stop - rows.start, kept), -1, np.int32)
             channels = np.zeros((*others.shape, 4), np.float32)
-            _count(*log, by_item.starts, stale[rows], window, scales, decays, others, channels)
+            _count(*log, stale[rows], window, scales, decays, others, channels)
             return (others >= 0).sum(axis=1), others[others >= 0], channels[others >= 0]
 
         parts = run.map(count, blocks(len(stale), 512) or [slice(0, 0)])
@@ -126,13 +126,9 @@ def unit_rows(vectors: Floats) -> Floats:
 
 @kernel
 def _count(
-    starts: Ints,
-    items: Ints,
-    values: Floats,
+    events: CSR,
     ages: Floats,
-    users: Ints,
-    entries: Ints,
-    item_starts: Ints,
+    by_item: tuple[Ints, Ints, Array],
     asked: Ints,
     window: int,
     scales: Floats,
@@ -140,6 +136,7 @@ def _count(
     others: Ints,
     channels: Floats,
 ) -> None:
+    (starts, items, values), (item_starts, users, entries) = events, by_item
     sums, touched = np.zeros((len(scales), 4), np.float32), np.zeros(len(scales) + 1, np.int32)
     best = np.zeros(others.shape[1])
     for row in range(len(others)):
@@ -163,9 +160,8 @@ def _count(
         best[:] = 0
         for place in range(count):
             found = np.int64(touched[place])
-            total = (
-                sums[found, 0] + sums[found, 1] + sums[found, 2] + sums[found, 3]
-            ) * np.float64(scales[found])
+            weight = sums[found, 0] + sums[found, 1] + sums[found, 2] + sums[found, 3]
+            total = weight * np.float64(scales[found])
             if total > best[0]:
                 replace_root(others[row], best, len(best), found, total)
         for place in range(len(best)):

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from fillin.core.arrays import Bools, Floats, Ints
+from fillin.core.arrays import CSR, Bools, Floats, Ints
 from fillin.core.records import Record
 
 
@@ -164,6 +164,10 @@ class Ratings(Record):
         starts = self.starts.astype(np.int32) if len(self.items) < 2**31 else self.starts
         data = self.values if values is None else values
         return csr_array((data, self.items, starts), shape=(self.n_users, self.n_items))
+
+    def csr(self, dtype: type = np.float32) -> CSR:
+        """Return the arrays for a kernel."""
+        return self.starts, self.items, np.ascontiguousarray(self.values, dtype)
 
     def above(self, other: "Ratings") -> Self:
         """Return these rows followed by the other's."""

@@ -5,26 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from fillin.core.arrays import Floats, Ints
+from fillin.core.arrays import CSR, Floats, Ints
 from fillin.core.runtime import Run, blocks
 from fillin.data.ratings.matrix import Ratings
 from fillin.numerics.kernels import lean_kernel
-from fillin.numerics.simd import WIDTH, load, spread, store
 
 _STEPS_A_JOB, _MOST_JOBS, _LEAST_ROWS = 200_000, 256, 128
 
 
 def times_dense(left: Ratings, right: Floats, run: Run) -> Floats:
     """Return `left @ right` for a float32 matrix on the right."""
-    if right.shape[1] < WIDTH:
-        wider = np.pad(right, ((0, 0), (0, WIDTH - right.shape[1]))).astype(np.float32)
-        return times_dense(left, wider, run)[:, : right.shape[1]].copy()
-    product = np.empty((left.n_users, right.shape[1]), np.float32)
-    entries = (left.items, _single(left), np.ascontiguousarray(right))
-    run.map(
-        lambda rows: _dense_rows(left.starts[rows.start :], *entries, product[rows]),
-        _row_blocks(left, 4 * -(-right.shape[1] // (4 * WIDTH))),
-    )
+    product = np.zeros((left.n_users, right.shape[1]), np.float32)
+    sides = left.csr(), np.ascontiguousarray(right, np.float32)
+    jobs = _row_blocks(left, right.shape[1] / 16)
+    run.map(lambda rows: _add_dense_rows(*sides, rows.start, product[rows]), jobs)
     return product
 
 
@@ -54,11 +48,9 @@ def lower_gram(matrix: Ratings, run: Run) -> Floats:
 
 def _add_sparse(left: Ratings, right: Ratings, ends: Ints, product: Floats, run: Run) -> Floats:
     """Add the product, with each entry on the left meeting the right's only up to its end."""
-    entries = (left.items, _single(left), ends, right.starts, right.items, _single(right))
-    run.map(
-        lambda rows: _add_sparse_rows(left.starts[rows.start :], *entries, product[rows]),
-        _row_blocks(left, len(right.items) / max(right.n_users, 1)),
-    )
+    sides = left.csr(), right.csr(), ends
+    jobs = _row_blocks(left, len(right.items) / max(right.n_users, 1))
+    run.map(lambda rows: _add_sparse_rows(*sides, rows.start, product[rows]), jobs)
     return product
 
 
@@ -76,50 +68,22 @@ def _row_blocks(left: Ratings, steps_an_entry: float) -> list[slice]:
     return blocks(left.n_users, max(-(-left.n_users // jobs), _LEAST_ROWS))
 
 
-def _single(matrix: Ratings) -> Floats:
-    return np.ascontiguousarray(matrix.values, np.float32)
+@lean_kernel
+def _add_dense_rows(left: CSR, right: Floats, first: int, out: Floats) -> None:
+    starts, links, weights = left
+    for row in range(len(out)):
+        for entry in range(starts[first + row], starts[first + row + 1]):
+            weight, link = weights[entry], links[entry]
+            for column in range(right.shape[1]):
+                out[row, column] += weight * right[link, column]
 
 
 @lean_kernel
-def _dense_rows(starts: Ints, links: Ints, weights: Floats, right: Floats, out: Floats) -> None:
-    """Sum four sets of lanes at a time, in registers. The last sets may overlap."""
-    width = right.shape[1]
-    last = width - WIDTH
-    for a in range(0, width, 4 * WIDTH):
-        a, b, c, d = (
-            min(a, last),
-            min(a + WIDTH, last),
-            min(a + 2 * WIDTH, last),
-            min(a + 3 * WIDTH, last),
-        )
-        for row in range(len(out)):
-            p = q = r = s = spread(0)
-            for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                weight, line = spread(weights[entry]), links[entry] * width
-                p += weight * load(right, line + a)
-                q += weight * load(right, line + b)
-                r += weight * load(right, line + c)
-                s += weight * load(right, line + d)
-            store(out, row * width + a, p)
-            store(out, row * width + b, q)
-            store(out, row * width + c, r)
-            store(out, row * width + d, s)
-
-
-@lean_kernel
-def _add_sparse_rows(
-    starts: Ints,
-    links: Ints,
-    weights: Floats,
-    ends: Ints,
-    link_starts: Ints,
-    columns: Ints,
-    values: Floats,
-    out: Floats,
-) -> None:
+def _add_sparse_rows(left: CSR, right: CSR, ends: Ints, first: int, out: Floats) -> None:
+    (starts, links, weights), (link_starts, columns, values) = left, right
     for row in range(len(out)):
         line = out[row]
-        for entry in range(starts[row], starts[row + 1]):
+        for entry in range(starts[first + row], starts[first + row + 1]):
             weight, link = weights[entry], links[entry]
             # Unsigned positions spare each step a check for a negative index.
             for at in range(np.uint64(link_starts[link]), np.uint64(ends[entry])):

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from fillin.core.arrays import Floats, Ints
+from fillin.core.arrays import CSR, Floats, Ints
 from fillin.core.errors import FillinError
 from fillin.core.messages import Setting
 from fillin.core.runtime import Run
@@ -12,7 +12,7 @@ from fillin.data.ratings.matrix import Ratings
 from fillin.data.tables.table import Table
 from fillin.methods.base import Method
 from fillin.methods.baselines import Offsets, constant, item_means
-from fillin.methods.rating_model import RatingModel, pairs_from_rows
+from fillin.methods.rating_model import RatingModel
 from fillin.methods.rows_as_users import RowsAsUsers
 from fillin.methods.table_model import Fill
 from fillin.numerics.kernels import kernel
@@ -46,15 +46,8 @@ class NeighbourMean(RatingModel):
         """Return (users, items, 3): the weighted values, absolute weights and neighbours."""
         raise NotImplementedError
 
-    def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
-        sums = pairs_from_rows(self.sums, users, items, len(self.baseline.item_offsets), run)
-        return self._combine(sums, self.baseline.predict(users, items, run))
-
     def rows(self, users: Ints, run: Run) -> Floats:
-        return self._combine(self.sums(users), self.baseline.rows(users, run))
-
-    def _combine(self, sums: Floats, baseline: Floats) -> Floats:
-        """Turn `sums` into ratings."""
+        sums, baseline = self.sums(users), self.baseline.rows(users, run)
         total, weight, count = sums[..., 0], sums[..., 1], sums[..., 2]
         if self.damping is not None:
             return baseline + total / (weight + self.damping)
@@ -136,22 +129,13 @@ def trust_by_overlap(width: int) -> Floats:
 def weighted_sums(left: Ratings, right: Ratings, left_weighs: bool) -> Floats:
     """Multiply two sparse matrices, one of weights and one of values, as `sums` describes."""
     sums = np.zeros((left.n_users, right.n_items, 3))
-    lefts, rights = ((side.starts, side.items, side.values) for side in (left, right))
-    _accumulate(*lefts, *rights, left_weighs, sums)
+    _accumulate(left.csr(np.float64), right.csr(np.float64), left_weighs, sums)
     return sums
 
 
 @kernel
-def _accumulate(
-    starts: Ints,
-    links: Ints,
-    lefts: Floats,
-    link_starts: Ints,
-    columns: Ints,
-    rights: Floats,
-    left_weighs: bool,
-    sums: Floats,
-) -> None:
+def _accumulate(first: CSR, second: CSR, left_weighs: bool, sums: Floats) -> None:
+    (starts, links, lefts), (link_starts, columns, rights) = first, second
     for row in range(len(sums)):
         line = sums[row]
         for entry in range(starts[row], starts[row + 1]):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import numpy as np
 
-from fillin.core.arrays import Floats, Ints
+from fillin.core.arrays import CSR, Floats, Ints
 from fillin.core.records import Record
 from fillin.core.runtime import Run, blocks
 from fillin.data.ratings.matrix import Ratings
@@ -91,9 +91,8 @@ class SimilaritySearch:
 
     def _by_entries(self, queries: Ratings, columns: Ratings) -> Floats:
         scores = np.empty((queries.n_users, self.pool.n_users))
-        ours = (queries.starts, queries.items, queries.values - self._level)
-        theirs = (columns.starts, columns.items, columns.values)
-        _walk(*ours, *theirs, self.pearson, self.by_overlap, scores)
+        ours = queries.starts, queries.items, queries.values - self._level
+        _walk(ours, columns.csr(np.float64), self.pearson, self.by_overlap, scores)
         return scores
 
     def _by_products(self, ours: Floats, theirs: Floats) -> Floats:
@@ -103,7 +102,7 @@ class SimilaritySearch:
         for part in blocks(theirs.shape[1], _TILE_COLUMNS):
             # Their power j meets our powers up to 2 - j.
             sums = [stacked[: (3 - j) * height] @ theirs[j, part].T for j in range(3)]
-            _finish(sums[0], sums[1], sums[2], self.pearson, self.by_overlap, scores, part.start)
+            _finish(tuple(sums), self.pearson, self.by_overlap, scores, part.start)
         return scores
 
 
@@ -135,15 +134,9 @@ def _similarity(
 
 @kernel
 def _finish(
-    by_mask: Floats,
-    by_value: Floats,
-    by_square: Floats,
-    pearson: bool,
-    by_overlap: Floats,
-    scores: Floats,
-    offset: int,
+    sums: tuple[Floats, ...], pearson: bool, by_overlap: Floats, scores: Floats, offset: int
 ) -> None:
-    height = len(scores)
+    (by_mask, by_value, by_square), height = sums, len(scores)
     for row in range(height):
         n, x, xx = by_mask[row], by_mask[height + row], by_mask[2 * height + row]
         y, xy, yy = by_value[row], by_value[height + row], by_square[row]
@@ -155,23 +148,13 @@ def _finish(
 
 
 @kernel
-def _walk(
-    starts: Ints,
-    columns: Ints,
-    values: Floats,
-    column_starts: Ints,
-    members: Ints,
-    member_values: Floats,
-    pearson: bool,
-    by_overlap: Floats,
-    scores: Floats,
-) -> None:
+def _walk(queries: CSR, pool: CSR, pearson: bool, by_overlap: Floats, scores: Floats) -> None:
     """Go from each query through its columns to every row of the pool that shares one."""
+    (starts, columns, values), (column_starts, members, member_values) = queries, pool
     size = scores.shape[1]
     sums = np.empty(6 * size)
     for row in range(len(scores)):
-        for position in range(len(sums)):
-            sums[position] = 0.0
+        sums[:] = 0.0
         for entry in range(starts[row], starts[row + 1]):
             x, column = values[entry], columns[entry]
             span = slice(column_starts[column], column_starts[column + 1])
