@@ -59,7 +59,7 @@ def test_a_containers_quota_counts(own, files, expected, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "lock",
     [
-        threads.single_threaded_blas.lock,
+        threads._opening,
         kernels._loading,
         getattr(Table.counts, "lock", threading.Lock()),
     ],

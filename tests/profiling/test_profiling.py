@@ -57,7 +57,7 @@ def test_gaps_are_counted_by_column_row_and_pattern(small):
     found = fillin.profile(small)
     assert found.columns["gaps"].tolist() == [2, 3, 0]
     assert found.columns["share"].tolist() == [2 / 6, 3 / 6, 0]
-    assert found.gap_counts.by_row.tolist() == [3, 1, 2, 0]
+    assert found.gap_counts.n_rows == 6
     assert found.patterns["missing"].tolist() == [[], ["x", "label"], ["label"]]
     assert found.patterns["rows"].tolist() == [3, 2, 1]
 

@@ -157,7 +157,7 @@ def test_wording():
         "10 min",
     ]
     names = ["temperature_max", "temperature_min", "precipitation"]
-    assert all_shortened(names, 8) == ["tem…_max", "tem…_min", "precipi…"]
+    assert all_shortened(names, 8) == ["te…_max", "te…_min", "precipi…"]
 
 
 def test_names_stay_apart():

@@ -7,7 +7,7 @@ import json
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, astuple, replace
+from dataclasses import asdict, astuple
 from functools import partial
 from importlib.metadata import version
 from itertools import chain, product
@@ -20,9 +20,9 @@ import joblib
 from fillin.comparison.candidates import Candidate
 from fillin.comparison.design import Case, MaskDesign
 from fillin.comparison.stopwatch import OutOfTime, timed
-from fillin.core.cluster import on_cluster
+from fillin.core.cluster import on_cluster, on_workers
 from fillin.core.errors import FillinError
-from fillin.core.runtime import Run, start
+from fillin.core.runtime import Run
 
 Trial = dict[str, Any]
 
@@ -139,14 +139,9 @@ def _run_jobs(jobs: Iterable[Job], run: Run) -> Iterator[tuple[Case, Trial]]:
     if not on_cluster():
         too_slow: dict[tuple[str, str], tuple[int, Trial]] = {}
         return chain.from_iterable(_trials(job, run, too_slow) for job in jobs)
-    parallel = joblib.Parallel(n_jobs=-1, batch_size=1, return_as="generator_unordered")
-    return chain.from_iterable(parallel(joblib.delayed(_on_worker)(job, run) for job in jobs))
-
-
-def _on_worker(job: Job, run: Run) -> list[tuple[Case, Trial]]:
-    # Dask runs as many jobs at once as a worker has threads, so each job keeps to one.
-    with start(n_jobs=1):
-        return list(_trials(job, replace(run, threads=1), {}))
+    options: Any = {"batch_size": 1, "return_as": "generator_unordered"}
+    done = on_workers(lambda job, run: [*_trials(job, run, {})], jobs, run, **options)
+    return chain.from_iterable(done)
 
 
 def _trials(

@@ -59,10 +59,8 @@ def in_positions_of(train: Feedback, test: Feedback) -> Ratings:
         raise FillinError(Argument("test"), " must have ratings if the data has, and only then.")
     users = train.users.positions(test.users)[test.ratings.users]
     catalogue, items = train.items.extended(test.items)
-    known, shape = users >= 0, (len(train.users), len(catalogue))
-    entries = users[known], items[test.ratings.items[known]], test.ratings.values[known]
-    times = test.ratings.times
-    return Ratings.from_triples(*entries, shape, None if times is None else times[known])
+    rows, shape = test.ratings, (len(train.users), len(catalogue))
+    return Entries(users, items[rows.items], rows.values, shape, rows.times).merged(False)[0]
 
 
 def of_items(ratings: Ratings, items: Ints) -> Ratings:

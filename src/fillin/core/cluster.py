@@ -3,10 +3,13 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from fillin.core.errors import FillinError
 from fillin.core.runtime import Run, start
 from fillin.core.threads import Item, Result
+
+_MOST_BATCHES = 32
 
 
 @contextmanager
@@ -39,10 +42,19 @@ def spread(
     """
     if not on_cluster():
         return run.map(lambda item: work(item, run), items, label)
+    jobs = list(items)
+    # What `work` holds, such as a model, travels once with each batch.
+    return on_workers(work, jobs, run, batch_size=1 + len(jobs) // _MOST_BATCHES)
+
+
+def on_workers(
+    work: Callable[[Item, Run], Result], items: Iterable[Item], run: Run, **options: Any
+) -> Any:
+    """Do so on the cluster, with the `options` of `joblib.Parallel`."""
     from joblib import Parallel, delayed
 
-    jobs = [delayed(_on_worker)(work, item, run.seed) for item in items]
-    return Parallel(n_jobs=-1, batch_size=1)(jobs)
+    jobs = (delayed(_on_worker)(work, item, run.seed) for item in items)
+    return Parallel(n_jobs=-1, **options)(jobs)
 
 
 def on_cluster() -> bool:

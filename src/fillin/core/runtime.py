@@ -16,9 +16,8 @@ from fillin.core.threads import (
     Item,
     Result,
     is_worker,
-    open_runs,
+    opened,
     share_out,
-    single_threaded_blas,
     stop_if_abandoned,
     thread_count,
 )
@@ -84,12 +83,8 @@ class Run:
 def start(random_state: Any = 0, n_jobs: int | None = None) -> Iterator[Run]:
     """Open a run from a user's arguments. Every public entry point works inside one."""
     run = Run((as_seed(random_state),), thread_count(n_jobs))
-    open_runs.append(run.threads)
-    try:
-        with single_threaded_blas:
-            yield run
-    finally:
-        open_runs.remove(run.threads)
+    with opened(run.threads):
+        yield run
 
 
 def blocks(count: int, size: int) -> list[slice]:

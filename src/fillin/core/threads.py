@@ -3,9 +3,9 @@
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, wait
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, cached_property
 from numbers import Integral
 from typing import Any, TypeVar
@@ -48,12 +48,13 @@ class _AbandonedError(BaseException):
 
 _worker = _Worker()
 # The threads of each run that is open.
-open_runs: list[int] = []
+_open_runs: list[int] = []
+_opening, _blas_limit = threading.RLock(), ExitStack()
 
 
 def threads_allowed() -> int:
     """Return the threads for work that is handed no run: those of the open ones, if any."""
-    return max(open_runs, default=0) or thread_count(None)
+    return max(_open_runs, default=0) or thread_count(None)
 
 
 def is_worker() -> bool:
@@ -108,28 +109,23 @@ def _pool(process: int, threads: int) -> Executor:
     return ThreadPoolExecutor(threads, thread_name_prefix=f"fillin-{process}")
 
 
-class _SingleThreadedBlas:
-    """Hold BLAS to one thread while any run is open.
+@contextmanager
+def opened(threads: int) -> Iterator[None]:
+    """Count a run as open. While any is, BLAS keeps to one thread.
 
     Its own threads would fight ours, and would make sums depend on the number of cores.
     """
-
-    def __init__(self) -> None:
-        self.lock = threading.RLock()
-        self._open_runs = 0
-        self._limit: Any = None
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if not self._open_runs:
-                self._limit = _blas_libraries().limit(limits=1)
-            self._open_runs += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self.lock:
-            self._open_runs -= 1
-            if not self._open_runs:
-                self._limit.restore_original_limits()
+    with _opening:
+        if not _open_runs:
+            _blas_limit.enter_context(_blas_libraries().limit(limits=1))
+        _open_runs.append(threads)
+    try:
+        yield
+    finally:
+        with _opening:
+            _open_runs.remove(threads)
+            if not _open_runs:
+                _blas_limit.close()
 
 
 @cache
@@ -140,9 +136,6 @@ def _blas_libraries() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
-
-
-single_threaded_blas = _SingleThreadedBlas()
 
 
 def held_during_fork(lock: Any) -> None:
@@ -163,6 +156,6 @@ def _unlock_cached_properties() -> None:
             vars(attribute)["lock"] = threading.RLock()
 
 
-held_during_fork(single_threaded_blas.lock)
+held_during_fork(_opening)
 if sys.version_info < (3, 12) and hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_unlock_cached_properties)

@@ -1,6 +1,6 @@
 """Averages over users, items or everything: the baselines that other methods must beat."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -41,16 +41,19 @@ class Offsets(RatingModel):
         centred = ratings.values - centre
         squares = float(centred @ centred)
         pattern = ratings.to_sparse(np.ones(len(centred)))
-        by_user, by_item = (ratings.to_sparse(centred).sum(axis=axis) for axis in (1, 0))
-        users = _Margin(by_user, ratings.user_counts, np.zeros(ratings.n_users))
-        items = _Margin(by_item, ratings.item_counts, np.zeros(ratings.n_items))
-        for _ in range(_SWEEPS):
-            items = items.refitted(pattern.T @ users.offsets, users.left_of(squares), shrinkage)
-            users = users.refitted(pattern @ items.offsets, items.left_of(squares), shrinkage)
-        crossed = 2 * users.offsets @ (pattern @ items.offsets)
-        unexplained = users.left_of(items.left_of(squares)) + crossed
-        noise = float(np.sqrt(max(unexplained, 0) / len(centred)))
-        return cls(centre, users.offsets, items.offsets, users.shrinkage, noise)
+        sums = [ratings.to_sparse(centred).sum(axis=axis) for axis in (1, 0)]
+        counts = ratings.user_counts, ratings.item_counts
+        offsets: list[Floats] = [np.zeros(ratings.n_users), np.zeros(ratings.n_items)]
+        for side in (1, 0) * _SWEEPS:
+            other = offsets[1 - side]
+            # What the other side's offsets leave of each sum, and of the sum of squares.
+            left = sums[side] - (pattern.T if side else pattern) @ other
+            rest = squares + other @ (counts[1 - side] * other - 2 * sums[1 - side])
+            prior = _noise_over_spread(left, counts[side], rest) if shrinkage is None else shrinkage
+            offsets[side] = _shrunk(left, counts[side], prior)
+        users, items = offsets
+        noise = np.sqrt(max(rest + users @ (counts[0] * users - 2 * left), 0) / len(centred))
+        return cls(centre, users, items, prior, float(noise))
 
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
         return self.centre + self.user_offsets[users] + self.item_offsets[items]
@@ -137,27 +140,6 @@ class Bias(Method):
 def _exact_mean(values: Floats) -> float:
     """Measuring from one of the values keeps the mean of equal values exact."""
     return float(values[0] + (values - values[0]).mean())
-
-
-@dataclass(frozen=True)
-class _Margin:
-    """The users or the items: each one's sum of centred ratings, their count, and its offset."""
-
-    sums: Floats
-    counts: Ints
-    offsets: Floats
-    shrinkage: float = 0.0
-
-    def left_of(self, squares: float) -> float:
-        """Return what a sum of squared ratings becomes once these offsets are taken off."""
-        return float(squares + self.offsets @ (self.counts * self.offsets - 2 * self.sums))
-
-    def refitted(self, explained: Floats, squares: float, shrinkage: float | None) -> "_Margin":
-        """Fit the offsets to what the other side leaves: the sums less `explained`."""
-        sums = self.sums - explained
-        if shrinkage is None:
-            shrinkage = _noise_over_spread(sums, self.counts, squares)
-        return replace(self, offsets=_shrunk(sums, self.counts, shrinkage), shrinkage=shrinkage)
 
 
 def _shrunk(sums: Floats, counts: Ints, shrinkage: float) -> Floats:

@@ -46,12 +46,6 @@ class UpdatedModel(RatingModel):
         folded = model.fold_in(_first_items(ratings.of_users(users), shape[1]), run)
         return cls(*shape, len(users), model, folded, places, Offsets.fit(ratings))
 
-    @classmethod
-    def unchanged(cls, model: RatingModel, ratings: Ratings) -> "UpdatedModel":
-        """Give a model of `ratings` its baseline, with no later ratings."""
-        places = np.full(ratings.n_users, -1)
-        return cls(ratings.n_users, ratings.n_items, 0, model, model, places, Offsets.fit(ratings))
-
     def is_sound(self) -> bool:
         known_items = self.n_items <= len(self.baseline.item_offsets)
         return known_items and bool((self.places[self.n_users :] >= 0).all())

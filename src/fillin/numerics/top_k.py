@@ -11,6 +11,7 @@ from fillin.numerics.kernels import inner_kernel
 _LEAST_BUCKETS = 256
 
 
+@np.errstate(under="ignore")
 def top_columns(scores: Floats, n: int, floor: float = -np.inf) -> tuple[Ints, Floats]:
     """Return the columns and values of each row's n greatest scores above `floor`.
 

@@ -17,7 +17,6 @@ class GapCounts:
 
     Attributes:
         by_column: (p,), the gaps in each column.
-        by_row: (p + 1,), the rows that have 0, 1, 2, ... gaps.
         bands: (at most 400, p), the share of gaps in each run of rows.
         patterns: (at most 10, p), the commonest sets of gaps that a row has.
         pattern_rows: the rows that have each.
@@ -25,7 +24,7 @@ class GapCounts:
     """
 
     by_column: Ints
-    by_row: Ints
+    n_rows: int
     bands: Floats
     patterns: Bools
     pattern_rows: Ints
@@ -66,12 +65,12 @@ def in_bands(rows: Array, most: int) -> Floats:
 
 
 def count_gaps(gaps: Bools) -> GapCounts:
-    """Count (n, p) gaps by column, row, band and pattern."""
+    """Count (n, p) gaps by column, band and pattern."""
     first_rows, _, sizes = group_rows(gaps)
     commonest = np.argsort(-sizes, kind="stable")[:_COMMONEST]
     return GapCounts(
         by_column=gaps.sum(axis=0),
-        by_row=np.bincount(gaps.sum(axis=1), minlength=gaps.shape[1] + 1),
+        n_rows=len(gaps),
         bands=in_bands(gaps, _BANDS),
         patterns=gaps[first_rows[commonest]],
         pattern_rows=sizes[commonest],

@@ -4,7 +4,6 @@ Candidates are (users, k) int32 items, padded with -1. No cost here grows with u
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
@@ -74,11 +73,13 @@ def looked_up(rows: Ratings, weights: Floats, items: Ints) -> Floats:
 
 def projected(left: Ratings, weights: Floats, into: Floats, out_of: Floats, items: Ints) -> Floats:
     """Return (a, users, k): `left @ into @ out_of.T`, for (n_items, r) float32 factors."""
-    factors = np.vstack([times_dense(replace(left, values=own), into, Run()) for own in weights.T])
+    starts = np.append(0, np.tile(left.user_counts, count := weights.shape[1]).cumsum())
+    stacked = Ratings(starts, np.tile(left.items, count), weights.T.ravel(), left.n_items)
+    factors = times_dense(stacked, into, Run())
     # Each item meets all of a user's rows in turn, while it is still in the cache.
-    rows = np.arange(len(factors)).reshape(weights.shape[1], -1).T.repeat(items.shape[1], axis=0)
-    sums = product_at(factors, out_of, rows.ravel(), items.clip(0).repeat(weights.shape[1]))
-    return sums.reshape(*items.shape, weights.shape[1]).transpose(2, 0, 1)
+    rows = np.arange(len(factors)).reshape(count, -1).T.repeat(items.shape[1], axis=0)
+    sums = product_at(factors, out_of, rows.ravel(), items.clip(0).repeat(count))
+    return sums.reshape(*items.shape, count).transpose(2, 0, 1)
 
 
 def overlaps(

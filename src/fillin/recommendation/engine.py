@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
 
 from fillin.core.arrays import Floats, Ints
-from fillin.core.cluster import on_cluster, spread
+from fillin.core.cluster import spread
 from fillin.core.errors import FillinError
 from fillin.core.records import Record
 from fillin.core.runtime import Run, blocks
@@ -29,7 +29,6 @@ from fillin.recommendation.similar_items import ItemSimilarity
 # What makes the lists of a block of users, or of items.
 Rank = Callable[[Ints, Query, Run], Lists]
 
-_CLUSTER_JOBS = 16
 _TWO_STAGE_USERS = 128
 # Pruning pays with this many candidates for each place in a list. Blocks then grow by this factor.
 _ITEMS_A_PLACE, _PRUNED_GROWTH = 30, 4
@@ -107,9 +106,8 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
 
     def of_basket(self, items: Ints) -> "Engine":
         """Return an engine that completes baskets, and whose one user has these items."""
-        basket = Ratings.from_triples(
-            0 * items, items, np.ones(len(items)), (1, self.ratings.n_items)
-        )
+        ends, items = np.array([0, len(items)]), np.sort(items).astype(np.int32)
+        basket = Ratings(ends, items, np.ones(len(items)), self.ratings.n_items)
         return Engine(basket, None, (1, 1), self._basket_ranker, None, self.item_attributes)
 
     @cached_property
@@ -157,7 +155,7 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         asked = Entries(rows, items, np.ones(len(items)), shape).merged(False)[0]
         query = Query(int(asked.user_counts.max(initial=0)), include_seen=True, among=asked)
         lists = self.lists(distinct, query, run)
-        chances = Ratings.from_triples(lists.rows, lists.items, lists.scores, shape).to_sparse()
+        chances = Entries(lists.rows, lists.items, lists.scores, shape).merged(False)[0].to_sparse()
         return np.where(items < 0, 0.0, chances[rows, items]) if len(items) else np.empty(0)
 
     def _is_two_stage(self, query: Query) -> bool:
@@ -167,7 +165,7 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         """Tell whether to predict ratings for only the likeliest of `width` candidates."""
         is_short = query.n is not None and 0 < _ITEMS_A_PLACE * query.n <= width
         model = self.model.fitted if isinstance(self.model, UpdatedModel) else self.model
-        cheap = model is None or model.has_cheap_pairs
+        cheap = model is not None and model.has_cheap_pairs
         return query.rank_by == "appeal" and query.threshold is None and is_short and cheap
 
     def _blocks(self, count: int, query: Query) -> list[slice]:
@@ -175,26 +173,18 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
             return blocks(count, _TWO_STAGE_USERS)
         # Pruned rows are passed over so few times that the steps of Python count for more.
         width = self.ratings.n_items
-        return user_blocks(count, width // _PRUNED_GROWTH if self._prunes(query, width) else width)
+        is_quick = self.model is None or self._prunes(query, width)
+        return user_blocks(count, width // _PRUNED_GROWTH if is_quick else width)
 
     def _listed(self, rank: Rank, whose: Ints, query: Query, parts: list[slice], run: Run) -> Lists:
         """Make lists a block at a time, on the threads or the cluster."""
         rows = [np.arange(part.start, part.stop) for part in parts]
-        work = [(whose[block], query.of_rows(block)) for block in rows]
-        # Each job on a cluster carries the model, so there it takes many blocks.
-        size = 1 + len(rows) // _CLUSTER_JOBS if on_cluster() else 1
-        jobs = [work[job] for job in blocks(len(rows), size)]
-        label = "Ranking" if len(rows) > 100 else None
-        done = spread(partial(self._job_lists, rank, len(whose)), jobs, run, label)
-        return Lists.joined([lists for job in done for lists in job], rows)
+        jobs = [(whose[block], query.of_rows(block)) for block in rows]
 
-    def _job_lists(
-        self, rank: Rank, total: int, job: list[tuple[Ints, Query]], run: Run
-    ) -> list[Lists]:
-        return [
-            self._block_lists(rank, users, query, query.n, run).check_room(len(users) / total)
-            for users, query in job
-        ]
+        def listed(job: tuple[Ints, Query], run: Run) -> Lists:
+            return self._block_lists(rank, *job, job[1].n, run).check_room(len(job[0]) / len(whose))
+
+        return Lists.joined(spread(listed, jobs, run, "Ranking" if len(rows) > 100 else None), rows)
 
     def _block_lists(
         self, rank: Rank, users: Ints, query: Query, length: int | None, run: Run
@@ -243,9 +233,7 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
             return self._predicted(users, chosen(columns), run)
 
         if query.n and self._prunes(query, items.shape[1]):
-            columns, chances = self.ranker.contenders(
-                chances, predict if self.model else None, query.n
-            )
+            columns, chances = self.ranker.contenders(chances, predict, query.n)
             items = chosen(columns)
         predicted = self._predicted(users, items, run) if self.model else None
         if predicted is not None:
@@ -284,7 +272,7 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
     @cached_property
     def _with_baseline(self) -> UpdatedModel:
         assert self.model is not None
-        return UpdatedModel.unchanged(self.model, self.ratings)
+        return UpdatedModel.of(self.model, self.ratings, self.ratings, np.arange(0), Run())
 
     @cached_property
     def similarity(self) -> ItemSimilarity:

@@ -17,7 +17,7 @@ from fillin.core.runtime import Run
 from fillin.data.frames.frame import new_frame
 from fillin.data.notation import as_number
 from fillin.data.ratings.attributes import with_attributes
-from fillin.data.ratings.feedback import Feedback, Input, to_feedback
+from fillin.data.ratings.feedback import Feedback, to_feedback
 from fillin.data.ratings.matrix import Ratings
 from fillin.data.ratings.newcomers import read_new_events
 from fillin.data.ratings.roles import ARGUMENTS, ColumnRoles
@@ -29,8 +29,8 @@ from fillin.methods.registry import resolve
 from fillin.recommendation.engine import Engine
 from fillin.recommendation.lists import Lists, Query
 from fillin.recommendation.next_item import LEAST_REPEATS
-from fillin.recommendation.scoring import lies_among, scores_of
-from fillin.recommendation.updating import lists_after, updated
+from fillin.recommendation.scoring import scores_of
+from fillin.recommendation.updating import updated
 
 # Where chance would pair this many users with their own numbers, it pairs none once in 1,000 times.
 _TELLING_PAIRS = 7
@@ -126,10 +126,6 @@ class FittedRecommender(Record):
         is_auto = self.method.name == "auto" and not self.impute_with
         return is_auto and self.engine.ratings.times is not None and self.scale is not None
 
-    def pairs(self, users: Any, items: Any) -> tuple[Found, Found]:
-        """Look up the users and the items of some pairs."""
-        return paired(self.users.find(users), self.items.find(items))
-
     def predict(self, users: Found, items: Found, at: Any, run: Run) -> Floats:
         """Return a rating or a chance for each pair."""
         engine, times = self.engine, None if at is None else to_times(at, len(users.positions))
@@ -142,8 +138,9 @@ class FittedRecommender(Record):
             engine = engine.at(self.moment(times[0]))
         return engine.predict(users.positions, items.positions, run, times)
 
-    def estimates(self, users: Found, items: Found, at: Any, run: Run) -> Any:
+    def estimates(self, user_ids: Any, item_ids: Any, at: Any, run: Run) -> Any:
         """Return a frame of predictions with their standard deviations."""
+        users, items = paired(self.users.find(user_ids), self.items.find(item_ids))
         columns = {
             "user": users.column(slice(None), self.library),
             "item": items.column(slice(None), self.library),
@@ -152,11 +149,6 @@ class FittedRecommender(Record):
             "known": (users.positions >= 0) & (items.positions >= 0),
         }
         return new_frame(columns, self.library)
-
-    def lists_after(self, added: Input, returning: bool, query: Query, run: Run) -> Lists:
-        """Return the lists of newcomers. Those who are `returning` keep their earlier events."""
-        users = self.users.positions(added.users) if returning else np.full(len(added.users), -1)
-        return lists_after(self.engine, users, added.entries, query, run)
 
     def updated(
         self, events: Any, items: Any, users: Any, columns: Mapping[str, Any], run: Run
@@ -189,11 +181,6 @@ class FittedRecommender(Record):
         """Return a model that completes baskets, and whose one user has these items."""
         positions = self.known_items(items).positions
         return replace(self, engine=self.engine.of_basket(positions), users=Vocabulary(("basket",)))
-
-    def is_interleaved(self, test: Feedback) -> bool:
-        """Tell whether a test lies among the training events in time."""
-        had = self.engine.ratings.of_users(self.users.positions(test.users))
-        return lies_among(test.ratings, had)
 
     def timeless(self) -> Self:
         """Return the model as `time=False` would have fitted it, with its ranker still to build."""

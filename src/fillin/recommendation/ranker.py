@@ -112,15 +112,15 @@ class Ranker(
         return chances
 
     def contenders(
-        self, chances: Floats, predict: Callable[[Ints], Floats] | None, n: int
+        self, chances: Floats, predict: Callable[[Ints], Floats], n: int
     ) -> tuple[Ints, Floats]:
         """Return the columns that could be among each row's n of most appeal, and their chances.
 
         No appeal exceeds its chance, so the appeal of the likeliest few rules most others out.
-        `predict` gives the ratings in some columns, unless the feedback is implicit.
+        `predict` gives the ratings in some columns.
         """
-        columns, best = reaching(chances, lower_bounds(chances, 2 * n if predict else n).clip(0))
-        if predict is None or best.shape[1] < n:
+        columns, best = reaching(chances, lower_bounds(chances, 2 * n).clip(0))
+        if best.shape[1] < n:
             return columns, best
         appeals = self.appeal(best, predict(columns))
         return reaching(chances, np.float32(0.9999) * np.partition(appeals, -n)[:, -n].clip(0))

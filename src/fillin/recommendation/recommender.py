@@ -14,12 +14,14 @@ from fillin.core.runtime import Run, as_seed, start
 from fillin.data.ratings.feedback import to_feedback
 from fillin.data.ratings.newcomers import later_roles, read_new_events
 from fillin.data.ratings.roles import ARGUMENTS, ColumnRoles
+from fillin.data.ratings.vocabulary import paired
 from fillin.methods.base import Method
 from fillin.methods.registry import resolve
 from fillin.recommendation.fitted import FittedRecommender
 from fillin.recommendation.lists import Query
 from fillin.recommendation.reasons import explained
-from fillin.recommendation.scoring import only_relevant
+from fillin.recommendation.scoring import lies_among, only_relevant
+from fillin.recommendation.updating import lists_after
 
 # Each recommender's lock, by process. Kept here, it is neither pickled nor inherited while held.
 _LOCKS: WeakKeyDictionary[object, dict[int, threading.Lock]] = WeakKeyDictionary()
@@ -158,7 +160,7 @@ class Recommender:
         and a warning. `at` gives timestamps, which sharpen `auto`'s predictions.
         """
         state = self._ready(with_ranker=self.scale_ is None)
-        users, items = state.pairs(users, items)
+        users, items = paired(state.users.find(users), state.items.find(items))
         users.warn_of_unknown("users", "They get a baseline.")
         items.warn_of_unknown("items", "They get a baseline.")
         with self._run() as run:
@@ -172,7 +174,7 @@ class Recommender:
         """
         state = self._ready(with_ranker=self.scale_ is None)
         with self._run() as run:
-            return state.estimates(*state.pairs(users, items), at, run)
+            return state.estimates(users, items, at, run)
 
     def recommend(
         self,
@@ -236,8 +238,9 @@ class Recommender:
         added = read_new_events(ratings, state.items, state.columns, columns, self.scale_)
         whose, known = added.users.find_each(None), state.users if returning else added.users
         query = state.filtered(query, whose, known, exclude, among, max_per)
+        users = known.positions(added.users) if returning else 0 * whose.positions - 1
         with self._run() as run:
-            return state.frame(state.lists_after(added, returning, query, run), whose)
+            return state.frame(lists_after(state.engine, users, added.entries, query, run), whose)
 
     def complete_basket(
         self,
@@ -269,7 +272,8 @@ class Recommender:
         """
         state = self._fitted
         later = to_feedback(test, later_roles(test, state.columns, columns, self.scale_ is None))
-        state = state.timeless() if state.is_interleaved(later) else self._ready()
+        had = state.engine.ratings.of_users(state.users.positions(later.users))
+        state = state.timeless() if lies_among(later.ratings, had) else self._ready()
         with self._run() as run:
             return state.score(only_relevant(later, threshold), n, run)
 

@@ -24,7 +24,7 @@ def gap_map(found: GapCounts, names: list[str], times: tuple[Floats, bool] | Non
     """Describe the map of a table that has gaps. `times` are as in `TableProfile`."""
     gapped = np.count_nonzero(found.by_column)
     shown = np.sort(np.argsort(-found.by_column, kind="stable")[: min(gapped, _MOST_COLUMNS)])
-    labels, rows = [names[column] for column in shown], int(found.by_row.sum())
+    labels, rows = [names[column] for column in shown], found.n_rows
     which = "Columns with gaps" if gapped == len(shown) else f"The {len(shown)} emptiest columns"
     return Chart(
         "map",
@@ -39,7 +39,7 @@ def gap_map(found: GapCounts, names: list[str], times: tuple[Floats, bool] | Non
 
 def patterns(found: GapCounts, names: list[str]) -> Section:
     """Tabulate the commonest sets of columns that are missing together."""
-    shares = found.pattern_rows / found.by_row.sum()
+    shares = found.pattern_rows / found.n_rows
     rows = [
         [
             Cell(named(compress(names, pattern), 20) or "Nothing"),

@@ -32,7 +32,7 @@ MEANINGS = {
 
 def ceiling(scores: Floats) -> float:
     """Return the most that a chart shows, so that one wild method does not flatten the rest."""
-    return 1.6 * max(1, np.nanmin(scores))
+    return 1.6 * max(1, float(np.nanmin(scores)))
 
 
 def written(score: str, value: float) -> str:

@@ -17,24 +17,20 @@ _SIGNS = {">=": "is at least", "<=": "is at most", ">": "is above", "<": "is bel
 _SIGNS |= {"==": "is", "!=": "is not"}
 
 
-def shortened(text: object, most: int = 22, tail: int = 0) -> str:
-    """Cut a long name to `most` characters, keeping the last `tail` of them."""
+def shortened(text: object, most: int = 22) -> str:
+    """Cut a long name to `most` characters."""
     whole = printable(text)
-    if len(whole) <= most:
-        return whole
-    return f"{whole[: most - tail - 1].rstrip()}…{whole[len(whole) - tail :]}"
+    return whole if len(whole) <= most else f"{whole[: most - 1].rstrip()}…"
 
 
 def all_shortened(names: Iterable[object], most: int = 22) -> list[str]:
     """Cut long names, so that different ones stay different.
 
-    Those that would look alike keep their ends, or else the part where they differ. If that
-    is not enough either, they are numbered.
+    Those that would look alike keep the part where they differ. If that is not enough, they
+    are numbered.
     """
     wholes = [printable(name) for name in names]
     short = {whole: shortened(whole, most) for whole in wholes}
-    for group in _alike(short):
-        short |= {whole: shortened(whole, most, most // 2) for whole in group}
     for group in _alike(short):
         head = most // 4
         shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*group, strict=False))

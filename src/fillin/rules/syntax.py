@@ -183,7 +183,7 @@ class Syntax:
         for base, sign in zip(*operands(node, ast.Mult, ast.Div), strict=True):
             power = 1.0
             if isinstance(base, ast.BinOp) and isinstance(base.op, ast.Pow):
-                base, exponent = base.left, self.expression(base.right)
+                exponent, base = self.expression(base.right), base.left
                 if exponent.names or not 0 < abs(power := float(exponent.at({}))) <= 100:
                     raise FillinError("A power must be a number from -100 to 100, other than 0.")
             parts.append((self.expression(base, zone), sign * power))

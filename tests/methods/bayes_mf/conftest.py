@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fillin.core.runtime import start
-from fillin.data.ratings.matrix import Ratings
+from fillin.data.ratings.entries import Entries
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ class Split:
     def ratings(self):
         times = None if self.times is None else self.times[self.seen]
         cells = np.nonzero(self.seen)
-        return Ratings.from_triples(*cells, self.matrix[cells], self.matrix.shape, times)
+        return Entries(*cells, self.matrix[cells], self.matrix.shape, times).merged(False)[0]
 
     @property
     def pairs(self):

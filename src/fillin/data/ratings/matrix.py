@@ -31,26 +31,6 @@ class Ratings(Record):
     item_traits: Annotated[Floats | None, "(items, _)"] = None
 
     @classmethod
-    def from_triples(
-        cls,
-        users: Ints,
-        items: Ints,
-        values: Floats,
-        shape: tuple[int, int],
-        times: Floats | None = None,
-    ) -> "Ratings":
-        """Build from distinct (user, item) pairs in any order."""
-        order = np.argsort(users.astype(np.int64) * shape[1] + items)
-        starts = np.append(0, np.bincount(users, minlength=shape[0]).cumsum())
-        return cls(
-            starts,
-            items[order].astype(np.int32, copy=False),
-            values[order].astype(np.float64, copy=False),
-            shape[1],
-            None if times is None else times[order],
-        )
-
-    @classmethod
     def from_dense(cls, matrix: Floats) -> "Ratings":
         """Build from a matrix with NaN for a gap."""
         users, items = np.nonzero(~np.isnan(matrix))

@@ -31,8 +31,8 @@ def times_sparse(left: Ratings, right: Ratings, run: Run, onto: Floats | None = 
 def product_at(left: Floats, right: Floats, rows: Ints, columns: Ints) -> Floats:
     """Return `(left @ right.T)[rows, columns]` for dense matrices."""
     products = np.empty(len(rows), np.float32)
-    factors = (np.ascontiguousarray(side, np.float32) for side in (left, right))
-    _dot_rows(*factors, rows.astype(np.uint32), columns.astype(np.uint32), products)
+    left, right = (np.ascontiguousarray(side, np.float32) for side in (left, right))
+    _dot_rows(left, right, rows.astype(np.uint32), columns.astype(np.uint32), products)
     return products
 
 
