@@ -39,6 +39,7 @@ def test_a_containers_limit_counts(own, files, tmp_path, monkeypatch):
         (tmp_path / name).write_text(f"{text}\n")
     monkeypatch.setattr(container, "_OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr(container, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(memory, "memory_limits", container.memory_limits.__wrapped__)
     assert memory.usable_memory() == 5000
     with pytest.raises(FillinError, match=r"500 rows .* mean needs"):
         fillin.impute(np.full((500, 2), [1.0, np.nan]), "mean")

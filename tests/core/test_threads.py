@@ -23,7 +23,7 @@ GAPPY = fillin.ampute(np.random.default_rng(0).normal(size=(60, 3)), 0.1)
 def sixteen_cores(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    monkeypatch.setattr(threads, "_core_limits", list)
+    monkeypatch.setattr(threads, "core_limits", list)
 
 
 @pytest.mark.usefixtures("sixteen_cores")
@@ -50,7 +50,7 @@ def test_a_containers_quota_counts(own, files, expected, tmp_path, monkeypatch):
         (tmp_path / name).write_text(f"{text}\n")
     monkeypatch.setattr(container, "_OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr(container, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(threads, "_core_limits", container.core_limits)
+    monkeypatch.setattr(threads, "core_limits", container.core_limits.__wrapped__)
     assert threads.thread_count(None) == expected
 
 

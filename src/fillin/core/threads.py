@@ -27,14 +27,11 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
     affinity = getattr(os, "sched_getaffinity", None)
-    limits = [len(affinity(0)) if affinity else os.cpu_count() or 1, *_core_limits()]
+    limits = [len(affinity(0)) if affinity else os.cpu_count() or 1, *core_limits()]
     # joblib, Dask and Ray give each of their workers its share in this variable.
     with suppress(KeyError, ValueError):
         limits.append(int(os.environ["OMP_NUM_THREADS"]))
     return max(1, min(limits) + 1 + int(n_jobs or -1))
-
-
-_core_limits = cache(core_limits)
 
 
 class _Worker(threading.local):

@@ -56,8 +56,11 @@ def _padded(rows: Ratings) -> Ints:
     return items
 
 
-def linked(left: Ratings, weights: Floats, right: Ratings, values: Floats, items: Ints) -> Floats:
-    """Return (a, b, users, k): `left @ right` with (count, a) weights and (count, b) values."""
+def linked(
+    left: Ratings, weights: Floats, right: Ratings, items: Ints, values: Floats | None = None
+) -> Floats:
+    """Return (a, b, users, k): `left @ right` with (count, a) weights and any (count, b) values."""
+    values = right.values[:, None] if values is None else values
     sums = np.zeros((*items.shape, weights.shape[1], values.shape[1]), np.float32)
     sides = (left.starts, left.items, weights), (right.starts, right.items, values)
     _add_links(*sides, items, np.full(right.n_items + 1, -1, np.int32), sums)
@@ -68,7 +71,7 @@ def looked_up(rows: Ratings, weights: Floats, items: Ints) -> Floats:
     """Return (a, users, k): the sums of the (count, a) weights of each row's entries at `items`."""
     own = Ratings(np.arange(len(rows.items) + 1), rows.items, rows.values, rows.n_items)
     entries = Ratings(rows.starts, np.arange(len(rows.items), dtype=np.int32), rows.values, 0)
-    return linked(entries, np.ones((len(weights), 1), np.float32), own, weights, items)[0]
+    return linked(entries, np.ones((len(weights), 1), np.float32), own, items, weights)[0]
 
 
 def projected(left: Ratings, weights: Floats, into: Floats, out_of: Floats, items: Ints) -> Floats:
@@ -80,15 +83,6 @@ def projected(left: Ratings, weights: Floats, into: Floats, out_of: Floats, item
     rows = np.arange(len(factors)).reshape(count, -1).T.repeat(items.shape[1], axis=0)
     sums = product_at(factors, out_of, rows.ravel(), items.clip(0).repeat(count))
     return sums.reshape(*items.shape, count).transpose(2, 0, 1)
-
-
-def overlaps(
-    left: Ratings, weights: Floats, tokens: Ratings, groups: Ints, count: int, items: Ints
-) -> Floats:
-    """Return (count, a, users, k): `left @ tokens @ tokens.T` within each group of tokens."""
-    sums = np.zeros((count, weights.shape[1], *items.shape), np.float32)
-    _add_overlaps((left.starts, left.items, weights), tokens.csr(), groups, items, sums)
-    return sums
 
 
 @kernel
@@ -134,23 +128,3 @@ def _add_links(left: CSR, right: CSR, items: Ints, places: Ints, sums: Floats) -
                             sums[row, np.uint32(place), a, b] += weight * values[at, b]
         for place in range(items.shape[1]):
             places[items[row, place]] = -1
-
-
-@kernel
-def _add_overlaps(left: CSR, right: CSR, groups: Ints, items: Ints, sums: Floats) -> None:
-    (starts, links, weights), (token_starts, tokens, values) = left, right
-    profile = np.zeros((len(groups), weights.shape[1]), np.float32)
-    for row in range(len(items)):
-        for entry in range(starts[row], starts[row + 1]):
-            for at in range(token_starts[links[entry]], token_starts[links[entry] + 1]):
-                for a in range(weights.shape[1]):
-                    profile[tokens[at], a] += weights[entry, a] * values[at]
-        for place in range(items.shape[1]):
-            item = max(items[row, place], 0)
-            for at in range(token_starts[item], token_starts[item + 1]):
-                for a in range(weights.shape[1]):
-                    sums[groups[tokens[at]], a, row, place] += profile[tokens[at], a] * values[at]
-        for entry in range(starts[row], starts[row + 1]):
-            for at in range(token_starts[links[entry]], token_starts[links[entry] + 1]):
-                for a in range(weights.shape[1]):
-                    profile[tokens[at], a] = 0

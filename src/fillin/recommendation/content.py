@@ -5,12 +5,13 @@ from typing import Annotated
 
 import numpy as np
 
-from fillin.core.arrays import Bools, Floats, Ints
+from fillin.core.arrays import CSR, Bools, Floats, Ints
 from fillin.core.records import Record
 from fillin.core.runtime import Run
 from fillin.data.ratings.attributes import Tokens
 from fillin.data.ratings.matrix import Ratings
 from fillin.data.ratings.products import times_dense
+from fillin.numerics.kernels import kernel
 from fillin.recommendation.transitions import unit_rows
 
 # Each attribute has signals of its own, so that a useless one can be ignored; up to this many.
@@ -57,6 +58,13 @@ class Content(Record):
         vectors = unit_rows(guessed[:, :-1])
         return cls(groups, weights, vectors, popularity, known_items, new_items, n_groups)
 
+    def overlaps(self, left: Ratings, weights: Floats, items: Ints) -> Floats:
+        """Return (groups, a, users, k): `left @ tokens @ tokens.T`, for (count, a) weights."""
+        sums = np.zeros((self.n_groups, weights.shape[1], *items.shape), np.float32)
+        rows = left.starts, left.items, weights
+        _add_overlaps(rows, self.tokens.csr(), self.groups, items, sums)
+        return sums
+
 
 def fit_segments(tokens: Ratings, pairs: Ratings) -> Ratings:
     """Return user tokens by items: how far an item's share among those users exceeds everyone's."""
@@ -84,3 +92,23 @@ def _best(matrix: Ratings, count: int) -> Ratings:
     places = np.empty(len(matrix.items), np.int64)
     places[np.lexsort((-matrix.values, matrix.users))] = np.arange(len(places))
     return matrix.where(places < matrix.starts[matrix.users] + count)
+
+
+@kernel
+def _add_overlaps(left: CSR, right: CSR, groups: Ints, items: Ints, sums: Floats) -> None:
+    (starts, links, weights), (token_starts, tokens, values) = left, right
+    profile = np.zeros((len(groups), weights.shape[1]), np.float32)
+    for row in range(len(items)):
+        for entry in range(starts[row], starts[row + 1]):
+            for at in range(token_starts[links[entry]], token_starts[links[entry] + 1]):
+                for a in range(weights.shape[1]):
+                    profile[tokens[at], a] += weights[entry, a] * values[at]
+        for place in range(items.shape[1]):
+            item = max(items[row, place], 0)
+            for at in range(token_starts[item], token_starts[item + 1]):
+                for a in range(weights.shape[1]):
+                    sums[groups[tokens[at]], a, row, place] += profile[tokens[at], a] * values[at]
+        for entry in range(starts[row], starts[row + 1]):
+            for at in range(token_starts[links[entry]], token_starts[links[entry] + 1]):
+                for a in range(weights.shape[1]):
+                    profile[tokens[at], a] = 0

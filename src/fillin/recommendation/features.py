@@ -204,9 +204,7 @@ class Signals(Record):
         features = PairFeatures(items.shape)
         events, (latest, weights) = histories.events, histories.latest
         if content := self.content:
-            alike = candidates.overlaps(
-                latest, weights, content.tokens, content.groups, content.n_groups, items
-            )
+            alike = content.overlaps(latest, weights, items)
             features.add_logs(alike, 0.03, prior=0.5 / len(alike), of_content=True)
             features.add(
                 4 * candidates.projected(latest, weights, self.embedding, content.embedding, items),
@@ -215,7 +213,7 @@ class Signals(Record):
             features.add(content.popularity[items], of_content=True)
         features.add_logs(events.user_counts[:, None], 1, of_content=True)
         links = candidates.linked(
-            latest, weights, self.transitions.links, self.transitions.channels, items
+            latest, weights, self.transitions.links, items, self.transitions.channels
         )
         features.add_logs(links, 0.002, prior=0.12)
         for side, prior in ((self.embedding, 0.05), (self.preceding, 0.0)):
@@ -275,26 +273,18 @@ class Signals(Record):
         if not (self.segments and (tokens := histories.tokens)):
             return np.ones(items.shape, np.float32)
         weights = tokens.values[:, None] ** 2
-        excess = candidates.linked(
-            tokens, weights, self.segments, self.segments.values[:, None], items
-        )
+        excess = candidates.linked(tokens, weights, self.segments, items)
         return 1 + excess[0, 0] / self.trends.shares[0][items]
 
     def dislike_penalty(self, histories: Histories, items: Ints) -> Floats:
         """Return (users, k) factors: near 0 for items that lie nearer dislikes than likes."""
         events, links = histories.latest[0], self.transitions.links
         sides = np.column_stack([events.values.clip(0), _DISLIKE_WEIGHT * (-events.values).clip(0)])
-        liked, disliked = candidates.linked(events, sides, links, links.values[:, None], items)[
-            :, 0
-        ]
+        liked, disliked = candidates.linked(events, sides, links, items)[:, 0]
         if content := self.content:
-            alike = candidates.overlaps(
-                events, sides, content.tokens, content.groups, content.n_groups, items
-            )
+            alike = content.overlaps(events, sides, items).mean(axis=0)
             # An item with no events has no links, so its attributes stand in.
-            liked, disliked = np.where(
-                self.counts[items] > 0, (liked, disliked), alike.mean(axis=0)
-            )
+            liked, disliked = np.where(self.counts[items] > 0, (liked, disliked), alike)
         return 1 / (1 + (disliked / (liked + 0.02)) ** 4)
 
     @cached_property

@@ -65,26 +65,11 @@ class Ranker(
         worst = None if implicit or low == high or 2 * low > high else low
         scorer: LinearModel | NextItemModel
         if ratings.times is None and items is None and users is None:
-            scorer = LinearModel.fit(_positive(ratings, implicit, typical), run)
+            scorer = LinearModel.fit(positive_strengths(ratings, implicit, typical), run)
         else:
             log = _strengths(events or Events.of(ratings), implicit, typical, worst)
             scorer = NextItemModel.fit(log, items, users, run)
         return cls(scorer, implicit, typical, float(values.std()) if low < high else 1.0, worst)
-
-    def updated(
-        self,
-        ratings: Ratings,
-        run: Run,
-        events: Events | None,
-        items: Tokens | None,
-        users: Tokens | None,
-    ) -> "Ranker":
-        """Bring the scorer up to date with all the data, which is given as to `fit`."""
-        if isinstance(self.scorer, LinearModel):
-            strengths = _positive(ratings, self.implicit, self.typical)
-            return replace(self, scorer=self.scorer.updated(strengths, run))
-        log = self.strengths(events or Events.of(ratings))
-        return replace(self, scorer=self.scorer.updated(log, items, users, run))
 
     def strengths(self, rows: Rows) -> Rows:
         """Turn ratings or counts into strengths: about 1 for a like, and below 0 for a dislike."""
@@ -137,7 +122,7 @@ def _strengths(rows: Rows, implicit: bool, typical: float, worst: float | None) 
     return replace(rows, values=values)
 
 
-def _positive(ratings: Ratings, implicit: bool, typical: float) -> Ratings:
+def positive_strengths(ratings: Ratings, implicit: bool, typical: float) -> Ratings:
     """Return the strengths of the positive counts, or 1 for every rating."""
     strengths = _strengths(ratings, implicit, typical, None)
     return strengths.where(strengths.values > 0)

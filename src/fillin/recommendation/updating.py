@@ -12,7 +12,9 @@ from fillin.data.ratings.events import Events
 from fillin.data.ratings.matrix import Ratings
 from fillin.methods.updated_model import UpdatedModel
 from fillin.recommendation.engine import Engine
+from fillin.recommendation.linear_model import LinearModel
 from fillin.recommendation.lists import Lists, Query
+from fillin.recommendation.ranker import positive_strengths
 
 # Rows that come with no time follow the latest event by this many seconds each.
 _TICK = 1e-5
@@ -67,10 +69,13 @@ def updated(
     model, ranker = engine.model, engine.ranker
     if model and (len(changed) or shape != (engine.ratings.n_users, engine.ratings.n_items)):
         model = UpdatedModel.of(model, engine.ratings, ratings, users[changed], run)
-    if ranker:
-        ranker = ranker.updated(
-            ratings, run, repeats, *(side and side.tokens for side in attributes)
-        )
+    if ranker and isinstance(scorer := ranker.scorer, LinearModel):
+        strengths = positive_strengths(ratings, ranker.implicit, ranker.typical)
+        ranker = replace(ranker, scorer=scorer.updated(strengths, run))
+    elif ranker and engine.next_item:
+        log = ranker.strengths(repeats or Events.of(ratings))
+        of_items, of_users = (side and side.tokens for side in attributes)
+        ranker = replace(ranker, scorer=engine.next_item.updated(log, of_items, of_users, run))
     orders = engine.orders and replace(engine.orders, n_items=shape[1])
     if orders and (later := added.by_order()):
         orders = orders.above(later)

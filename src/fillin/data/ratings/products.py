@@ -10,15 +10,14 @@ from fillin.core.runtime import Run, blocks
 from fillin.data.ratings.matrix import Ratings
 from fillin.numerics.kernels import lean_kernel
 
-_STEPS_A_JOB, _MOST_JOBS, _LEAST_ROWS = 200_000, 256, 128
+_MOST_JOBS, _LEAST_ROWS = 32, 256
 
 
 def times_dense(left: Ratings, right: Floats, run: Run) -> Floats:
     """Return `left @ right` for a float32 matrix on the right."""
     product = np.zeros((left.n_users, right.shape[1]), np.float32)
     sides = left.csr(), np.ascontiguousarray(right, np.float32)
-    jobs = _row_blocks(left, right.shape[1] / 16)
-    run.map(lambda rows: _add_dense_rows(*sides, rows.start, product[rows]), jobs)
+    run.map(lambda rows: _add_dense_rows(*sides, rows.start, product[rows]), _row_blocks(left))
     return product
 
 
@@ -49,8 +48,7 @@ def lower_gram(matrix: Ratings, run: Run) -> Floats:
 def _add_sparse(left: Ratings, right: Ratings, ends: Ints, product: Floats, run: Run) -> Floats:
     """Add the product, with each entry on the left meeting the right's only up to its end."""
     sides = left.csr(), right.csr(), ends
-    jobs = _row_blocks(left, len(right.items) / max(right.n_users, 1))
-    run.map(lambda rows: _add_sparse_rows(*sides, rows.start, product[rows]), jobs)
+    run.map(lambda rows: _add_sparse_rows(*sides, rows.start, product[rows]), _row_blocks(left))
     return product
 
 
@@ -62,10 +60,8 @@ def add_to_columns(matrix: Floats, columns: Ints, values: Floats) -> None:
             matrix[row, np.uint64(columns[place])] += values[row, place]
 
 
-def _row_blocks(left: Ratings, steps_an_entry: float) -> list[slice]:
-    """Cut the rows into jobs that are each worth waking a thread for."""
-    jobs = min(1 + int(len(left.items) * steps_an_entry / _STEPS_A_JOB), _MOST_JOBS)
-    return blocks(left.n_users, max(-(-left.n_users // jobs), _LEAST_ROWS))
+def _row_blocks(left: Ratings) -> list[slice]:
+    return blocks(left.n_users, max(left.n_users // _MOST_JOBS, _LEAST_ROWS))
 
 
 @lean_kernel
