@@ -15,7 +15,7 @@ import fillin
 from fillin.core.runtime import start
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.schema import TableOptions, to_table
-from fillin.imputation.preparation import Prepared
+from fillin.imputation.prepared import Prepared
 from fillin.rules.finding import find_all
 from fillin.rules.possible_values import PossibleValues
 from fillin.rules.ruleset import RuleSet

@@ -59,17 +59,15 @@ def test_censored_cells_inform_the_model(lead, tmp_path):
     cells, truth = lead
     with pytest.warns(FillinWarning, match="A frame cannot hold a limit"):
         frame = fillin.read(tmp_path / "table.csv")
-    typical = np.median(truth[cells == "<0.5"])
-    assert frame["lead"][cells == "<0.5"].tolist() == pytest.approx(
-        [typical] * np.sum(cells == "<0.5"), abs=0.03
-    )
+    assert (frame["lead"][cells == "<0.5"] == 0.25).all()
     assert (fillin.impute(frame)["lead"][(cells == "") & (truth < 0.3)] < 0.5).all()
 
 
 @pytest.mark.parametrize("options", ["", "--sample-rows 99"])
 def test_censored_cells_can_be_filled_within_their_limit(lead, impute, options):
     cells, truth = lead
-    assert "Filled 60 gaps" in impute(f"table.csv -o out.csv --fill-censored --mark {options}")
+    said = impute(f"table.csv -o out.csv --fill-censored --mark --method auto {options}")
+    assert f"Filled {np.isin(cells, ['', '<0.5']).sum()} gaps" in said
     after, censored = pd.read_csv("out.csv"), cells == "<0.5"
     fills = after["lead"][censored]
     assert fills.between(0.01, 0.49).all()
@@ -79,7 +77,7 @@ def test_censored_cells_can_be_filled_within_their_limit(lead, impute, options):
 
 
 @pytest.mark.parametrize("sign", [-1, 1])
-def test_a_typical_value_is_the_median_of_the_fitted_tail(file, sign):
+def test_draws_beyond_a_limit_follow_the_fitted_tail(file, sign):
     values = sign * np.random.default_rng(1).normal(0, 10, 300).round(2)
     cut = sign * values > 8
     cells = np.where(cut, ">8" if sign > 0 else "<-8", values.astype(str))
@@ -88,9 +86,8 @@ def test_a_typical_value_is_the_median_of_the_fitted_tail(file, sign):
     )
     fitted = stats.norm(*stats.norm.fit(sample))
     expected = fitted.isf(fitted.sf(8) / 2) if sign > 0 else fitted.ppf(fitted.cdf(-8) / 2)
-    with pytest.warns(FillinWarning):
-        frame = fillin.read(file(column(*cells)))
-    assert frame["x"][cut].iloc[0] == pytest.approx(expected, abs=0.05)
+    draws = fillin.impute_many(fillin.read(file(column(*cells)), fill_censored=True), 40)
+    assert np.median([copy["x"][cut] for copy in draws]) == pytest.approx(expected, abs=0.4)
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,7 @@ def draw_copies(
     """Draw, analyse if asked, write and summarise. `words` are the other options, as given."""
     method, settings = request.method or "auto", parse_settings(request.settings)
     design = {name: getattr(study, name) for name in _DESIGN} | {"frequency": request.frequency}
+    design["below_limit"] = request.columns_below_limit(document.frame)
     level, shifts = 0.95 if request.level is None else request.level, study.shifts
     with connected(request.scheduler):
         draws = draw_frame(document.frame, count, method, options, run, None, settings, **design)

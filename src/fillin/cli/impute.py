@@ -12,6 +12,7 @@ _OF_ONE_FIT = ("effort", "estimate", "save_model", "no_clip")
 _OF_ONE_FILL = ("mark", "intervals", "model", "sample_rows", "absent", "max_gap", "past_only")
 _CLASHES = {
     "copies": (*_OF_ONE_FILL, *_OF_ONE_FIT),
+    "below_limit": ("model", "save_model"),
     "model": ("method", "settings", *_OF_ONE_FIT, *(field.name for field in fields(TableChoices))),
 }
 

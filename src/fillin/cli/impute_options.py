@@ -1,10 +1,11 @@
 """The options of `fillin impute`."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from fillin.cli.commands import Option
 from fillin.cli.options import (
+    EVERY_COLUMN,
     Jobs,
     ModelFile,
     Output,
@@ -12,10 +13,11 @@ from fillin.cli.options import (
     Scheduler,
     Seed,
     Settings,
+    split_names,
 )
 
-# These rule out batches, which would cut a series.
-NEED_WHOLE_SERIES = ("frequency", "max_gap", "past_only")
+# These rule out batches, which would cut a series or each have a limit of their own.
+NEED_WHOLE_SERIES = ("frequency", "max_gap", "past_only", "below_limit")
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,15 @@ class FillRequest:
         Option(metavar="LENGTH", help="Leave longer runs of gaps: a time such as 3D, or steps."),
     ] = None
     past_only: Annotated[bool, Option(help="Let no fill depend on a later row.")] = False
+    below_limit: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[A,B]",
+            is_flag=False,
+            flag_value=EVERY_COLUMN,
+            help="Gaps are values too low to detect, in these columns or all.",
+        ),
+    ] = None
     copies: Annotated[
         int | None,
         Option("-m", min=1, metavar="N", help="Draw N completed copies, in mice's long layout."),
@@ -80,3 +91,7 @@ class FillRequest:
     seed: Seed = 0
     jobs: Jobs = None
     scheduler: Scheduler = None
+
+    def columns_below_limit(self, frame: Any) -> Any:
+        """Return `below_limit` as the library takes it."""
+        return self.below_limit == [EVERY_COLUMN] or split_names(self.below_limit, list(frame))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -11,14 +12,14 @@ from fillin.cli.impute_options import NEED_WHOLE_SERIES, FillRequest
 from fillin.cli.options import Reading, TableChoices, parse_settings, split_names
 from fillin.cli.spelling import as_option, as_words
 from fillin.cli.summary import summarise
-from fillin.core.errors import FillinError
+from fillin.core.errors import FillinError, check_level
 from fillin.core.runtime import Run, start
 from fillin.core.wording import counted
 from fillin.data.tables.schema import TableOptions
 from fillin.files.document import Document
 from fillin.files.streams import check_apart, check_writable, name_of
 from fillin.files.writing import check_target
-from fillin.imputation.intervals import check_intervals, check_level
+from fillin.imputation.intervals import check_intervals
 from fillin.imputation.pipeline import Filler, SeriesOptions, SourceFile
 from fillin.imputation.source import Source
 from fillin.imputation.trust import held_out_errors, on_ends
@@ -64,7 +65,8 @@ class Invocation:
         lone = absent[""] if absent.keys() == {""} else None
         series = SeriesOptions(request.frequency, request.max_gap, lone or absent or None)
         intervals = request.intervals or (request.report and method.gives_intervals)
-        learning = {"clip": not request.no_clip, "with_intervals": bool(intervals)}
+        learning: dict[str, Any] = {"clip": not request.no_clip, "with_intervals": bool(intervals)}
+        learning["below_limit"] = request.columns_below_limit(document.frame)
         outcome = source.fill(options, series, run, bool(request.save_model), **learning)
         say_notes(outcome.prepared.notes)
         filler = outcome.filler

@@ -101,13 +101,22 @@ class Reading:
         str | None, Option(metavar="NAME", help="A workbook's sheet, or a zip's member.")
     ] = None
     fill_censored: Annotated[
-        bool, Option(help="Fill cells such as <0.5 too, within their limit.")
+        bool, Option(help="Fill cells such as <0.5 and 30-39 too, within their limits.")
     ] = False
+    ranges: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[COLUMN=]WORD=LOW:HIGH",
+            help="A word that stands for a range, such as Suppressed=1:9. Repeatable.",
+        ),
+    ] = None
 
     def settings(self, table: "ColumnChoices | None" = None) -> ReadSettings:
         """Return these options as the reader takes them."""
         unchecked = [*(table.ignore or ()), *(table.categorical or ())] if table else []
-        return ReadSettings(**asdict(self), unchecked=unchecked)
+        words = (_parse_limits(text, "--ranges", "Suppressed=1:9") for text in self.ranges or ())
+        given: dict[str, Any] = asdict(self) | {"ranges": dict(words) or None}
+        return ReadSettings(**given, unchecked=unchecked)
 
     def open(self, source: str, table: "ColumnChoices | None" = None) -> "Document":
         """Read a file, and say what was skipped or assumed. The table is its `frame`."""
@@ -220,17 +229,15 @@ def _parse_value(text: str) -> Any:
 
 
 def _parse_bounds(given: list[str] | None, numeric: list[str]) -> Any:
-    general = None
-    named: dict[str, Any] = {}
-    for text in given or ():
-        name, _, limits = text.rpartition("=")
-        # Times of day hold colons, so limits may also be parted by a comma or two dots.
-        sides = limits.split(next((mark for mark in ("..", ",") if mark in limits), ":"))
-        if len(sides) != 2:
-            raise FillinError(f"--bounds takes COLUMN=LOW:HIGH, such as age=0:120, not {text!r}.")
-        pair = tuple(side.strip() or None for side in sides)
-        if name:
-            named[name] = pair
-        else:
-            general = pair
+    named = dict(_parse_limits(text, "--bounds", "age=0:120") for text in given or ())
+    general = named.pop("", None)
     return dict.fromkeys(numeric if general else (), general) | named if named else general
+
+
+def _parse_limits(text: str, option: str, example: str) -> tuple[str, Any]:
+    name, _, limits = text.rpartition("=")
+    # Times of day hold colons, so limits may also be parted by a comma or two dots.
+    sides = limits.split(next((mark for mark in ("..", ",") if mark in limits), ":"))
+    if len(sides) != 2:
+        raise FillinError(f"{option} takes NAME=LOW:HIGH, such as {example}, not {text!r}.")
+    return name, tuple(side.strip() or None for side in sides)

@@ -85,6 +85,14 @@ def check_count(subject: str, count: object, least: int = 1) -> None:
         raise FillinError(f"{subject} a whole number of {least} or more, not {count!r}.")
 
 
+def check_level(level: object) -> None:
+    """Refuse what is not a probability."""
+    if not 0 < as_float(level) < 1:
+        raise FillinError(
+            Argument("level"), f" must lie between 0 and 1, as 0.9 does, not {level!r}."
+        )
+
+
 def check_flags(**flags: object) -> None:
     """Refuse arguments that are not True or False, such as "no", which would count as True."""
     for name, flag in flags.items():

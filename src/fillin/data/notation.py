@@ -51,6 +51,9 @@ FLAG = r"( ?[*†‡#]{1,3}| ?[(\[][A-Za-z]{1,2}[)\]]| [AEJPRU]| b?c?d?e?f?n?p?r
 # Cells that stand for a value below a limit which they do not give. The second may be gaps too.
 BELOW_LIMIT = r"(?i:^(< ?(lod|l?loq|[mr]?dl|rl)|bdl|blo?q|trace|not detected)$)"
 NOT_DETECTED = r"(?i:^n\.?d\.?$)"
+# A range of numbers, and of days.
+BAND = re.compile(r"(\W{0,2}\d[\d.,]*)(?: ?[-\u2013] ?| to )(\W{0,2}\d[\d.,]*)")
+PART_OF_DATE = re.compile(r"(1[7-9]|2[01])\d\d(-(0[1-9]|1[0-2]))?")
 _QUALIFIED = re.compile(rf"([<>]=?|[≤≥])? ?(.*?\d.*?|[-:.]+)(\+)?{FLAG}?")
 
 

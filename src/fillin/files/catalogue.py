@@ -38,7 +38,7 @@ class Format:
         return resolve_name(f"{__package__}.formats.{function}")(*arguments, **settings)
 
 
-_SPELLED = ("decimal", "day_first", "fill_censored")
+_SPELLED = ("decimal", "day_first", "fill_censored", "ranges")
 _GRID = (*_SPELLED, "header", "skip_rows", "skip_footer", "all_rows")
 _TEXT = (*_GRID, "separator", "encoding")
 _READ_TEXT, _READ_JSON, _READ_BOOK = (

@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 
 from fillin.core.arrays import Array, Bools, Ints
 from fillin.core.errors import FillinError
-from fillin.core.messages import Argument
 from fillin.data.frames.frame import Frame
+from fillin.data.tables.ranges import Ranges
 from fillin.files.catalogue import ARFF, CSV, Format, extension_of, format_for
 from fillin.files.streams import Packing, Target, check_apart, packing, place_of
 from fillin.files.texts import Texts, plain_text
@@ -116,7 +116,7 @@ class Document:
         has_header: whether the file names its columns.
         unfillable: the columns that the format could not take fills in.
         qualified: the censored, flagged and unreadable cells. For the first, such as <0.5,
-            `columns` holds estimates.
+            `columns` holds stand-ins.
         is_new: whether rows were added in a way that leaves the rest of the file behind.
     """
 
@@ -132,9 +132,12 @@ class Document:
     def frame(self) -> Any:
         """The table as a pandas frame."""
         try:
-            return to_pandas(self.columns)
+            frame = to_pandas(self.columns)
         except (pa.ArrowNotImplementedError, ValueError, OverflowError, LookupError) as error:
             raise FillinError(f"The file holds a value that pandas cannot: {error}.") from None
+        if self.ranges.limits:
+            self.ranges.attach(frame)
+        return frame
 
     @property
     def found_codes(self) -> list[str]:
@@ -142,9 +145,11 @@ class Document:
         return [code for note in self.notes if isinstance(note, FoundCodes) for code in note.codes]
 
     @property
-    def censored(self) -> list[str]:
-        """The columns with cells that hold only a limit."""
-        return [name for name, cells in self.qualified.items() if cells.sides.any()]
+    def ranges(self) -> Ranges:
+        """The cells that hold only limits."""
+        cells = {name: own for name, own in self.qualified.items() if own.ranged.any()}
+        limits: dict[Hashable, Any] = {name: own.limits for name, own in cells.items()}
+        return Ranges(limits, any(own.filled for own in cells.values()))
 
     def decimals(self) -> dict[str, int]:
         """Return the digits after the decimal mark in each column of numbers, where known."""
@@ -152,10 +157,6 @@ class Document:
 
     def check_target(self, target: Target, drops_rows: bool = False) -> None:
         """Refuse to write over the source, unless what takes its place keeps all of it."""
-        if drops_rows and any(self.qualified[name].filled for name in self.censored):
-            raise FillinError(
-                "listwise fills nothing. Leave out ", Argument("fill_censored", True), "."
-            )
         format_for(target, new=not self.is_rewritten(target))
         source = place_of(self.origin.path)
         if source is None or source != place_of(target):
@@ -192,10 +193,10 @@ class Document:
         if self.is_rewritten(target):
             how = self.origin.packing if self.origin.is_named_like(target) else None
             with packing(target, how) as stream, self.rewriter(stream) as rewrite:
-                yield lambda part, edits: rewrite(part, part._with_estimates(edits))
+                yield rewrite
         else:
             with table_writer(target, **settings) as write:
-                yield lambda part, edits: write(part.changed(part._with_estimates(edits)))
+                yield lambda part, edits: write(part.changed(edits))
 
     def repeating(self, sources: Ints, added: Ints) -> Self:
         """Return the table with the rows at `sources`, of which those at `added` are copies.
@@ -206,7 +207,9 @@ class Document:
         vars(longer).pop("frame", None)
         longer.columns = {name: cells.take(sources) for name, cells in self.columns.items()}
         longer.qualified = {
-            name: Qualified(own.texts.take(sources), own.sides[sources], own.filled).among(is_old)
+            name: Qualified(own.texts.take(sources), own.limits[:, sources], own.filled).among(
+                is_old
+            )
             for name, own in self.qualified.items()
         }
         longer.is_new = True
@@ -230,6 +233,7 @@ class Document:
         """Return the changed table in Arrow, with numbers in censored cells, for SPSS or Stata."""
         if not self.qualified:
             return as_arrow(self.changed(edits))
+        edits = edits if edits.fills else Edits(blanks=self.ranges.rows)  # Copies differ there.
         written = self.as_written(frame := self.possible(edits).applied_to(self.frame))
         return as_arrow(frame.join(written[list(self.qualified)].add_suffix("_as_written")))
 
@@ -254,19 +258,6 @@ class Document:
         """Write the file again, changed only by the edits."""
         raise NotImplementedError
 
-    def _with_estimates(self, edits: Edits) -> Edits:
-        """Add the fills that were made in reading: those of censored cells, if asked for."""
-        fills, marked = dict(edits.fills), list(edits.marked)
-        for name in self.censored:
-            if (cells := self.qualified[name]).filled:
-                own = np.setdiff1d(np.flatnonzero(cells.sides), edits.blanks.get(name, []))
-                values = np.array(self.columns[name].to_numpy(zero_copy_only=False), float)
-                rows, guesses = fills.get(name, (own[:0], values[:0]))
-                values[rows] = guesses
-                fills[name] = (rows := np.union1d(rows, own)), values[rows]
-                marked += [name] if marked and name not in marked else []
-        return replace(edits, fills=fills, marked=marked)
-
 
 class StyledDocument(Document):
     """A table whose cells came as text, each column in a style of its own."""
@@ -287,11 +278,14 @@ class StyledDocument(Document):
 
     def spelled(self, name: str, edits: Edits) -> Texts:
         """Write a column's fills as its other cells are written."""
-        values, column = edits.fills[name][1], self.parsed[name]
+        (rows, values), column = edits.fills[name], self.parsed[name]
         unseen = isinstance(column.style, Numbers) and not len(column.style.examples)
         if unseen and values.dtype.kind != "f":
             # A saved model fills a column that is empty here, and so has no style.
             return plain_text(pa.array(values.tolist() if values.dtype == object else values))
         if edits.exact and isinstance(column.style, Numbers):
             values = values.astype(object)
-        return column.style.spell(values, edits.bounds.get(name, (-np.inf, np.inf)))
+        bounds: Any = edits.bounds.get(name, (-np.inf, np.inf))
+        if cells := self.qualified.get(name):
+            bounds = np.where(cells.ranged[rows], cells.limits[:, rows], np.c_[[*bounds]])
+        return column.style.spell(values, bounds)

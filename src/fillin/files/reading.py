@@ -1,6 +1,6 @@
 """The one reader, behind `fillin.read` and every command."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -30,6 +30,7 @@ def read(
     day_first: bool | None = None,
     sheet: str | int | None = None,
     fill_censored: bool = False,
+    ranges: Mapping[str, tuple[float | None, float | None]] | None = None,
 ) -> Any:
     """Read a table into a pandas frame, as the command line reads it.
 
@@ -54,20 +55,22 @@ def read(
         all_rows: take headings, totals, comments and empty rows below the header as records.
         day_first: whether 01/02/2024 is in February.
         sheet: a workbook's sheet, by name or number from 1, a zip's member or an R data frame.
-        fill_censored: estimate cells such as "<0.5" from the other columns too. A frame cannot hold
-            a limit, so it otherwise has one typical value beyond each, and a warning says so.
+        fill_censored: let `impute` fill ranges such as "<0.5" and "30-39". The frame has the middle
+            of each, and its limits in `attrs`. Otherwise the middle stays, and a warning says so.
+        ranges: words that stand for a range, as in `{"Suppressed": (1, 9)}`. A key may be
+            "COLUMN=WORD", and None leaves a side open.
     """
     given = {name: value for name, value in locals().items() if name != "path"}
     document = open_document(path, ReadSettings(**given))
     for note in document.notes:
         if isinstance(note, DataLoss):
             warn(note)
-    if document.censored and not fill_censored:
+    if (ranged := document.ranges.limits) and not fill_censored:
         warn(
             "A frame cannot hold a limit such as <0.5. The censored cells of "
-            f"{listed(map(repr, document.censored), 5)} hold a typical value beyond their limit. ",
+            f"{listed(map(repr, ranged), 5)} hold the middle of their range. With ",
             Argument("fill_censored", True),
-            " estimates each from its row; `fillin impute` keeps them as written.",
+            ", `impute` fills each from its row; `impute_many` always draws them.",
         )
     document.frame.attrs["notes"] = list(map(str, document.notes))
     return document.frame

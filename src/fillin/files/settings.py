@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 from fillin.core.errors import FillinError
@@ -31,6 +32,7 @@ class ReadSettings:
     day_first: bool | None = None
     sheet: str | int | None = None
     fill_censored: bool = False
+    ranges: Any = None
     unchecked: Collection[str] = ()
     decimals: Mapping[str, int] | None = None
     check_shape: Callable[[int, int], None] = lambda rows, columns: None
@@ -41,6 +43,25 @@ class ReadSettings:
         for count in (self.skip_rows, self.skip_footer):
             if count is not None and not (isinstance(count, int) and count >= 0):
                 raise FillinError(f"The rows to skip are a number of 0 or more, not {count!r}.")
+
+    @property
+    def limits(self) -> dict[str, tuple[float, float]]:
+        """The `ranges`, with an infinite limit for an open side."""
+        try:
+            limits = {
+                str(word): (
+                    float("-inf" if low is None else low),
+                    float("inf" if high is None else high),
+                )
+                for word, (low, high) in (self.ranges or {}).items()
+            }
+        except (AttributeError, TypeError, ValueError):
+            limits = {"": (0, 0)}
+        if not all(
+            word and low <= high and min(-low, high) < inf for word, (low, high) in limits.items()
+        ):
+            raise FillinError(Argument("ranges"), " gives a word a lower and an upper limit.")
+        return limits
 
 
 def split_names(given: Collection[str] | None, known: Collection[str] = ()) -> list[str] | None:

@@ -12,7 +12,7 @@ from fillin.data.tables.schema import Schema, TableOptions
 from fillin.data.tables.spacing import Successive, TimeStep, as_number
 from fillin.data.tables.table import Table
 from fillin.imputation.opening_times import time_cells
-from fillin.imputation.preparation import Prepared
+from fillin.imputation.prepared import Prepared
 from fillin.methods.base import Method
 from fillin.methods.interpolate import Timeline
 

@@ -117,7 +117,8 @@ def rows_without_clues(table: Table, schema: Schema) -> Ints:
         return np.zeros(0, np.intp)
     first, second = np.flatnonzero(varying)[:2]  # These rule out most rows, at little cost.
     rows = np.flatnonzero(table.gaps[:, first] & table.gaps[:, second])
-    return rows[table.gaps[rows][:, varying].all(axis=1) & table.wanted[rows].any(axis=1)]
+    unknown = table.gaps[rows] & ~table.rows(rows).ranged
+    return rows[unknown[:, varying].all(axis=1) & table.wanted[rows].any(axis=1)]
 
 
 def are_by_chance(rows: Ints, table: Table) -> bool:

@@ -9,7 +9,7 @@ from fillin.core.runtime import Run
 from fillin.data.tables.columns import Column
 from fillin.data.tables.dates import DAY
 from fillin.data.tables.support import find_support
-from fillin.imputation.preparation import Prepared
+from fillin.imputation.prepared import Prepared
 from fillin.methods.base import Method
 from fillin.methods.circles import Circle, fill_on_circles
 from fillin.methods.held_out import hide_by_column

@@ -13,7 +13,7 @@ from fillin.files.settings import ReadSettings
 from fillin.imputation.absent_rows import Extended
 from fillin.imputation.past_only import rounded_as_so_far
 from fillin.imputation.pipeline import Filler, Outcome
-from fillin.imputation.preparation import Prepared
+from fillin.imputation.prepared import Prepared
 from fillin.rules.base import Rule
 
 
@@ -108,6 +108,13 @@ class Tally:
         self.rows += frame.n_rows
         self.dropped += 0 if edits.dropped is None else int(edits.dropped.sum())
         self.gaps.update({name: int(frame.cells(name).gaps.sum()) for name in frame.names})
+        self.gaps.update(
+            {
+                name: len(rows)
+                for name, rows in prepared.ranges.rows.items()
+                if prepared.ranges.filled
+            }
+        )
         self.gaps.subtract({name: len(rows) for name, rows in edits.unread.items()})
         self.fills.update({name: len(rows) for name, (rows, _) in edits.fills.items()})
 

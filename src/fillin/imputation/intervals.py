@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fillin.core.arrays import Floats, Ints
-from fillin.core.errors import FillinError, as_float
+from fillin.core.errors import FillinError, check_level
 from fillin.core.messages import Argument
 from fillin.data.tables.columns import within
 from fillin.imputation.pipeline import Outcome
@@ -101,12 +101,4 @@ def check_intervals(method: Method) -> None:
     if not method.gives_intervals:
         raise FillinError(
             f"{method.name} gives no intervals. Use ", Argument("method", "auto"), "."
-        )
-
-
-def check_level(level: Any) -> None:
-    """Refuse what is not a probability."""
-    if not 0 < as_float(level) < 1:
-        raise FillinError(
-            Argument("level"), f" must lie between 0 and 1, as 0.9 does, not {level!r}."
         )

@@ -24,7 +24,7 @@ from fillin.data.tables.kinds import describe
 from fillin.data.tables.schema import Changes, Encoded, Schema
 from fillin.data.tables.table import Table
 from fillin.imputation.along_time import time_for, without_long_runs
-from fillin.imputation.preparation import Prepared
+from fillin.imputation.prepared import Prepared
 from fillin.imputation.whole_numbers import rounded_fairly
 from fillin.methods.base import Method
 from fillin.methods.interpolate import Timeline, interpolated

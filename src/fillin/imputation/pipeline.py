@@ -18,6 +18,7 @@ from fillin.core.messages import Argument, Message
 from fillin.core.records import Record
 from fillin.core.runtime import Run
 from fillin.data.frames.frame import Frame
+from fillin.data.tables.ranges import Ranges
 from fillin.data.tables.schema import Changes, Encoded, Schema, TableOptions, to_table
 from fillin.data.tables.table import Table
 from fillin.imputation.absent_rows import Extended, on_absent_rows, with_absent_rows
@@ -26,7 +27,9 @@ from fillin.imputation.circles import with_circles
 from fillin.imputation.drift import UsualRows
 from fillin.imputation.opening_times import with_closed_days
 from fillin.imputation.past_only import fill_from_past, without_grids
-from fillin.imputation.preparation import Prepared, prepare
+from fillin.imputation.preparation import prepare
+from fillin.imputation.prepared import Prepared
+from fillin.imputation.ranges import fill_with_ranges
 from fillin.imputation.whole_numbers import rounded_fairly
 from fillin.methods.base import Method
 from fillin.methods.circles import fill_on_circles
@@ -53,14 +56,19 @@ class SeriesOptions:
             raise FillinError(Argument("absent"), " needs ", Argument("frequency", "auto"), ".")
 
     def rows(
-        self, data: Any, method: Method, encode: Callable[[Any], Encoded]
-    ) -> tuple[Encoded, Extended | None]:
-        """Encode a frame, with the rows that `frequency` adds to it."""
+        self, data: Any, method: Method, encode: Callable[[Any], Encoded], below_limit: Any = None
+    ) -> tuple[Encoded, Extended | None, Ranges]:
+        """Encode a frame, with the rows that `frequency` adds to it, and find its ranges."""
         check_uses_time(method, **{name: given is not None for name, given in vars(self).items()})
+        rows = encode(data)
+        ranges = Ranges.of(rows.frame, below_limit)
+        if method.drops_rows or rows.schema.past_only:
+            other = Argument("method", method.name) if method.drops_rows else Argument("past_only")
+            ranges = ranges.refuse_filling(other)
         if self.frequency is None:
-            return encode(data), None
-        extended = with_absent_rows(encode(data), self.frequency, self.absent)
-        return encode(extended.data), extended
+            return rows, None, ranges
+        extended = with_absent_rows(rows, self.frequency, self.absent)
+        return encode(extended.data), extended, ranges.extended(extended.sources, extended.added)
 
 
 _AS_THEY_ARE = SeriesOptions()
@@ -117,14 +125,19 @@ class Filler(Record):
         self, data: Any, run: Run, leave_gaps: bool = True, series: SeriesOptions = _AS_THEY_ARE
     ) -> "Outcome":
         """Fill new rows. Without `leave_gaps`, fill also those that the rules would leave."""
-        rows, extended = series.rows(data, self.method, self.encode)
+        rows, extended, ranges = series.rows(data, self.method, self.encode)
+        rows = ranges.applied(rows)
         prepared = Prepared.under(RuleSet(self.rules, self.domains, leave_gaps), rows, self.clip)
-        prepared = replace(prepared, given=self.rules[: self.given])
+        prepared = replace(prepared, given=self.rules[: self.given], ranges=ranges)
         if series.max_gap is not None:
             prepared = without_long_runs(prepared, series.max_gap)
         table = prepared.for_method
-        needed = self.model is not None and table.wanted.any()
-        fill = self.model.assess(table, run) if self.model and needed else Fill(table.values)
+
+        def assess(table: Table) -> Fill:
+            needed = self.model is not None and table.wanted.any()
+            return self.model.assess(table, run) if self.model and needed else Fill(table.values)
+
+        fill = fill_with_ranges(prepared, assess, assess, self.method.draws, run)
         if self.usual and (note := self.usual.note(table)):
             prepared = replace(prepared, notes=(note,))
         return replace(Outcome.obeying(prepared, self, fill, run, is_new=True), extended=extended)
@@ -191,16 +204,16 @@ class Outcome:
             guesses = with_closed_days(prepared.rows, guesses)
         if getattr(filler.method, "estimate", None) == "mean":
             guesses = rounded_fairly(prepared, guesses, by_row=is_new)
-        if filler.method.drops_rows or not prepared.rules:
-            return cls(prepared, filler, replace(fill, values=guesses), fill.values, is_new)
-        rng = run.child(_OBEYING).rng() if filler.method.draws else None
-        values, wanted, broken = prepared.obey(guesses, rng, filler.errors)
-        # A found rule that the fills break is not listed.
-        lost = (rule for rule in broken if not (rule.leaves_gaps or prepared.is_given(rule)))
-        prepared = replace(prepared, rules=prepared.rules.without(lost))
-        return cls(
-            prepared.leaving(wanted), filler, replace(fill, values=values), fill.values, is_new
-        )
+        if prepared.rules and not filler.method.drops_rows:
+            rng = run.child(_OBEYING).rng() if filler.method.draws else None
+            guesses, wanted, broken = prepared.obey(guesses, rng, filler.errors)
+            # A found rule that the fills break is not listed.
+            lost = (rule for rule in broken if not (rule.leaves_gaps or prepared.is_given(rule)))
+            prepared = replace(prepared, rules=prepared.rules.without(lost)).leaving(wanted)
+        if prepared.ranges.limits:
+            table = replace(prepared.table, wanted=prepared.table.wanted & ~prepared.staying)
+            prepared = replace(prepared, rows=prepared.rows._replace(table=table))
+        return cls(prepared, filler, replace(fill, values=guesses), fill.values, is_new)
 
     @property
     def frame(self) -> Frame:
@@ -235,23 +248,30 @@ def fill_frame(
     method: Method,
     options: TableOptions,
     run: Run,
+    series: SeriesOptions = _AS_THEY_ARE,
+    below_limit: Any = None,
     *,
     clip: bool = True,
     keep_model: bool = False,
     with_intervals: bool = False,
     leave_gaps: bool = True,
-    series: SeriesOptions = _AS_THEY_ARE,
 ) -> Outcome:
     """Learn from a frame and fill it. A model that is kept for other rows ignores their order."""
     check_uses_time(method, time=options.time_named, past_only=options.past_only)
     encode = partial(to_table, options=options, timed=method.uses_time or needs_time(options.rules))
-    rows, extended = series.rows(data, method, encode)
+    rows, extended, ranges = series.rows(data, method, encode, below_limit)
     in_order = not keep_model and options.time is not False
     rows = rows._replace(table=replace(rows.table, in_order=in_order))
     check_room(method, *rows.table.values.shape)
     means = getattr(method, "estimate", None) == "mean"
     prepared = prepare(
-        rows, options, leave_gaps=leave_gaps, infer=method.infers_rules, means=means, clip=clip
+        rows,
+        options,
+        ranges,
+        leave_gaps=leave_gaps,
+        infer=method.infers_rules,
+        means=means,
+        clip=clip,
     )
     outcome = fill_prepared(prepared, method, run, keep_model or with_intervals, series.max_gap)
     return replace(outcome, extended=extended)
@@ -290,7 +310,9 @@ def fill_prepared(
     fill = Fill(table.values)
     if table.n_columns and (keep_model or table.wanted.any()):
         prepared, circles = with_circles(prepared, method, run, keep_model)
-        fill = fill_on_circles(circles, method, table, run, keep_model)
+        learn = partial(fill_on_circles, circles, method, run=run, keep_model=False)
+        first = partial(learn, keep_model=keep_model)
+        fill = fill_with_ranges(prepared, first, learn, method.draws, run)
     prepared = prepared.tested(fill)
     return Outcome.obeying(prepared, _filler(prepared, method, fill), fill, run)
 

@@ -1,255 +1,38 @@
-"""All that is decided about a table before a method sees it, and what the user is told of that."""
+"""Decide a table's kinds, time and rules, before a method sees it."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from fillin.core.arrays import Bools, Floats, Ints
 from fillin.core.errors import (
-    AssumptionWarning,
-    BrokenRuleWarning,
     FillinError,
-    GapsLeftWarning,
-    UnreliableWarning,
     listed,
-    warn,
 )
 from fillin.core.messages import Argument
-from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
-from fillin.data.tables.schema import Encoded, Schema, TableOptions, to_table
-from fillin.data.tables.table import Table
+from fillin.data.tables.ranges import Ranges
+from fillin.data.tables.schema import Encoded, TableOptions, to_table
 from fillin.imputation.cautions import (
-    are_by_chance,
     on_assumed,
-    on_broken,
-    on_mostly_fills,
-    on_rows_without_clues,
-    rows_without_clues,
-    unfillable,
-    warn_of_columns,
-    why_left,
 )
-from fillin.methods.table_model import Fill
+from fillin.imputation.prepared import Prepared
 from fillin.rules.base import Rule
-from fillin.rules.competition import outscored, refuted
+from fillin.rules.competition import refuted
 from fillin.rules.contradictions import check_together
 from fillin.rules.equalities import Equality
 from fillin.rules.finding import find_all
 from fillin.rules.parsing import needs_time, parse_rules
 from fillin.rules.possible_values import PossibleValues
-from fillin.rules.ruleset import Projection, RuleSet, is_valid
-
-# In a table with fewer rows, the user sees for themselves what the fills rest on.
-_FEW_ROWS = 20
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """A frame as methods take it.
-
-    Attributes:
-        rows: the frame, its schema, and a table that wants only the gaps that are to be filled.
-        for_method: that table, with the cells that the rules fix filled in.
-        clip: whether a column that was never negative stays so.
-        left: for each column in which gaps are left, the rule that leaves them or where they are.
-        notes: what was assumed.
-        given: those of the rules that the user gave.
-        untested: those that were found, and have yet to be tried on held-out cells.
-        searched: whether the rules on values were sought, and not only those on gaps.
-    """
-
-    rows: Encoded
-    for_method: Table
-    rules: RuleSet
-    clip: bool = True
-    left: dict[Hashable, Rule | str] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-    given: tuple[Rule, ...] = ()
-    untested: tuple[Rule, ...] = ()
-    searched: bool = True
-
-    @classmethod
-    def under(cls, rules: RuleSet, rows: Encoded, clip: bool = True) -> Self:
-        """Apply rules to rows, which need not be those that they were found in."""
-        _, schema, table = rows
-        if not (rules and table.wanted.any()):
-            return cls(rows, table, rules, clip)
-        wanted, values = table.wanted.copy(), table.values
-        unknown = wanted.copy()
-        for name, cell in rules.deduce(rows, clip).variables.items():
-            if (at := schema.positions.get(name)) is None:
-                continue
-            fixed = cell.open & is_valid(cell, cell.fixed) & bool(rules.domains)
-            wanted[:, at], unknown[:, at] = cell.open, cell.open & ~fixed
-            if fixed.any():
-                values = values.copy() if values is table.values else values
-                values[fixed, at] = cell.low[fixed]
-        return cls(rows, replace(table, values=values, wanted=unknown), rules, clip).leaving(wanted)
-
-    @property
-    def frame(self) -> Frame:
-        return self.rows.frame
-
-    @property
-    def schema(self) -> Schema:
-        return self.rows.schema
-
-    @property
-    def table(self) -> Table:
-        return self.rows.table
-
-    @property
-    def obeyed(self) -> dict[Hashable, Rule]:
-        """For each column in which a rule leaves gaps, that rule."""
-        return {name: why for name, why in self.left.items() if isinstance(why, Rule)}
-
-    def leaving(self, wanted: Bools, reason: str = "") -> Self:
-        """Fill only the (n, p) `wanted` cells. Without a `reason`, the rules leave the others."""
-        if wanted is self.table.wanted:
-            return self
-        places = np.flatnonzero((self.table.wanted & ~wanted).any(axis=0))
-        leavers = {rule.columns[0]: rule for rule in [*self.rules][::-1] if rule.leaves_gaps}
-        names = (self.schema.modelled[at].name for at in places)
-        left = {name: reason or leavers[name] for name in names}
-        rows = self.rows._replace(table=replace(self.table, wanted=wanted))
-        return replace(self, rows=rows, left=self.left | left | self.obeyed)
-
-    def without(self, cells: Bools, reason: str) -> Self:
-        """Leave the gaps among some (n, p) cells, unless a rule fixes them."""
-        left = cells & self.for_method.wanted
-        for_method = replace(self.for_method, wanted=self.for_method.wanted & ~left)
-        return replace(self, for_method=for_method).leaving(self.table.wanted & ~left, reason)
-
-    def in_doubt(self) -> Self:
-        """Let the method guess the cells that found rules with exceptions fix, to compete."""
-        exceptions = (rule for rule in self.untested if str(rule) in self.broken)
-        if not (doubted := [rule for rule in exceptions if not rule.leaves_gaps]):
-            return self
-        table = self.under(self.rules.without(doubted), self.rows, self.clip).for_method
-        return replace(self, for_method=replace(table, wanted=table.gaps & self.table.wanted))
-
-    def tested(self, fill: Fill) -> Self:
-        """Drop the found rules that make a method's held-out guesses worse."""
-        if fill.held_out is None:
-            return self
-        values = np.where(self.for_method.wanted, fill.values, self.for_method.values)
-        lost = outscored(self.rules, self.untested, self.rows, replace(fill, values=values))
-        return replace(self, rules=self.rules.without(lost))
-
-    def obey(
-        self, values: Floats, rng: np.random.Generator | None = None, errors: Floats | None = None
-    ) -> Projection:
-        """Make a method's fills of `for_method` obey the rules. `rng` says that they are draws."""
-        if self.for_method.values is not self.table.values:
-            values = np.where(self.for_method.wanted, values, self.for_method.values)
-        return self.rules.obey(self.rows, values, self.clip, rng, errors, self.is_given)
-
-    @cached_property
-    def broken(self) -> dict[str, Ints]:
-        """The rows that break each rule which was given, or which bears on a gap."""
-        columns = self.schema.columns
-        holed = {columns[at].name for at in self.schema.with_gaps}
-        filled = np.flatnonzero(self.table.wanted.any(axis=0))
-        holed.update(self.schema.modelled[at].name for at in filled)
-        telling = [
-            rule
-            for rule in self.rules
-            # A value that no row had at fit is new, not wrong.
-            if (holed.intersection(rule.columns) and not isinstance(rule, PossibleValues))
-            or (self.given and self.is_given(rule))
-        ]
-        return self.rules.broken(self.rows, telling) if telling else {}
-
-    @property
-    def mostly_fills(self) -> list[Hashable]:
-        """The columns that get more guesses than they have values, and follow from no others."""
-        guessed = self.for_method.wanted & self.table.wanted
-        thin = np.count_nonzero(guessed, axis=0) > self.for_method.counts
-        names = (self.schema.modelled[at].name for at in np.flatnonzero(thin))
-        derived = {column.name for column in self.rules.derived}
-        return [name for name in names if name not in derived]
-
-    @cached_property
-    def without_clues(self) -> Ints:
-        """The rows that are filled although nothing is known of them."""
-        return rows_without_clues(self.for_method, self.schema)
-
-    def cautions(self, first: int) -> list[str]:
-        """Name the broken rules, and the fills that rest on little. Rows count from `first`."""
-        return [
-            *on_broken(self.broken, first),
-            *on_mostly_fills(self.mostly_fills),
-            *on_rows_without_clues(self.without_clues, first),
-        ]
-
-    def warn_of_left(self) -> None:
-        """Say in which columns found rules leave gaps, and how to fill them."""
-        if self.fillable:
-            left = listed(f"{name!r} (it {self._why_left(name)})" for name in self.obeyed)
-            start = "" if self.table.wanted.any() else "There is nothing to fill. "
-            advice = "To fill them, add ", Argument("fill_all", self.fillable), "."
-            warn(f"{start}Gaps were left in {left}. ", *advice, kind=GapsLeftWarning)
-
-    @property
-    def fillable(self) -> list[Hashable]:
-        """The columns whose gaps are left by a rule that the user did not give."""
-        return [name for name, rule in self.obeyed.items() if not self.is_given(rule)]
-
-    def _why_left(self, name: Hashable) -> str:
-        return why_left(self.rules.leaving_gaps_in(name) or [self.obeyed[name]])
-
-    def is_given(self, rule: Rule) -> bool:
-        return str(rule) in self._given_texts
-
-    @cached_property
-    def _given_texts(self) -> set[str]:
-        return set(map(str, self.given))
-
-    @property
-    def unfillable(self) -> dict[Hashable, str]:
-        """The columns that pass through unasked, each with its kind."""
-        return unfillable(self.schema)
-
-    @property
-    def reasons(self) -> dict[Hashable, str]:
-        """For each column whose gaps may stay, why they do."""
-        unasked = {
-            column.name: "ignored" if column.kind == "ignored" else "not asked for"
-            for column in self.schema.columns
-            if column.kind == "ignored" or not column.fill
-        }
-        left = {
-            name: why if isinstance(why, str) else self._why_left(name)
-            for name, why in self.left.items()
-        }
-        return unasked | left | self.unfillable
-
-    def warn(self, constants: bool = False) -> None:
-        """Give a warning for each thing that was assumed, misread, left, or filled from little."""
-        for note in self.notes:
-            warn(note, kind=AssumptionWarning)
-        warn_of_columns(self.schema, constants)
-        self.warn_of_left()
-        for note in on_broken(self.broken, first=0):
-            warn(note, kind=BrokenRuleWarning)
-        if self.searched and self.table.n_rows >= _FEW_ROWS:
-            doubts: list[str] = []
-            # Where every column is mostly gaps, as ratings are, that is no news.
-            if 2 * len(thin := self.mostly_fills) <= self.table.n_columns:
-                doubts += on_mostly_fills(thin)
-            if not are_by_chance(self.without_clues, self.for_method):
-                doubts += on_rows_without_clues(self.without_clues, first=0)
-            for note in doubts:
-                warn(note, kind=UnreliableWarning)
+from fillin.rules.ruleset import RuleSet
 
 
 def prepare(
     data: Any,
     options: TableOptions,
+    ranges: Ranges | None = None,
     *,
     find_time: bool = True,
     leave_gaps: bool = True,
@@ -261,6 +44,7 @@ def prepare(
 
     Args:
         data: a frame, or one that is `Encoded` already.
+        ranges: the frame's. Without them, stand-ins pass for values.
         find_time: whether the caller can use a time that the user did not name.
         leave_gaps: if not, the rules that leave gaps are kept, but not applied.
         infer: whether to seek the rules that values obey, besides the gaps that are answers.
@@ -268,6 +52,8 @@ def prepare(
     """
     timed = find_time or needs_time(options.rules)
     rows = data if isinstance(data, Encoded) else to_table(data, options, timed)
+    ranges = ranges or Ranges()
+    rows = ranges.applied(rows)
     schema, given = rows.schema, tuple(parse_rules(options.rules, rows))
     if not isinstance(options.rules, RuleSet):
         check_together(given, rows)
@@ -282,7 +68,7 @@ def prepare(
         columns |= {name: Column(name, "ignored") for name in totals}
         schema = replace(schema, columns=tuple(columns.values()))
         table = replace(schema.encode(rows.frame), in_order=rows.table.in_order)
-        rows = Encoded(rows.frame, schema, table)
+        rows = ranges.applied(Encoded(rows.frame, schema, table))
         lost += [rule for rule in rules if totals.intersection(rule.columns)]
         notes.append(
             f"Left out {listed(sorted(map(repr, totals)))}, which was computed from the known "
@@ -290,7 +76,8 @@ def prepare(
         )
     rules = replace(rules.without(lost), leaving=leave_gaps)
     prepared, untested = Prepared.under(rules, rows, clip), RuleSet(found).without(lost).rules
-    return replace(prepared, given=given, untested=untested, searched=infer, notes=tuple(notes))
+    prepared = replace(prepared, given=given, untested=untested, ranges=ranges)
+    return replace(prepared, searched=infer, notes=tuple(notes))
 
 
 def _rules(
@@ -305,9 +92,30 @@ def _rules(
     found = []
     if options.infer_rules and not options.past_only:  # Later rows would help to find them.
         gaps = options.fill_all is not True and options.columns is None
-        found = find_all(
-            rows, given, gaps=gaps, values=infer, timed=options.time is not False, means=means
-        )
+        find = partial(find_all, values=infer, timed=options.time is not False, means=means)
+        found = find(rows, given, gaps=gaps and rows.table.ranges is None)
+        if rows.table.ranges is not None:
+            found = _beside_ranges(found, rows, partial(find, given=given, gaps=gaps))
     spared = [*filled, rows.schema.time, *rows.schema.keys]
     found = [rule for rule in found if not (rule.leaves_gaps and rule.columns[0] in spared)]
     return RuleSet.learnt([*given, *found], rows)
+
+
+def _beside_ranges(found: list[Rule], rows: Encoded, find: Callable[[Encoded], Any]) -> list[Rule]:
+    """Add the rules on gaps, for which a range is a value. Drop those that ranges put in doubt."""
+    _, schema, table = rows
+    assert table.ranges is not None
+    values = np.where(table.ranged, table.centres.clip(*table.ranges), table.values)
+    shown = replace(table, values=values, wanted=table.wanted & ~table.ranged, ranges=None)
+    ranged = {
+        name: own for name, at in schema.positions.items() if (own := table.ranged[:, at]).any()
+    }
+
+    def is_sound(rule: Rule) -> bool:
+        if rule.leaves_gaps:  # A rate that is blank wherever its count is censored does apply.
+            gaps = rows.frame.cells(rule.columns[0]).gaps
+            return not any(gaps[ranged[name]].all() for name in ranged.keys() & rule.columns)
+        return not (isinstance(rule, PossibleValues) and rule.column in ranged)
+
+    leaving = (rule for rule in find(rows._replace(table=shown)) if rule.leaves_gaps)
+    return list(filter(is_sound, [*leaving, *found]))

@@ -5,12 +5,12 @@ from typing import Any, TypeVar, cast
 
 import narwhals.stable.v2 as nw
 
-from fillin.core.errors import AbsentRowsWarning, check_flags, warn
+from fillin.core.errors import AbsentRowsWarning, check_flags, check_level, warn
 from fillin.core.runtime import start
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.schema import TableOptions
 from fillin.imputation.dask import check_whole, fill_lazily, is_dask, sample_of
-from fillin.imputation.intervals import check_intervals, check_level, interval_frame
+from fillin.imputation.intervals import check_intervals, interval_frame
 from fillin.imputation.pipeline import SeriesOptions, fill_frame
 from fillin.imputation.preparation import prepare
 from fillin.methods.base import Method
@@ -34,6 +34,7 @@ def impute(
     absent: Any = None,
     max_gap: Any = None,
     past_only: bool = False,
+    below_limit: Any = None,
     fill_all: Any = None,
     rules: Any = None,
     infer_rules: bool = True,
@@ -62,6 +63,8 @@ def impute(
         absent: the number in those rows, such as 0 for no sales, or `{column: number}`.
         max_gap: leave runs of gaps that are longer than this time, or than this many steps.
         past_only: let no fill depend on a later row.
+        below_limit: columns (or True, for all numbers) whose gaps are values too low to detect.
+            Each is filled below its column's least value.
         fill_all: columns (or True, for all) whose gaps are all unknown values, even those that
             seem to mean "does not apply".
         rules: what the fills must obey, as texts such as "total = a + b" or "end >= start".
@@ -83,7 +86,7 @@ def impute(
     chosen, lazy = resolve(method, **settings), is_dask(data)
     series = SeriesOptions(frequency, max_gap, absent)
     if lazy:
-        check_whole(**vars(series), past_only=past_only or None)
+        check_whole(**vars(series), past_only=past_only or None, below_limit=below_limit or None)
     keep_model = lazy and not chosen.drops_rows
     is_series = nw.dependencies.is_pandas_series(data) or nw.dependencies.is_polars_series(data)
     table = cast(Any, data).to_frame() if is_series else data
@@ -93,7 +96,7 @@ def impute(
         return data if lazy or is_series else frame.with_values({})
     with start(random_state, n_jobs) as run:
         outcome = fill_frame(
-            sample, chosen, options, run, clip=clip, keep_model=keep_model, series=series
+            sample, chosen, options, run, series, below_limit, clip=clip, keep_model=keep_model
         )
     outcome.prepared.warn()
     if lazy:
@@ -111,6 +114,7 @@ def intervals(
     frequency: Any = None,
     absent: Any = None,
     max_gap: Any = None,
+    below_limit: Any = None,
     clip: bool = True,
     random_state: Any = 0,
     n_jobs: int | None = None,
@@ -135,7 +139,7 @@ def intervals(
     check_intervals(chosen)
     with start(random_state, n_jobs) as run:
         outcome = fill_frame(
-            data, chosen, options, run, clip=clip, with_intervals=True, series=series
+            data, chosen, options, run, series, below_limit, clip=clip, with_intervals=True
         )
     outcome.prepared.warn_of_left()
     return interval_frame(outcome, level)

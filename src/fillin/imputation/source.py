@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 from fillin.core.memory import check_width
 from fillin.core.runtime import Run
@@ -67,7 +67,7 @@ class Source:
         series: SeriesOptions,
         run: Run,
         keep_model: bool = False,
-        **learning: bool,
+        **learning: Any,
     ) -> Outcome:
         """Fill the `document`. The model is kept anyway if batches will need it."""
         frame, learner = self.document.frame, self.learner

@@ -10,7 +10,7 @@ from fillin.data.tables.schema import Encoded
 from fillin.imputation.amputation import hidden_rows
 from fillin.imputation.metrics import FEW_CELLS, FillScorer, discrete_columns
 from fillin.imputation.pipeline import Outcome, fill_prepared
-from fillin.imputation.preparation import Prepared
+from fillin.imputation.prepared import Prepared
 from fillin.methods.held_out import hide_in_rows
 from fillin.methods.interpolate import Timeline
 

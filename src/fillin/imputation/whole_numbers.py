@@ -3,7 +3,7 @@
 import numpy as np
 
 from fillin.core.arrays import Floats
-from fillin.imputation.preparation import Prepared
+from fillin.imputation.prepared import Prepared
 from fillin.rules.keys import joined
 
 

@@ -112,6 +112,8 @@ class RuleSet:
             low, high = np.clip(column.bounds, *cells.capacity)
             if clip and name in floored and column.kind != "date" and 0 <= column.span[0] <= high:
                 low = max(low, 0.0)
+            if at is not None and table.ranges is not None:
+                low, high = np.where(table.ranged[:, at], table.ranges[..., at], [[low], [high]])
             variables[name] = Variable.of(
                 domain.for_cells(cells, values), values, wanted, (low, high)
             )

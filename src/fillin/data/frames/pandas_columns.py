@@ -15,6 +15,8 @@ from fillin.data.frames.cells import Cells, read_pandas
 from fillin.data.frames.pandas_series import written
 from fillin.data.frames.updates import Updates
 
+RANGES = "fillin.ranges"  # In a frame's `attrs`, the limits of cells such as <0.5.
+
 
 class PandasColumns:
     """The columns of one pandas frame."""
@@ -96,4 +98,5 @@ class PandasColumns:
         result.index, result.columns = index.copy(deep=True), self.frame.columns.copy()
         if type(self.frame) is not pd.DataFrame:
             result = type(self.frame)(result)
-        return result.__finalize__(self.frame)
+        result.__finalize__(self.frame).attrs.pop(RANGES, None)
+        return result

@@ -253,6 +253,9 @@ class Schema(Record):
                 name = names[column.name]
                 numbers = filled[:, position][rows]
                 numbers = numbers if limits is None else within(numbers, limits[position])
+                if table.ranges is not None:
+                    low, high = table.ranges[:, rows, position]
+                    numbers = np.fmin(np.fmax(numbers, low), high)
                 changes[name] = rows, column.fills(numbers, frame.cells(name))
         return changes
 

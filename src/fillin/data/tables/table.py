@@ -32,6 +32,7 @@ class Table:
         texts: the columns of names or free text, which only predict.
         in_order: whether the model is for these rows alone, so that it may learn from their order.
         medians: the names of columns that are better filled by a median than by a mean.
+        ranges: (2, n, p), the limits of the gaps that are known to lie in a range, else NaN.
     """
 
     values: Floats
@@ -49,6 +50,7 @@ class Table:
     texts: tuple[Text, ...] = ()
     in_order: bool = False
     medians: tuple[str, ...] = ()
+    ranges: Floats | None = None
 
     @classmethod
     def of(cls, values: Floats, levels: Ints | None = None) -> "Table":
@@ -76,6 +78,11 @@ class Table:
     def gaps(self) -> Bools:
         """(n, p), the cells that have no value."""
         return np.isnan(self.values)
+
+    @cached_property
+    def ranged(self) -> Bools:
+        """(n, p), the gaps that have `ranges`."""
+        return self.gaps & (self.ranges is not None and ~np.isnan(self.ranges[0]))
 
     @cached_property
     def counts(self) -> Ints:
@@ -140,6 +147,7 @@ class Table:
             time=None if self.time is None else self.time[index],
             group=None if self.group is None else self.group[index],
             texts=tuple(text.rows(index) for text in self.texts),
+            ranges=None if self.ranges is None else self.ranges[:, index],
         )
 
     def columns(self, index: Ints) -> "Table":
@@ -152,6 +160,7 @@ class Table:
             ordered=self.ordered[index],
             bounds=self.bounds.take(index, axis=1),
             names=tuple(self.names[position] for position in index),
+            ranges=None if self.ranges is None else self.ranges[..., index],
         )
 
     def extended(self, numbers: Floats) -> "Table":

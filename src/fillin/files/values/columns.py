@@ -24,6 +24,7 @@ from fillin.files.values.gaps import UNREADABLE, Codes, codes_by_column, without
 from fillin.files.values.numbers import Numbers, find_decimal
 from fillin.files.values.parsing import Parsed, Parser, settle_dates
 from fillin.files.values.qualified import Qualified, split_qualifiers
+from fillin.files.values.ranges import declared_words, with_ranges
 from fillin.files.values.text import Text
 from fillin.files.values.typed import apply_codes, each_column, own_numbers, validity, without_codes
 
@@ -99,7 +100,8 @@ def parse_columns(
     if doubts:  # One error names all that is unclear, so that one further run can settle it.
         lines = [part for key in sorted(doubts)[:6] for part in ("\n", doubts[key].message)]
         raise FillinError(*lines[1:])
-    parsed = _with_values(parsed, values, settings)
+    parsed = declared_words(parsed, {name: own.ranges for name, own in codes.items()})
+    parsed = _with_values(parsed, values, codes, settings.fill_censored)
     for name, decimals in (settings.decimals or {}).items():
         if name in parsed:
             parsed[name] = _with_decimals(parsed[name], decimals)
@@ -132,7 +134,7 @@ def parse_like(
 
     parsed = source.each(read)
     values = {name: without_codes(column.measured, codes[name]) for name, column in parsed.items()}
-    return _with_values(parsed, values, settings)
+    return _with_values(parsed, values, codes, settings.fill_censored)
 
 
 def to_pandas(columns: Mapping[str, Any]) -> Any:
@@ -194,7 +196,9 @@ def on_unread(columns: Mapping[str, Mapping[int, str]], place: Callable[[int], s
         f"{place(min(cells)[0])}: {examples}. Such cells inform nothing. They are gaps in a frame, "
         "and stay as written in a filled file; ",
         Argument("missing", UNREADABLE),
-        " makes them gaps there too.",
+        " makes them gaps there too. If a word stands for a range there, name it in ",
+        Argument("ranges"),
+        ".",
     ]
     for text in {text for _, text in cells if re.match(NOT_DETECTED, text)}:
         parts += [
@@ -206,22 +210,21 @@ def on_unread(columns: Mapping[str, Mapping[int, str]], place: Callable[[int], s
 
 
 def _with_values(
-    columns: Mapping[str, Parsed], measured: Mapping[str, Any], settings: ReadSettings
+    columns: Mapping[str, Parsed],
+    measured: Mapping[str, Any],
+    codes: Mapping[str, Codes],
+    fill: bool,
 ) -> dict[str, Parsed]:
-    """Give the columns their final values, with an estimate in each censored cell."""
+    """Give the columns their final values, with a stand-in for each range."""
     result = {}
     for name, column in columns.items():
-        values, qualified = measured[name], column.qualified
-        if qualified and column.censored and isinstance(column.style, Numbers):
-            # Unless asked, a column is judged alone: `compare` will hide cells of the others.
-            others = [measured[key] for key in measured if key != name and settings.fill_censored]
-            values = qualified.estimated(values, column.values, column.style.decimals, others)
-        if qualified:  # One of the user's codes may have a flag, or stand for all odd cells.
+        result[name] = own = with_ranges(column, measured[name])
+        if cells := own.qualified:  # One of the user's codes may have a flag, or stand for all.
             is_unread = np.asarray(column.values.is_null()) & (UNREADABLE not in column.gaps)
-            qualified = qualified.among(np.asarray(values.is_valid()) | is_unread)
-            is_left = qualified.texts.null_count < len(values)
-            qualified = replace(qualified, filled=settings.fill_censored) if is_left else None
-        result[name] = replace(column, values=values, qualified=qualified)
+            if fill and codes[name].ranges:  # Where such a word is no range, it is a gap.
+                is_unread &= ~np.isin(cells.texts.to_numpy(False), [*codes[name].ranges])
+            cells = replace(cells, filled=fill).among(np.asarray(own.values.is_valid()) | is_unread)
+            own.qualified = cells if cells.texts.null_count < len(cells.texts) else None
     return result
 
 
@@ -276,7 +279,7 @@ def _on_qualified(columns: Mapping[str, Parsed], filled: bool) -> Iterator[str]:
     """Yield a note on the censored cells, and one on the flagged."""
     for kind, censored in (("censored", True), ("flagged", False)):
         held = {
-            name: own.texts.filter(pc.and_((own.sides != 0) == censored, column.values.is_valid()))
+            name: own.texts.filter(pc.and_(own.ranged == censored, column.values.is_valid()))
             for name, column in columns.items()
             if (own := column.qualified)
         }
@@ -289,7 +292,7 @@ def _on_qualified(columns: Mapping[str, Parsed], filled: bool) -> Iterator[str]:
         if not censored:
             yield f"Read the number in {cells}."
         elif filled:
-            yield f"Filled {cells}, within the limit."
+            yield f"Took {cells}, as gaps within their limits."
         else:
             advice = " (", Argument("fill_censored", True), " fills them)."
-            yield Message(f"Took {cells}, as values beyond the limit", *advice)
+            yield Message(f"Took {cells}, as values within limits", *advice)

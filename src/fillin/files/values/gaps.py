@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ class Codes:
         checked: whether to stop at a number that looks like a code for a gap.
         is_text: whether to read it as text, whatever it looks like.
         ignored: whether the run has no use for its values.
+        ranges: words that stand for a number between two limits.
     """
 
     gaps: frozenset[str] = frozenset()
@@ -38,6 +39,7 @@ class Codes:
     checked: bool = True
     is_text: bool = False
     ignored: bool = False
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     @property
     def numbers(self) -> list[float]:
@@ -46,7 +48,11 @@ class Codes:
 
     def among(self, marks: Iterable[str]) -> frozenset[str]:
         """Return the texts that are gaps where `marks` usually are."""
-        return (frozenset(marks) - self.values) | (self.gaps - {FOUND_CODES}) | {""}
+        return (
+            frozenset(marks).difference(self.values, self.ranges)
+            | (self.gaps - {FOUND_CODES})
+            | {""}
+        )
 
 
 def codes_by_column(settings: ReadSettings, names: Collection[str]) -> dict[str, Codes]:
@@ -54,6 +60,10 @@ def codes_by_column(settings: ReadSettings, names: Collection[str]) -> dict[str,
     gaps, values = _by_column(settings.missing, names), _by_column(settings.not_missing, names)
     textual = set(split_names(settings.text, names) or ())
     ignored = set(split_names(settings.unchecked, names) or ())
+    ranges: dict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
+    for key, limits in settings.limits.items():
+        for name, (word,) in _by_column(key, names).items():
+            ranges[name][word] = limits
     for name in sorted(textual.difference(names, ignored)):
         raise unknown("column", name, names)
     return dict.fromkeys(names, Codes()) | {
@@ -63,8 +73,9 @@ def codes_by_column(settings: ReadSettings, names: Collection[str]) -> dict[str,
             checked="none" not in gaps[name] and name not in ignored,
             is_text=name in textual,
             ignored=name in ignored,
+            ranges=ranges[name],
         )
-        for name in {*gaps, *values, *textual, *ignored}.intersection(names)
+        for name in {*gaps, *values, *textual, *ignored, *ranges}.intersection(names)
     }
 
 

@@ -213,7 +213,7 @@ class _Precision:
             return values
         scale = 10.0**self.most
         low, high = np.ceil(bounds[0] * scale - 1e-9), np.floor(bounds[1] * scale + 1e-9)
-        return np.rint(values * scale).clip(low, high) / scale if low <= high else values
+        return np.where(low <= high, np.rint(values * scale).clip(low, high) / scale, values)
 
     def write(self, values: Array) -> Texts:
         """Write rounded numbers with a point and no thousands mark."""

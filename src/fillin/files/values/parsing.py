@@ -13,6 +13,7 @@ from fillin.core.arrays import Bools, Ints
 from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
 from fillin.data.notation import (
+    BAND,
     BELOW_LIMIT,
     ID_NAME,
     MARKS,
@@ -53,6 +54,7 @@ class Parsed:
         marks: those that it was seen to use, besides the empty cell.
         month_first: the month-first reading, if the dates allow both.
         qualified: its censored, flagged and unreadable cells. The last are null in `values`.
+        words: the limits of those that the user says are ranges.
     """
 
     values: Any
@@ -62,17 +64,18 @@ class Parsed:
     month_first: "Parsed | None" = None
     notes: list[str] = field(default_factory=list)
     qualified: Qualified | None = None
+    words: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     @property
     def censored(self) -> bool:
         """Whether any cell, such as <0.5, holds only a limit."""
-        return bool(self.qualified and self.qualified.sides.any())
+        return bool(self.qualified and self.qualified.ranged.any())
 
     @property
     def measured(self) -> Any:
         """The values, without the limits in censored cells."""
         cells = self.qualified
-        return pc.if_else(cells.sides != 0, None, self.values) if cells else self.values
+        return pc.if_else(cells.ranged, None, self.values) if cells else self.values
 
     @property
     def unread(self) -> dict[int, str]:
@@ -206,11 +209,26 @@ def _with_odd_cells(name: str, parsed: Parsed, cells: Texts, codes: Codes) -> Pa
         return None
     whole = isinstance(style, Numbers) and _all_whole(parsed.values)
     n_values = pc.count_distinct(parsed.values).as_py()
-    words = {text for text in distinct - codes.values if text.lower() in WORDS}
+    words = {text for text in distinct - {*codes.values, *codes.ranges} if text.lower() in WORDS}
     # Beside 1, 2 and 3, "None" and "4+" are categories; a lone "about 2" is a slip.
-    if whole and n_values <= FEW_NUMBERS and (words or n_odd > 1 or len(cells) < 20):
+    if (
+        whole
+        and n_values <= FEW_NUMBERS
+        and distinct - codes.ranges.keys()
+        and (words or n_odd > 1 or len(cells) < 20)
+    ):
         return None
-    if others := distinct - words:
+    bands = [band for text in distinct if (band := BAND.fullmatch(text))]
+    # Bands of ages rise, unlike some scores and most codes.
+    is_rising = all(len(band[1]) < len(band[2]) or band[1] < band[2] for band in bands)
+    are_ranges = (
+        is_rising and isinstance(style, Numbers) and n_values > max(FEW_NUMBERS, len(bands))
+    )
+    ranges = {
+        *codes.ranges,
+        *(band[0] for band in bands if are_ranges and not ID_NAME.search(name)),
+    }
+    if others := distinct - words - ranges:
         named = [text for text in others if whole or text[0].isalpha()]
         are_identifiers = 2 * sum(map(bool, map(_IDENTIFIER.fullmatch, named))) > len(others)
         # 25:10 is no time of day, so these are lengths of time or scores.
@@ -279,7 +297,7 @@ def _are_categories(parsed: Parsed, qualified: Qualified) -> bool:
     if any(text[0].isdigit() for text in parsed.unread.values()):
         return True  # Other endings, as in 12 B, show that those of 12 A are no flags.
     everywhere = qualified.texts.null_count == values.null_count
-    return _has_few_values(values) and bool(everywhere or qualified.sides.any())
+    return _has_few_values(values) and bool(everywhere or qualified.ranged.any())
 
 
 def _all_whole(values: Any) -> bool:

@@ -1,7 +1,6 @@
-"""Cells that stay as written: censored, as <0.5; flagged, as 8.5 u; and unreadable, as (X)."""
+"""Cells that stay as written: ranges, as <0.5; flagged, as 8.5 u; and unreadable, as (X)."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fillin.core.arrays import Bools, Floats, Ints
+from fillin.core.arrays import Bools, Floats
 from fillin.data.notation import BELOW_LIMIT, FLAG, NOT_DETECTED, unqualified
 from fillin.files.texts import Texts
 from fillin.files.values.gaps import Codes
@@ -17,7 +16,8 @@ from fillin.files.values.numbers import cast_plainly
 
 _MAY_BE = rf"^[<>≤≥]|\+$|{FLAG}$|{BELOW_LIMIT}|{NOT_DETECTED}"
 _EITHER_MARK = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_MOST_PREDICTORS, _MOST_CATEGORIES = 100, 30
+# By a value's side of its limit, 0, 1 or -1, how far from that it may lie.
+_REACH = np.array([[np.nan, 0, -np.inf], [np.nan, np.inf, 0]])
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,13 @@ class Qualified:
 
     Attributes:
         texts: (rows,), those cells as they are written, and null elsewhere.
-        sides: (rows,), -1 where the value is below a limit, 1 where it is above, and else 0.
-        filled: whether the estimates are to take the place of the censored cells.
+        limits: (2, rows), the ends of each range, and NaN elsewhere. Until the column is parsed,
+            they count from the cell's own number.
+        filled: whether fills are to take the place of the ranges.
     """
 
     texts: Texts
-    sides: Ints
+    limits: Floats
     filled: bool = False
 
     @classmethod
@@ -39,45 +40,28 @@ class Qualified:
         """Add cells that could not be read to the `others`, if there are any."""
         if others:
             return replace(others, texts=pc.coalesce(others.texts, texts))
-        return cls(texts, np.zeros(len(texts), np.int8)) if texts.null_count < len(texts) else None
+        is_any = texts.null_count < len(texts)
+        return cls(texts, np.full((2, len(texts)), np.nan)) if is_any else None
+
+    @property
+    def ranged(self) -> Bools:
+        """(rows,), the cells that are ranges."""
+        return ~np.isnan(self.limits[0])
 
     @property
     def staying(self) -> Texts:
-        """The `texts` that no estimate replaces."""
-        return pc.if_else((self.sides != 0) & self.filled, None, self.texts)
+        """The `texts` that no fill replaces."""
+        return pc.if_else(self.ranged & self.filled, None, self.texts)
 
     def among(self, kept: Bools) -> "Qualified":
         """Make ordinary cells of the other rows."""
-        return replace(self, texts=pc.if_else(kept, self.texts, None), sides=self.sides * kept)
+        texts, limits = pc.if_else(kept, self.texts, None), np.where(kept, self.limits, np.nan)
+        return replace(self, texts=texts, limits=limits)
 
     def unread(self, values: Any) -> dict[int, str]:
         """Return, by row, the cells that gave no value."""
         rows = np.flatnonzero(pc.and_(self.texts.is_valid(), values.is_null()))
         return dict(zip(rows.tolist(), self.texts.take(rows).to_pylist(), strict=True))
-
-    def estimated(
-        self, measured: Any, limits: Any, decimals: int | None, others: Sequence[Any] = ()
-    ) -> Any:
-        """Give each censored cell its likeliest value, from its column and from any `others`.
-
-        `limits` is the column as it was parsed. It is null where a cell, such as <LOD, names none.
-        """
-        from fillin.numerics.censored import medians_beyond
-
-        rows, sides = np.flatnonzero(self.sides), self.sides.astype(float)
-        values = _floats(measured).copy()
-        least = float(np.min(values, initial=np.inf, where=values > 0))
-        limit = np.nan_to_num(_floats(limits)[rows], nan=least if least < np.inf else 0)
-        values[rows] = limit
-        guesses = medians_beyond(values, sides, _predictors(others, len(values)))
-        if pa.types.is_integer(measured.type):
-            decimals = 0
-        if decimals is not None and decimals <= 12:
-            # Rounded as the column is, and never onto the limit.
-            scale, side = 10.0**decimals, sides[rows]
-            nearest = np.floor(side * limit * scale + 1e-6) + 1
-            guesses = side * np.maximum(np.rint(side * guesses * scale), nearest) / scale + 0.0
-        return pc.replace_with_mask(measured, sides != 0, pa.array(guesses).cast(measured.type))
 
 
 def split_qualifiers(cells: Texts, gaps: frozenset[str], codes: Codes) -> Any:
@@ -107,7 +91,7 @@ def split_qualifiers(cells: Texts, gaps: frozenset[str], codes: Codes) -> Any:
     if not any(kept):
         return cells, None, marks
     at, sides = np.asarray(coded.indices.fill_null(0)), np.array([side for _, side in parts])
-    qualified = Qualified(coded.dictionary_decode(), sides[at])
+    qualified = Qualified(coded.dictionary_decode(), _REACH[:, sides[at]])
     return cells, qualified.among(np.array(kept)[at] & np.asarray(found)), marks
 
 
@@ -125,21 +109,3 @@ def _in_scale(parts: list[tuple[Any, int]], exact: Texts) -> list[tuple[Any, int
         return whole if ends[side] > int(whole) / 1000**0.5 else bare
 
     return [(limit(bare, side), side) for bare, side in parts]
-
-
-def _floats(values: Any) -> Floats:
-    return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-
-
-def _predictors(columns: Sequence[Any], n_rows: int) -> Floats:
-    """(n, k): the normal scores of numbers and dates, and indicators of categories. A gap is 0."""
-    from scipy.special import ndtri
-
-    features = [np.zeros((n_rows, 0))]
-    for column in columns[:_MOST_PREDICTORS]:
-        series = column.to_pandas()
-        if not pa.types.is_large_string(column.type):
-            features.append(ndtri(series.rank() / (series.count() + 1)).fillna(0).to_numpy())
-        elif (codes := series.factorize()[0]).max() < min(_MOST_CATEGORIES, n_rows / 5):
-            features.append(codes[:, None] == np.arange(codes.max() + 1))
-    return np.column_stack(features)

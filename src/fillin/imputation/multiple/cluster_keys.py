@@ -7,7 +7,7 @@ from fillin.core.errors import AssumptionWarning, warn
 from fillin.core.messages import Argument
 from fillin.data.tables.grouping import candidate_groupings
 from fillin.imputation.multiple.study import Study
-from fillin.imputation.preparation import Prepared
+from fillin.imputation.prepared import Prepared
 
 # Fewer clusters pass for a key only if they are numbered, and their rows lie together. Named ones
 # get an indicator each, which serves as well.

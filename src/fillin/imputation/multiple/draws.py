@@ -10,6 +10,7 @@ from fillin.core.errors import UnreliableWarning, check_count, listed, warn
 from fillin.core.memory import check_room, check_width
 from fillin.core.runtime import Run, start
 from fillin.data.frames.frame import Frame
+from fillin.data.tables.ranges import Ranges
 from fillin.data.tables.schema import TableOptions, to_table
 from fillin.imputation.multiple.arguments import drawing_method
 from fillin.imputation.multiple.cluster_keys import warn_of_cluster_key
@@ -49,6 +50,7 @@ def impute_many(
     time: Any = None,
     group: Any = None,
     frequency: Any = None,
+    below_limit: Any = None,
     fill_all: Any = None,
     rules: Any = None,
     infer_rules: bool = True,
@@ -77,8 +79,8 @@ def impute_many(
         reference: in a trial, the value of `by` whose course patients take once they have left.
         after: how they take it: "jump" (the default), "copy" or "increments".
         predictors: `{column: [columns]}`, for chained methods. By default all others predict.
-        columns, ignore, categorical, bounds, fill_all, rules, infer_rules: as in `fillin.impute`.
-            Every copy obeys the rules, whatever the method.
+        columns, ignore, categorical, bounds, below_limit, fill_all, rules, infer_rules: as in
+            `fillin.impute`. Every copy obeys the rules, whatever the method.
         random_state: the seed. One seed gives one result, whatever `n_jobs` is.
         n_jobs: threads to use; all cores by default.
         **settings: the method's own, such as `sweeps=20`.
@@ -93,6 +95,7 @@ def impute_many(
     )
     design = {"formula": formula, "family": family, "weights": weights, "by": by}
     design |= {"frequency": frequency, "reference": reference, "after": after}
+    design["below_limit"] = below_limit
     with start(random_state, n_jobs) as run:
         draws = draw_frame(data, m, method, options, run, predictors, settings, **design)
     draws.prepared.warn()
@@ -110,6 +113,7 @@ def draw_frame(
     frequency: Any = None,
     reference: Any = None,
     after: Any = None,
+    below_limit: Any = None,
     **design: Any,
 ) -> Imputations:
     """Draw the copies, for `impute_many` and the command line. `design` is for `Study.of`."""
@@ -117,6 +121,7 @@ def draw_frame(
     frame = Frame.of(data)
     leading = PMM() if isinstance(method, Mapping) else drawing_method(method, settings)
     check_width(leading, len(options.names("ignore", frame)), frame.n_rows, len(frame.names))
+    ranges = replace(Ranges.of(frame, below_limit), filled=True)
     frame = frame.snapshot()  # The copies are built from it later, when they are read.
     study = Study.of(frame, options, **design)
     if study.formula:
@@ -126,15 +131,16 @@ def draw_frame(
     if has_named_visits(frame, study):
         options = replace(options, time=False)
     if frequency is not None:
-        frame = Frame(with_missed_visits(to_table(frame, options), study, frequency))
-    prepared = prepare(frame, options, find_time=False, infer=True, clip=False)
+        longer = with_missed_visits(to_table(frame, options), study, frequency)
+        frame, ranges = Frame(longer.data), ranges.extended(longer.sources, longer.added)
+    prepared = prepare(frame, options, ranges, find_time=False, infer=True, clip=False)
     outcomes = study.formula.outcome if study.formula else ()
     if left := [
         name for part in outcomes for name in part.columns.values() if name in prepared.fillable
     ]:
         # A flag such as "withdrew" explains these gaps, but the analysis asks for the values.
         options = replace(options, fill_all=[*options.names("fill_all", frame), *left])
-        prepared = prepare(frame, options, find_time=False, infer=True, clip=False)
+        prepared = prepare(frame, options, ranges, find_time=False, infer=True, clip=False)
     warn_of_missed_visits(prepared.rows, study)
     plan, table = DrawPlan.of(prepared, study, method, predictors, settings), prepared.for_method
     plan = replace(plan, reference=Reference.of(prepared, study, reference, after))

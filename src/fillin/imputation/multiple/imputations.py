@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from fillin.core.arrays import Floats
-from fillin.core.errors import FillinError, check_count, check_flags, listed
+from fillin.core.errors import FillinError, check_count, check_flags, check_level, listed
 from fillin.core.messages import Argument
 from fillin.core.reportable import Reportable
 from fillin.core.runtime import Run, start
@@ -17,7 +17,6 @@ from fillin.data.frames.frame import Frame
 from fillin.data.tables.columns import Column
 from fillin.data.tables.schema import Changes, Encoded, Schema, named_columns
 from fillin.data.tables.table import Table
-from fillin.imputation.intervals import check_level
 from fillin.imputation.multiple.description import describe
 from fillin.imputation.multiple.diagnostics import (
     Distribution,
@@ -31,8 +30,7 @@ from fillin.imputation.multiple.pooling import pool
 from fillin.imputation.multiple.sampling import DrawPlan
 from fillin.imputation.multiple.sensitivity import Shift, TippingPoint, find_tipping_point, shifted
 from fillin.imputation.multiple.table_one import as_text, table_one
-from fillin.imputation.pipeline import Filler
-from fillin.imputation.preparation import Prepared
+from fillin.imputation.prepared import Prepared
 from fillin.rules.ruleset import Projection
 
 _RULES = 1  # The key of a random stream.
@@ -100,8 +98,10 @@ class Imputations(Reportable, Sequence[Any]):
     def changes(self, index: int) -> Changes:
         """Return the filled rows and their values in one copy, by column name."""
         values, wanted, _ = self._under_rules(index)
-        filler = Filler(self.schema, self.plan.methods[0], None)
-        return filler.changes(self.frame, replace(self.table, wanted=wanted), values)
+        spans = np.array([column.span for column in self.schema.modelled]).reshape(-1, 2)
+        limits = np.where(spans[:, :1] == spans[:, 1:], spans, [-np.inf, np.inf])  # Constants stay.
+        limits[self.table.ranged.any(axis=0)] = -np.inf, np.inf
+        return self.schema.decode(self.frame, replace(self.table, wanted=wanted), values, limits)
 
     def transform(
         self, data: Any, *, random_state: Any = 0, n_jobs: int | None = None
@@ -114,6 +114,8 @@ class Imputations(Reportable, Sequence[Any]):
         """
         if self.shifts:
             raise FillinError("A shift does not carry over to new rows. Use the unshifted copies.")
+        if self.prepared.ranges.below_limit is not None:
+            raise FillinError("New rows cannot be drawn under ", Argument("below_limit"), ".")
         frame = Frame.of(data)
         rows = Encoded(frame, self.schema, self.schema.encode(frame))
         new = Prepared.under(self.prepared.rules, rows, clip=False)
@@ -129,7 +131,7 @@ class Imputations(Reportable, Sequence[Any]):
         """
         if taken := [name for name in (".imp", ".id") if name in self.frame.names]:
             raise FillinError(f"The long layout needs the name {taken[0]!r}. Rename that column.")
-        parts = [self.frame.with_values({}), *self]
+        parts = [self.frame.with_gaps(self.prepared.ranges.rows), *self]
         if not self.frame.named:
             parts = [self.frame.like(dict(enumerate(np.asarray(part).T))) for part in parts]  # type: ignore[arg-type]
         stacked = nw.maybe_reset_index(nw.concat([nw.from_native(part) for part in parts]))

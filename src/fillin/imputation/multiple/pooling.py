@@ -11,11 +11,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from fillin.core.arrays import Floats
-from fillin.core.errors import FillinError, GapsLeftWarning, listed, unknown, warn
+from fillin.core.errors import FillinError, GapsLeftWarning, check_level, listed, unknown, warn
 from fillin.core.messages import Argument
 from fillin.core.wording import counted
 from fillin.data.frames.frame import new_frame
-from fillin.imputation.intervals import check_level
 
 
 def pool(

@@ -21,7 +21,7 @@ from fillin.data.tables.table import Table
 from fillin.imputation.multiple.mixing import Draw
 from fillin.imputation.multiple.study import Study
 from fillin.imputation.multiple.visits import Measure, measures_of
-from fillin.imputation.preparation import Prepared
+from fillin.imputation.prepared import Prepared
 from fillin.methods.chained.predictors import ROWS_A_FEATURE
 from fillin.numerics.normal import Normal
 from fillin.numerics.screening import strongest_predictors

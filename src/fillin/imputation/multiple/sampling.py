@@ -22,7 +22,7 @@ from fillin.imputation.multiple.chains.strata import strata_of
 from fillin.imputation.multiple.mixing import Draw, by_column
 from fillin.imputation.multiple.reference import Reference
 from fillin.imputation.multiple.study import Study
-from fillin.imputation.preparation import Prepared
+from fillin.imputation.prepared import Prepared
 from fillin.methods.base import Method
 from fillin.methods.chained.linear import PMM, Norm
 from fillin.methods.chained.method import ChainedMethod
@@ -92,6 +92,15 @@ class DrawPlan:
         names, method = [column.name for column in self.prepared.schema.modelled], self.methods[0]
         if isinstance(method, AutoDraws | ChainedMethod):
             draws, models = self._draw_by_chains(table, count, names, run, new_rows)
+        elif table.ranges is not None:
+            known = draw_ranges(self.prepared, table, count, None, run.child(count), new_rows)
+            draws = spread(
+                partial(_draw_beside, method, table, new_rows),
+                list(enumerate(known)),
+                run,
+                "Imputations",
+            )
+            models = dict.fromkeys(names, f"{_in_words(method)}, after ranges were drawn by chains")
         else:
             draw = _sampler(method, table.rows(slice(table.n_rows - new_rows)), table, run)
             draws = spread(lambda at, run: draw(run.child(at)), range(count), run, "Imputations")
@@ -108,6 +117,9 @@ class DrawPlan:
         values = np.vstack([first.values, new.values])
         wanted = np.vstack([np.zeros_like(first.wanted), new.wanted])
         both = replace(first, values=values, wanted=wanted, time=None, group=None, texts=())
+        if first.ranges is not None:
+            more = [(0, 0), (0, new.n_rows), (0, 0)]
+            both = replace(both, ranges=np.pad(first.ranges, more, constant_values=np.nan))
         is_new = both.gaps.T.nonzero()[1] >= first.n_rows
         return [Draw(draw.fills[is_new]) for draw in self.draw(both, count, run, new.n_rows)[0]]
 
@@ -142,8 +154,12 @@ class DrawPlan:
     def _passive(self) -> tuple[Passive, ...]:
         """The columns that are computed from others, each after its sources."""
         positions, derived = self.prepared.schema.positions, self.prepared.rules.derived
+        ranged = self.prepared.for_method.ranged
         waiting = {
-            rule.name: rule for rule in derived if {rule.name, *rule.sources} <= {*positions}
+            rule.name: rule
+            for rule in derived
+            if {rule.name, *rule.sources} <= {*positions}
+            and not ranged[:, positions[rule.name]].any()
         }
         passive = []
         while ready := [
@@ -207,6 +223,26 @@ class DrawPlan:
         return {
             column: (np.hstack(truths[column]), np.hstack(redraws[column])) for column in columns
         }
+
+
+def draw_ranges(
+    prepared: Prepared, table: Table, count: int, sweeps: int | None, run: Run, new_rows: int = 0
+) -> list[Table]:
+    """Return tables in which each range is a drawn value, for a method that knows no ranges."""
+    plan = DrawPlan(prepared, Study(), (AutoDraws(sweeps),), None, None)
+    draws = plan.draw(replace(table, wanted=table.ranged, time=None), count, run, new_rows)[0]
+    rest = replace(table, wanted=table.wanted & ~table.ranged, ranges=None)
+    values = (np.where(table.ranged, draw.completed(table), table.values) for draw in draws)
+    return [replace(rest, values=own) for own in values]
+
+
+def _draw_beside(
+    method: Method, table: Table, new_rows: int, job: tuple[int, Table], run: Run
+) -> Draw:
+    """Draw the other gaps of one of those tables."""
+    (number, known), training = job, slice(table.n_rows - new_rows)
+    draw = _sampler(method, known.rows(training), known, run)(run.child(number))
+    return Draw.of(draw.completed(known), table)
 
 
 def _follows_designs(method: Method) -> bool:

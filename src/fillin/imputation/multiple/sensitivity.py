@@ -16,7 +16,7 @@ from fillin.imputation.multiple.fitting import as_pandas, levels_of, rows_where
 from fillin.imputation.multiple.mixing import Draw
 from fillin.imputation.multiple.pooling import find_terms
 from fillin.imputation.multiple.study import position_of
-from fillin.imputation.preparation import Prepared
+from fillin.imputation.prepared import Prepared
 
 _REACHES = (0.5, 1, 2, 4, 8)  # How far to look, in standard deviations or in log odds.
 _POINTS = 9

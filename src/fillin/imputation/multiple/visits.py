@@ -12,7 +12,7 @@ from fillin.core.messages import Argument
 from fillin.data.frames.frame import Frame
 from fillin.data.tables.kinds import describe
 from fillin.data.tables.schema import Encoded
-from fillin.imputation.absent_rows import with_rows_added
+from fillin.imputation.absent_rows import Extended, with_rows_added
 from fillin.imputation.multiple.study import Study
 
 _MOST_VISITS = 100
@@ -129,7 +129,7 @@ def warn_of_missed_visits(rows: Encoded, study: Study) -> None:
         )
 
 
-def with_missed_visits(rows: Encoded, study: Study, frequency: Any) -> Any:
+def with_missed_visits(rows: Encoded, study: Study, frequency: Any) -> Extended:
     """Add a row for each planned visit that a subject lacks, with what never changes for them."""
     frame, schema, table = rows
     if not (
@@ -156,4 +156,4 @@ def with_missed_visits(rows: Encoded, study: Study, frequency: Any) -> Any:
         if not (ends[0] < ends[1]).any() and (~np.isnan(values)).sum() > (ends[0] == ends[1]).sum():
             kept.add(name)
     times = {study.time: table.values[missed.at_that_time, at]}
-    return with_rows_added(rows, missed.before, missed.like, times, kept).data
+    return with_rows_added(rows, missed.before, missed.like, times, kept)

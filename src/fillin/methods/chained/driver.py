@@ -36,7 +36,9 @@ class Chain:
         table: the rows that models learn from. New rows follow these, and are only filled.
         completed: (p, n), a column to a row, with each gap at its latest fill.
         gaps: (p, n).
-        gap_rows, seen_rows: for each column, the rows without a value, and `table`'s with one.
+        gap_rows, seen_rows: for each column, the rows without a value, and `table`'s with one
+            or with a range, whose draws models learn from.
+        ranges, ranged: those of all the rows, as (2, n, p) and (p, n).
         design: the features that regressions use. Like `bins`, it follows the fills.
         sweeps: how many it has made.
     """
@@ -51,12 +53,16 @@ class Chain:
     ) -> None:
         """Start with each gap at its column's mean or commonest category."""
         self.completed, self.gaps = table.values.T.copy(), table.gaps.T.copy()
+        self.ranged = table.ranged.T
+        self.ranges = np.zeros((2, 0, 0)) if table.ranges is None else table.ranges
         table = table.rows(slice(-new_rows)) if new_rows else table
         self.table, self.passive, self.run, self.rng = table, passive, run, run.rng()
         self.gap_rows = [gaps.nonzero()[0] for gaps in self.gaps]
-        self.seen_rows = [(~gaps).nonzero()[0] for gaps in self.gaps[:, : table.n_rows]]
+        self.seen_rows = [seen.nonzero()[0] for seen in (~table.gaps | table.ranged).T]
         for values, rows, centre in zip(self.completed, self.gap_rows, table.centres, strict=True):
             values[rows] = centre
+        if self.ranges.size:
+            self.completed[self.ranged] = _starts(self.ranges, table, self.rng).T[self.ranged]
         self.design, self.sweeps = DesignMatrix(self.completed, clusters, table.n_rows), 0
 
     @cached_property
@@ -74,6 +80,9 @@ class Chain:
             if len(gaps) and len(seen):
                 values = chain.completed[column]
                 start = fills[column] if fills else values.take(pick(seen, len(gaps), chain.rng))
+                if self.ranges.size:
+                    low, high = self.ranges[:, gaps, column]
+                    start = np.where((start < low) | (start > high), values.take(gaps), start)
                 chain.update(column, gaps, start)
         return chain
 
@@ -104,6 +113,14 @@ class Chain:
         return [
             values.take(rows) for values, rows in zip(self.completed, self.gap_rows, strict=True)
         ]
+
+
+def _starts(ranges: Floats, table: Table, rng: np.random.Generator) -> Floats:
+    """Return (n, p) values within ranges, at most two deviations from the column's nearest side."""
+    centres, deviations = table.moments
+    nearest = centres.clip(*ranges)
+    low, high = ranges.clip(nearest - 2 * deviations, nearest + 2 * deviations)
+    return low + (high - low) * rng.random(low.shape)
 
 
 class ColumnModel(Record):

@@ -52,7 +52,7 @@ def by_cluster(
     order = np.lexsort((np.zeros(n) if time is None else time, clusters))
     table, clusters = table.rows(order), clusters[order]
     low, high = (end.reduceat(table.values, firsts(clusters)) for end in (np.fmin, np.fmax))
-    constant = np.count_nonzero(low < high, axis=0) == 0
+    constant = (np.count_nonzero(low < high, axis=0) == 0) & ~table.ranged.any(axis=0)
     return Arrangement(
         replace(table, values=np.where(constant, low[clusters], table.values)),
         columns,
@@ -96,6 +96,10 @@ def by_visit(long: Arrangement, time_column: int) -> Arrangement | None:
     values[starts[time_column]] = 0
     wide = table.rows(first).columns(origin)
     wide = replace(wide, values=values.T.copy(), wanted=(wanted & np.isnan(values)).T.copy())
+    if table.ranges is not None:
+        ranges = np.full((2, values.size), np.nan)
+        ranges[:, cells] = table.ranges.swapaxes(1, 2)
+        wide = replace(wide, ranges=ranges.reshape(2, *values.shape).swapaxes(1, 2))
     features = np.maximum(wide.levels - 1, 1).sum()
     if (wide.counts[wanted.any(axis=1) & repeated[origin]] < ROWS_A_FEATURE * features).any():
         return None

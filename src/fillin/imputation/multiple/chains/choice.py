@@ -26,6 +26,7 @@ from fillin.imputation.multiple.chains.evidence import (
 )
 from fillin.imputation.multiple.chains.generalised import Cox, Logistic, Poisson
 from fillin.imputation.multiple.chains.predictors import Predictors
+from fillin.imputation.multiple.chains.ranges import truncated
 from fillin.methods.base import Method
 from fillin.methods.chained.categories import Categories
 from fillin.methods.chained.driver import Chain, Conditional, OnlyValue
@@ -118,6 +119,8 @@ class Chooser:
         self._outcome: set[int] = set(analysis.sources) if analysis else set()
         self._has_outcome = chain.gaps[list(self._outcome)].sum(axis=0) == 0
         self._covariates = [at for at in self._drawn if analysis and at not in self._outcome]
+        if chain.ranged[list(self._outcome)].any():  # Its known values alone would mislead.
+            self._covariates = []
         # An outcome that follows from other columns has no likelihood of its own to weigh by.
         if self._outcome.intersection(passive, incomplete):
             self._covariates = []
@@ -133,28 +136,34 @@ class Chooser:
             blocks = list(
                 tied_blocks(chain.completed[drawn, : chain.table.n_rows], chain.gaps[drawn])
             )
-        visits = (self._visits(drawn[block].tolist(), analysis) for block in blocks)
-        return Models([visit for block in visits for visit in block], analysis)
+        # Ranges come first, since the other models are chosen by their draws.
+        visits = [
+            self._visit(column, np.flatnonzero(chain.ranged[column]), [], analysis)
+            for column in drawn[chain.ranged[drawn].any(axis=1)].tolist()
+        ]
+        visits += (
+            each for block in blocks for each in self._visits(drawn[block].tolist(), analysis)
+        )
+        return Models(visits, analysis)
 
     def _visits(self, block: list[int], analysis: Regression | None) -> Iterator[StudyVisit]:
         """Where a row lacks all the rest of a block, draw without them, as for monotone data.
 
         Tied columns then move as one, instead of holding each other in place.
         """
-        gaps = self._chain.gaps
+        gaps = self._chain.gaps & ~self._chain.ranged
         for position, column in enumerate(block):
             later = block[position + 1 :]
             trailing = gaps[[column, *later]].all(axis=0)
             for chosen, unused in ((gaps[column] & ~trailing, []), (trailing, later)):
                 if chosen.any():
-                    compatible_with = analysis if column in self._covariates else None
-                    yield self._visit(column, np.flatnonzero(chosen), unused, compatible_with)
+                    yield self._visit(column, np.flatnonzero(chosen), unused, analysis)
 
     def _visit(
         self, column: int, rows: Ints, unused: list[int], analysis: Regression | None
     ) -> StudyVisit:
         data, training, units = self._data, self._chain.seen_rows[column], rows
-        unit_of = np.arange(len(rows))
+        unit_of, analysis = np.arange(len(rows)), analysis if column in self._covariates else None
         if analysis:
             # Under the analysis model, a covariate is missing for reasons that its own model does
             # not see. Only the completed column shows its distribution.
@@ -165,7 +174,7 @@ class Chooser:
         model = (
             OnlyValue(column)
             if self._predictors.is_constant(column)
-            else self._model(column, training, unused)
+            else self._model(column, training, unused, rows)
         )
         if data.clusters is not None or data.weights is not None:
             for _ in range(_BURN_IN):
@@ -174,7 +183,7 @@ class Chooser:
             model.fit(self._chain)
         return StudyVisit(model, rows, units, unit_of, analysis, self._has_outcome)
 
-    def _model(self, column: int, rows: Ints, unused: list[int]) -> Conditional:
+    def _model(self, column: int, rows: Ints, unused: list[int], drawn: Ints) -> Conditional:
         chain, data, analysis = self._chain, self._data, self._analysis
         equation = self._predictors.equation(
             self._predictors.of_column(column),
@@ -184,11 +193,15 @@ class Chooser:
             is_outcome=column in self._outcome,
         )
         if analysis is None and data.clusters is None and not data.new_rows:
-            equation = replace(equation, rest=chain.gap_rows[column])
+            rest = chain.gap_rows[column]
+            equation = replace(equation, rest=rest[~chain.ranged[column, rest]])
         elif data.time is not None and data.clusters is not None:
             lags = np.diff(data.time)[np.diff(data.clusters) == 0]
             if lags.any() and not (data.by_cluster[column] or column in self._covariates):
                 equation = replace(equation, time=data.time / np.median(lags[lags > 0]))
+        if chain.ranged[column, drawn[0]]:
+            logged = self._predictors.logged(equation.features)
+            return truncated(chain, column, drawn, equation, logged)
         method = self._asked.methods[data.origin[column]]
         is_outcome = analysis is not None and analysis.column == column
         scale = BoxCox(column, 0) if analysis and is_outcome and analysis.is_logged else None
@@ -211,11 +224,12 @@ class Chooser:
     ) -> Conditional:
         """Choose `auto`'s model, from the column's values and from the residuals of a first fit."""
         chain, rows = self._chain, equation.rows
-        known = rows[~chain.gaps[column].take(rows)]
+        known = np.intersect1d(rows, chain.seen_rows[column], assume_unique=True)
         observed = chain.completed[column].take(known)
         distinct, counts = np.unique(observed, return_counts=True)
         few = len(distinct) <= min(_MOST_SCORES, _MOST_SCORED_CELLS / len(rows))
-        if len(distinct) == 2 or (few and is_discrete(counts) and not equation.random):
+        scored = len(distinct) == 2 or (few and is_discrete(counts) and not equation.random)
+        if scored and not chain.ranged[column].any():  # Categories cannot follow new draws.
             return self._categories(column, equation)
         if is_discrete(counts):
             regression = regress(chain, column, replace(equation, time=None), scale)

@@ -43,7 +43,10 @@ def best_form(column: int, values: Floats, designs: list[Floats]) -> tuple[BoxCo
     """
     low = values.min()
     origins = [0.0] if low > 0 else [low - share * np.ptp(values) for share in _ORIGINS]
-    scales = [BoxCox(column, power, origin) for origin in origins for power in _POWERS]
+    # Later draws within a range may lie below the origin.
+    scales = [
+        BoxCox(column, power, at, at + (low - at) / 1e3) for at in origins for power in _POWERS
+    ]
     scaled = [values]
     for scale in scales:
         # Divided by the geometric mean of their slopes, all scales' residuals are comparable.

@@ -74,8 +74,9 @@ class Predictors:
     def _logarithms(self) -> dict[int, int]:
         table, terms = self._chain.table, {}
         for column in (at for at in self._main if not table.levels[at]):
-            known, low = table.observed(column), table.observed(column).min()
+            known = self._chain.completed[column][self._chain.seen_rows[column]]
             if known.mean() - np.median(known) > _SKEWED * table.moments[1][column]:
+                low = known.min()
                 origin = 0 if low > 0 else low - np.ptp(known) / 100
                 terms[int(self.of_column(column)[0])] = Term((BoxCox(column, 0, origin, low),))
         added = self._chain.design.add(terms.values(), self._chain.completed)

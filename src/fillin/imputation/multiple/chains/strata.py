@@ -66,7 +66,7 @@ class _NormalStart:
         return [
             known.take((known[:-1] / 2 + known[1:] / 2).searchsorted(values.take(rows)))
             if len(known)
-            else known
+            else values.take(rows)
             for values, rows, known in zip(drawn.T, self._rows, self._known, strict=True)
         ]
 
@@ -98,7 +98,7 @@ def strata_of(
     strata = []
     for number, (value, rows) in enumerate(study.strata(frame).items()):
         new = frame.n_rows + np.flatnonzero(keys[frame.n_rows :] == keys[rows[0]])
-        unknown, rows = table.gaps[rows].all(axis=0), np.append(rows, new)
+        unknown, rows = (table.gaps & ~table.ranged)[rows].all(axis=0), np.append(rows, new)
         if not (own := table.rows(rows)).wanted.any():
             continue
         if study.by is not None and (empty := own.wanted.any(axis=0) & unknown).any():
