@@ -225,3 +225,17 @@ def test_below_limit_works_or_is_refused(proteins, file, impute):
     file(proteins.to_csv(index=False))
     for option in ("--save-model m.fillin", "--sample-rows 50"):
         assert "--below-limit" in impute(f"table.csv --below-limit {option}", status=1)
+
+
+def test_ranges_are_no_gaps_in_a_series(file, impute):
+    values = np.exp(np.sin(np.arange(120) / 5)).round(2)
+    cells = np.where(values < 1.5, "<1.5", values.astype(str))
+    cells[24::31] = ""
+    table = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=120), "x": cells})
+    file(table.drop([8, 22]).to_csv(index=False))
+    said = impute("table.csv -o out.csv --method auto --frequency auto --max-gap 1 --fill-censored")
+    after = pd.read_csv("out.csv")["x"]
+    assert "Mostly gaps" not in said
+    assert after.notna().all()
+    assert (after.drop([8, 22])[table["x"] == "<1.5"] < 1.5).all()
+    assert after[8] > 1.5

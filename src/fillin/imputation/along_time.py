@@ -49,10 +49,11 @@ def without_long_runs(prepared: Prepared, max_gap: Any) -> Prepared:
     np.fmax.at(ends[1], series, time)
     edges = np.abs(ends[:, series] - time) + step
     for column in np.flatnonzero(table.wanted.any(axis=0)):
-        back, ahead = np.minimum(timeline.neighbours(~table.gaps[:, column]).distances, edges)
+        known = ~table.gaps[:, column] | table.ranged[:, column]
+        back, ahead = np.minimum(timeline.neighbours(known).distances, edges)
         # Without the future, all that is known of a run is how long it has lasted so far.
         left[:, column] = (back if table.past_only else back + ahead - step) > limit + step / 4
-    return prepared.without(left, "in long runs")
+    return prepared.without(left & ~table.ranged, "in long runs")
 
 
 def time_for(argument: str, table: Table) -> Floats:

@@ -172,8 +172,8 @@ class Prepared:
     @property
     def mostly_fills(self) -> list[Hashable]:
         """The columns that get more guesses than they have values, and follow from no others."""
-        guessed = self.for_method.wanted & self.table.wanted
-        thin = np.count_nonzero(guessed, axis=0) > self.for_method.counts
+        guessed = self.for_method.wanted & self.table.wanted & ~self.table.ranged
+        thin = guessed.sum(axis=0) > self.for_method.counts + self.table.ranged.sum(axis=0)
         names = (self.schema.modelled[at].name for at in np.flatnonzero(thin))
         derived = {column.name for column in self.rules.derived}
         return [name for name in names if name not in derived]

@@ -69,7 +69,7 @@ def _beyond(column: Parsed, measured: Floats, whole: bool) -> Floats:
     inwards = ~np.asarray(includes) * (1 if whole else SLIVER * np.abs(own))
     low, high = own + column.qualified.limits + [inwards, -inwards]
     floor = least_possible(own[~np.isnan(own)])
-    low = np.where((low == -np.inf) & (high >= 0), np.floor(floor) if whole else floor, low)
+    low = np.where((low == -np.inf) & (own > 0), np.floor(floor) if whole else floor, low)
     return np.array([low, high])
 
 

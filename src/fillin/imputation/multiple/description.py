@@ -40,7 +40,9 @@ def describe(
     if left := [f"{name} (n = {count:,})" for name, count in gaps.items() if count > 0]:
         sentences.append(f"Values were left missing in {_joined(left)}.")
     if ranged := table.ranged.sum():
-        sentences.append(f"Of the values, {ranged:,} were censored, and drawn within their limits.")
+        sentences.append(
+            f"Of the values, {ranged:,} were censored instead, and drawn within limits."
+        )
     if unmixed:
         sentences.append(f"The chains had not mixed in {_joined(unmixed)}.")
     for shift in shifts:

@@ -98,7 +98,9 @@ class Reference:
         design = self._design(table, values, visits)
         fits = {arm: _posterior(design, visits, own, rng) for arm, own in self.arms.items()}
         reference, covariance = fits[self.arm]
-        gone = np.logical_and.accumulate(table.gaps[cells][:, ::-1], axis=1)[:, ::-1]
+        gone = np.logical_and.accumulate((table.gaps & ~table.ranged)[cells][:, ::-1], axis=1)[
+            :, ::-1
+        ]
         gone[self.arms[self.arm]] = False
         leads = np.zeros(visits.shape)  # Of a patient's means over the reference arm's.
         for arm, own in self.arms.items() if self.after != "copy" else ():

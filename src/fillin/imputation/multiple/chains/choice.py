@@ -224,7 +224,7 @@ class Chooser:
     ) -> Conditional:
         """Choose `auto`'s model, from the column's values and from the residuals of a first fit."""
         chain, rows = self._chain, equation.rows
-        known = np.intersect1d(rows, chain.seen_rows[column], assume_unique=True)
+        known = rows[(~chain.gaps[column] | chain.ranged[column]).take(rows)]
         observed = chain.completed[column].take(known)
         distinct, counts = np.unique(observed, return_counts=True)
         few = len(distinct) <= min(_MOST_SCORES, _MOST_SCORED_CELLS / len(rows))

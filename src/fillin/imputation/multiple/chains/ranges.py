@@ -69,6 +69,7 @@ def truncated(chain: Chain, column: int, rows: Ints, equation: Equation, logged:
         form = replace(equation, features=features, time=None)
         models.append(Truncated(chain, column, regress(chain, column, form, scale), scale))
         models[-1].whole = whole
+    models[0].trial(chain, rows)  # Or the later forms would gain from a better start.
     best = max(models, key=lambda model: model.trial(chain, rows) - _CLEAR_GAIN * bool(model.scale))
     best.trial(chain, rows)  # The chains start from its draws.
     return best
