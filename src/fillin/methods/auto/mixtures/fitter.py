@@ -47,7 +47,8 @@ class MixtureFitter:
         rows = rows[self.n_gaps[rows].argsort(kind="stable")]
         rows, half, count = np.concatenate([rows[1::2], rows[::2]]), len(rows) // 2, len(rows)
         steps = np.array([(0, 0), *[(0, half), (half, count)] * (passes - 1), (0, count)])
-        run_steps(self.features, rows, steps, model, Batch.zeros(model), statistics, NO_PREDICTIONS)
+        batch = Batch.zeros(model, size)
+        run_steps(self.features, rows, steps, model, batch, statistics, NO_PREDICTIONS)
         parts = *model.unpadded(), model.shares[:, self.categories]
         return Mixture(self.numbers, self.categories, *map(ungrouped, parts))
 

@@ -107,12 +107,12 @@ class Batch(NamedTuple):
     moved: Floats
 
     @classmethod
-    def zeros(cls, model: Components) -> Self:
-        """Make room to work on a model."""
-        (groups, width, _), room = model.means.shape, (len(model.numbers) + 1) ** 2
+    def zeros(cls, model: Components, size: int) -> Self:
+        """Make room to work on `size` of a model's components."""
+        width, room = model.means.shape[1], (len(model.numbers) + 1) ** 2
         longest = max(len(model.slots), len(model.numbers), len(model.categories))
         lists = np.zeros((3, ROWS, longest + 1), np.intp)
-        arrays = _carve(groups, (1, 1, width, width, room, room, width + 2), BATCH)
+        arrays = _carve(size // WIDTH, (1, 1, width, width, room, room, width + 2), BATCH)
         return cls(np.zeros(ROWS, np.intp), *lists, *arrays)
 
 

@@ -52,16 +52,22 @@ def hold_out(folds: Sequence[tuple[Mixture, Bools]], features: Floats, found: He
     """
     features, first = features.astype(np.float32, "C"), folds[0][0]
     order = count_gaps(features, first.numbers).argsort(kind="stable")
-    model = Components.zeros(first.numbers, first.categories, features.shape[1], len(first.offsets))
-    batch, (offsets, means, precisions) = Batch.zeros(model), model.unpadded()
-    for mixture, chosen in folds:
-        offsets[:], means[:] = grouped(mixture.offsets), grouped(mixture.means)
-        precisions[:] = grouped(mixture.precisions)
-        if len(model.categories):
-            model.shares[:, model.categories] = shares = grouped(mixture.shares)
-            model.log_shares[:, model.categories] = np.log(shares)
-        rows = order[chosen[order]]
-        run_steps(features, rows, np.array([(0, len(rows))]), model, batch, _NO_STATISTICS, found)
+    size, count = len(first.offsets), len(folds)
+    # Side by side they take one call, which for a few rows costs more than the work itself.
+    model = Components.zeros(first.numbers, first.categories, features.shape[1], size * count)
+    parts = ((each.offsets, each.means, each.precisions, each.shares) for each, _ in folds)
+    *numbers, shares = (grouped(np.concatenate(part, axis=-1)) for part in zip(*parts, strict=True))
+    for room, part in zip(model.unpadded(), numbers, strict=True):
+        room[:] = part
+    model.shares[:, model.categories], model.log_shares[:, model.categories] = (
+        shares,
+        np.log(shares),
+    )
+    owners, places = np.array([chosen[order] for _, chosen in folds]).nonzero()
+    steps = owners.searchsorted(np.arange(count)[:, None] + [0, 1])
+    run_steps(
+        features, order[places], steps, model, Batch.zeros(model, size), _NO_STATISTICS, found
+    )
 
 
 def count_gaps(features: Floats, numbers: Ints) -> Ints:

@@ -14,16 +14,22 @@ def run_steps(
     features: Floats,
     rows: Ints,
     steps: Ints,
-    model: Components,
+    models: Components,
     batch: Batch,
     statistics: Statistics,
     found: HeldOut,
 ) -> None:
     """Take a step of EM on each of (s, 2) ranges of `rows` or, without `statistics`, predict them.
 
-    Rows go quickest in order of their number of gaps.
+    To predict, `models` has a mixture for each range. Rows go quickest in order of their number of
+    gaps.
     """
+    numbers, categories, slots, offsets, means, precisions, shares, log_shares = models
     for step in range(len(steps)):
+        start = 0 if len(statistics.counts) else step * len(batch.scores)
+        own = slice(start, start + len(batch.scores))
+        arrays = offsets[own], means[own], precisions[own], shares[own], log_shares[own]
+        model = Components(numbers, categories, slots, *arrays)
         first, last = steps[step, 0], steps[step, 1]
         while first < last:
             filled, size = take_batch(features, rows, first, last, model, batch)
