@@ -9,6 +9,8 @@ from fillin.core.arrays import Floats, Ints
 from fillin.core.records import Record
 from fillin.data.tables.table import Table
 
+MANY_CATEGORIES = 12  # A column with more may group rows, as a shop or a patient does.
+
 
 class Indicators(Record):
     """A map from a table's p columns to q features, and back.
@@ -31,18 +33,27 @@ class Indicators(Record):
 
     @classmethod
     def fit(
-        cls, table: Table, *, drop_first: bool = False, most: int = 48, in_all: float = np.inf
+        cls,
+        table: Table,
+        *,
+        drop_first: bool = False,
+        most: int = 48,
+        in_all: float = np.inf,
+        least: float = 0,
     ) -> "Indicators":
         """Choose the features. `drop_first` leaves out each column's commonest category.
 
         A column gets at most `most` indicators, and fewer if the table's would exceed `in_all`.
+        Among many categories, only those with at least `least` rows get one.
         """
         while most > 2 and np.minimum(table.levels, most).sum() > in_all:
             most -= 1
         codes = [np.array([-1])] * table.n_columns
         baseline = np.full(table.n_columns, -1)
         for position in np.flatnonzero(table.levels):
-            commonest = np.argsort(-table.category_counts(position), kind="stable")[:most]
+            counts = table.category_counts(position)
+            frequent = np.count_nonzero(counts >= least * (len(counts) > MANY_CATEGORIES))
+            commonest = np.argsort(-counts, kind="stable")[: min(most, max(frequent, 2))]
             if drop_first and len(commonest) > 1:
                 baseline[position], commonest = commonest[0], commonest[1:]
             codes[position] = np.sort(commonest)

@@ -7,13 +7,12 @@ import numpy as np
 
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.core.records import Record
-from fillin.data.tables.indicators import Indicators
+from fillin.data.tables.indicators import MANY_CATEGORIES, Indicators
 from fillin.data.tables.table import Table
 from fillin.methods.auto.joint_models import Ensemble, IndicatorNormal
 from fillin.methods.auto.learners.base import MetaFeatures
 
-_COMMON_CATEGORY = 0.01
-_KEY_LEVELS = 12  # A column with more categories may group rows, as a shop or a patient does.
+COMMON_CATEGORY = 0.01
 _MOST_KEYS = 4
 
 
@@ -42,11 +41,12 @@ class BaseLearners(Record, saved_as="Panel", fields_saved_as={"targets": "answer
         """Choose the targets, inputs and keys for a table."""
         most = np.clip(1_000_000 // table.n_rows, np.diff(indicators.starts).max(), 512)
         counts = (table.values[:, indicators.column] == indicators.code).sum(axis=0)
-        common = counts >= _COMMON_CATEGORY * table.counts[indicators.column]
+        common = counts >= COMMON_CATEGORY * table.counts[indicators.column]
         inputs = np.flatnonzero(common | (indicators.code < 0))
         keys = np.argsort(-table.levels, kind="stable")[:_MOST_KEYS]
-        keys = keys[table.levels[keys] > _KEY_LEVELS]
-        targets = Indicators.fit(table, most=int(most))
+        keys = keys[table.levels[keys] > MANY_CATEGORIES]
+        # No held-out cell can show that a category with one row is ever right.
+        targets = Indicators.fit(table, most=int(most), least=2)
         return cls(tuple(members), indicators, targets, inputs, keys, averaged=1)
 
     def complete(self, features: Floats) -> Floats:

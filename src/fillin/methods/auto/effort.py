@@ -96,12 +96,12 @@ def budget_for(table: Table, effort: Effort, whole_width: int) -> Budget:
         budget = replace(budget, normals=_FAST.normals, mixtures=mixtures)
     rows = min(table.n_rows, budget.rows(table))
     numbers = int(np.count_nonzero(table.levels == 0))
-    gaps = numbers * np.count_nonzero(table.gaps) / table.gaps.size
+    row_cost = numbers**2 + np.mean(table.gaps[:, table.levels == 0].sum(axis=1) ** 3)
 
     # Larger data is steadier, so that smaller ensembles lose little.
     tree_load = parts * rows * table.n_columns * max(1, table.n_columns / 32) / 80_000
     trees = max(FEWEST_TREES, round(budget.trees / np.clip(tree_load**0.25, 1, 3)))
-    mixture_load = parts * rows * (numbers**2 + gaps**3) * max(1, table.n_columns / 24) / 3e6
+    mixture_load = parts * rows * row_cost * max(1, table.n_columns / 24) / 3e6
     repeats = max(1, round(budget.mixture_repeats / max(1, mixture_load)))
     most = max(16, 2 ** int(np.log2(max(1, rows / _ROWS_A_COMPONENT))))
     mixtures = tuple((scale, min(size, most)) for scale, size in budget.mixtures)

@@ -10,7 +10,7 @@ from fillin.core.runtime import Run
 from fillin.data.tables.indicators import Indicators
 from fillin.data.tables.support import find_support
 from fillin.data.tables.table import Table
-from fillin.methods.auto.base_learners import BaseLearners
+from fillin.methods.auto.base_learners import COMMON_CATEGORY, BaseLearners
 from fillin.methods.auto.calibration import error_at_ends, error_in_gaps, reliability
 from fillin.methods.auto.categories import Vote
 from fillin.methods.auto.column import ColumnStack, Prediction, fit_column
@@ -94,7 +94,8 @@ class _Trainer:
         own = self.table.columns(np.arange(given.n_columns)) if self.season and not order else None
         self.process = fit_process(own) if own else None
         self.predictor = self.process and Predictor(self.process, self.table)
-        indicators = Indicators.fit(self.table, most=budget.categories, in_all=MOST_INDICATORS)
+        most, least = budget.categories, max(2, COMMON_CATEGORY * given.n_rows)
+        indicators = Indicators.fit(self.table, most=most, in_all=MOST_INDICATORS, least=least)
         features = indicators.expand(self.table.values)
         # All columns share the folds, and blocks would cost the scattered gaps too much.
         gaps = given.gaps[self.timeline.order]
