@@ -151,3 +151,25 @@ def test_a_counter_holds_in_rows_whose_series_is_itself_a_fill():
     filled = fillin.impute(frame, "mean", rules="count never falls along day within site")
     assert filled.site[2] == "a"
     assert filled["count"][3] == 30
+
+
+def test_a_gate_is_settled_before_the_code_that_it_also_determines(rng):
+    """Only charged engines have a code, so a guess at the code must not make an engine charged."""
+    kind = pd.Series(rng.choice(["natural", "turbo", "super"], 900, p=[0.8, 0.1, 0.1]))
+    code = kind.map({"turbo": "TC", "super": "SC"})
+    holed = pd.DataFrame({"code": code, "kind": kind.mask(rng.random(900) < 0.15)})
+    filled = fill(holed.assign(size=rng.normal(size=900)))
+    assert filled.kind.tolist() == kind.tolist()
+
+
+def test_a_blank_follow_up_does_not_overturn_a_sure_guess_at_its_gate(rng):
+    """Only large firms file a report, and a few of them did not."""
+    staff = rng.uniform(0, 1000, 600).round()
+    report = np.where(staff >= 500, rng.normal(size=600), np.nan)
+    holed = pd.DataFrame(
+        {"staff": staff, "pay": staff * rng.normal(30, 0.5, 600), "report": report}
+    )
+    large = np.flatnonzero(staff > 800)[:3]
+    holed.loc[large, ["staff", "report"]] = np.nan
+    assert any(rule.startswith("report if staff") for rule in found(holed))
+    assert fill(holed).staff[large].to_numpy() == pytest.approx(staff[large], rel=0.1)

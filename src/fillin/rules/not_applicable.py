@@ -10,6 +10,7 @@ from fillin.core.arrays import Bools, Floats, Ints
 from fillin.rules.base import Rule
 from fillin.rules.conditions import Condition
 from fillin.rules.evidence import binomial_evidence
+from fillin.rules.propagation import FURTHEST
 from fillin.rules.spelling import name_text
 from fillin.rules.store import Store
 
@@ -73,8 +74,13 @@ class NotApplicable(Rule):
         rows = cell.open & ~store[self.column].known & self.gate.holds(store)
         if store.rng is not None:
             rows &= store.rng.random(len(rows)) < self.telling
-        if failing.any():
-            cell.values[rows] = cell.domain.candidates[(cell.domain.shares * failing).argmax()]
+        if not failing.any():
+            return
+        value = cell.domain.candidates[(cell.domain.shares * failing).argmax()]
+        rows &= (cell.low <= value) & (value <= cell.high)
+        if not cell.domain.categories:  # One blank cannot outweigh a guess that is sure.
+            rows &= np.abs(cell.values - value) <= FURTHEST * cell.standard_error
+        cell.values[rows] = value
 
     def allows(self, store: Store, name: Hashable, rows: Ints, values: Floats) -> Bools | bool:
         if name != self.gate.column:

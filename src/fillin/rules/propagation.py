@@ -128,8 +128,8 @@ class Propagator:
     def _order(self) -> list[Hashable]:
         """Put sources before what follows them, and tied or coarse columns before the others."""
         after = {
-            (first, then)
-            for rule in self.rules
+            (first, then): rule.leaves_gaps
+            for rule in sorted(self.rules, key=lambda rule: rule.leaves_gaps)
             for then in rule.followers
             for first in rule.columns
             if first not in rule.followers and self.store[first].open.any()
@@ -143,8 +143,9 @@ class Propagator:
 
         names = sorted(self.by_column, key=coarseness, reverse=True)
         earlier = defaultdict(list)
-        for first, then in after:
-            if (then, first) not in after:
+        # Of two columns that follow each other, a gate decides whether the other has a value.
+        for (first, then), is_gate in after.items():
+            if is_gate or (then, first) not in after:
                 earlier[then].append(first)
         order: list[Hashable] = []
         while names:
