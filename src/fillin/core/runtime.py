@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from fillin.core.arrays import Array
 from fillin.core.errors import FillinError, as_float
 from fillin.core.messages import Argument
 from fillin.core.threads import (
@@ -48,10 +47,6 @@ class Run:
         """Return the generator at `key`: the same key gives the same stream."""
         root, *path = self.child(*key).seed
         return np.random.default_rng(np.random.SeedSequence(root, spawn_key=path))
-
-    def states(self, count: int, *key: int) -> Array:
-        """Return `count` starting states for `fillin.numerics.kernels.random_bits`."""
-        return self.rng(*key).bit_generator.random_raw(count)
 
     def map(
         self, work: Callable[[Item], Result], items: Iterable[Item], label: str | None = None

@@ -141,7 +141,12 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
             raise FillinError("This data has no ratings to rank by or to hold to a threshold.")
         engine = (self.with_ranker(run) if query.rank_by == "appeal" else self).at(query.at)
         rank = engine._by_appeal if query.rank_by == "appeal" else engine._by_rating
-        return engine._listed(rank, users, query, engine._blocks(len(users), query), run)
+        if query.rank_by == "appeal" and engine.next_item and query.n is not None:
+            return engine._listed(rank, users, query, blocks(len(users), _TWO_STAGE_USERS), run)
+        # Pruned rows are passed over so few times that the steps of Python count for more.
+        width = self.ratings.n_items
+        width //= _PRUNED_GROWTH if self.model is None or self._prunes(query, width) else 1
+        return engine._listed(rank, users, query, user_blocks(len(users), width), run)
 
     def similar(self, items: Ints, query: Query, run: Run) -> Lists:
         """Return the items most like each of `items`. Unrelated ones are never listed."""
@@ -158,23 +163,12 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         chances = Entries(lists.rows, lists.items, lists.scores, shape).merged(False)[0].to_sparse()
         return np.where(items < 0, 0.0, chances[rows, items]) if len(items) else np.empty(0)
 
-    def _is_two_stage(self, query: Query) -> bool:
-        return query.rank_by == "appeal" and self.next_item is not None and query.n is not None
-
     def _prunes(self, query: Query, width: int) -> bool:
         """Tell whether to predict ratings for only the likeliest of `width` candidates."""
         is_short = query.n is not None and 0 < _ITEMS_A_PLACE * query.n <= width
         model = self.model.fitted if isinstance(self.model, UpdatedModel) else self.model
         cheap = model is not None and model.has_cheap_pairs
         return query.rank_by == "appeal" and query.threshold is None and is_short and cheap
-
-    def _blocks(self, count: int, query: Query) -> list[slice]:
-        if self._is_two_stage(query):
-            return blocks(count, _TWO_STAGE_USERS)
-        # Pruned rows are passed over so few times that the steps of Python count for more.
-        width = self.ratings.n_items
-        is_quick = self.model is None or self._prunes(query, width)
-        return user_blocks(count, width // _PRUNED_GROWTH if is_quick else width)
 
     def _listed(self, rank: Rank, whose: Ints, query: Query, parts: list[slice], run: Run) -> Lists:
         """Make lists a block at a time, on the threads or the cluster."""
@@ -193,7 +187,8 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         lists = rank(users, replace(query, n=length), run)
         if query.caps:
             lists = lists.capped(query.caps)
-        may_be_cut = query.caps or (self._is_two_stage(query) and query.threshold is not None)
+        is_two_stage = query.rank_by == "appeal" and self.next_item
+        may_be_cut = query.caps or (is_two_stage and query.threshold is not None)
         if query.n is None or not may_be_cut:
             return lists
         lists = lists.where(lists.ranks <= query.n)

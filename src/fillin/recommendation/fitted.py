@@ -29,7 +29,7 @@ from fillin.methods.registry import resolve
 from fillin.recommendation.engine import Engine
 from fillin.recommendation.lists import Lists, Query
 from fillin.recommendation.next_item import LEAST_REPEATS
-from fillin.recommendation.scoring import scores_of
+from fillin.recommendation.scoring import lies_among, scores_of
 from fillin.recommendation.updating import updated
 
 # Where chance would pair this many users with their own numbers, it pairs none once in 1,000 times.
@@ -182,12 +182,13 @@ class FittedRecommender(Record):
         positions = self.known_items(items).positions
         return replace(self, engine=self.engine.of_basket(positions), users=Vocabulary(("basket",)))
 
-    def timeless(self) -> Self:
-        """Return the model as `time=False` would have fitted it, with its ranker still to build."""
-        ratings = replace(self.engine.ratings, times=None)
-        return replace(
-            self, engine=replace(self.engine, ratings=ratings, ranker=None, repeats=None)
-        )
+    def timeless_for(self, test: Feedback) -> Self | None:
+        """Return the model as with `time=False`, if a test lies among its events in time."""
+        ratings = self.engine.ratings
+        if not lies_among(test.ratings, ratings.of_users(self.users.positions(test.users))):
+            return None
+        engine = replace(self.engine, ratings=replace(ratings, times=None), repeats=None)
+        return replace(self, engine=replace(engine, ranker=None))
 
     def score(self, test: Feedback, n: int, run: Run) -> dict[str, float]:
         """Make the lists that suit a test's relevant pairs, and score them."""

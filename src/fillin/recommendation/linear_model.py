@@ -9,7 +9,7 @@ from fillin.core.arrays import Floats, Ints
 from fillin.core.records import Record
 from fillin.core.runtime import Run
 from fillin.data.ratings.matrix import Ratings
-from fillin.data.ratings.products import add_to_columns, times_dense, times_sparse
+from fillin.data.ratings.products import times_dense, times_sparse
 from fillin.methods.rating_model import user_blocks
 from fillin.recommendation.collaborative import (
     Interactions,
@@ -139,7 +139,7 @@ class LinearModel(
 
     def _product(self, rows: Ratings, run: Run) -> Floats:
         sums = times_dense(rows, self.into, run) @ self.out_of
-        add_to_columns(sums, self.head, times_dense(within(rows, self.head), self.ease, run))
+        sums[:, self.head] += times_dense(within(rows, self.head), self.ease, run)
         return times_sparse(rows, self.neighbours, run, onto=sums)
 
 

@@ -20,7 +20,7 @@ from fillin.methods.registry import resolve
 from fillin.recommendation.fitted import FittedRecommender
 from fillin.recommendation.lists import Query
 from fillin.recommendation.reasons import explained
-from fillin.recommendation.scoring import lies_among, only_relevant
+from fillin.recommendation.scoring import only_relevant
 from fillin.recommendation.updating import lists_after
 
 # Each recommender's lock, by process. Kept here, it is neither pickled nor inherited while held.
@@ -272,8 +272,7 @@ class Recommender:
         """
         state = self._fitted
         later = to_feedback(test, later_roles(test, state.columns, columns, self.scale_ is None))
-        had = state.engine.ratings.of_users(state.users.positions(later.users))
-        state = state.timeless() if lies_among(later.ratings, had) else self._ready()
+        state = state.timeless_for(later) or self._ready()
         with self._run() as run:
             return state.score(only_relevant(later, threshold), n, run)
 

@@ -52,14 +52,6 @@ def _add_sparse(left: Ratings, right: Ratings, ends: Ints, product: Floats, run:
     return product
 
 
-@lean_kernel
-def add_to_columns(matrix: Floats, columns: Ints, values: Floats) -> None:
-    """Do `matrix[:, columns] += values`."""
-    for row in range(len(matrix)):
-        for place in range(len(columns)):
-            matrix[row, np.uint64(columns[place])] += values[row, place]
-
-
 def _row_blocks(left: Ratings) -> list[slice]:
     return blocks(left.n_users, max(left.n_users // _MOST_JOBS, _LEAST_ROWS))
 

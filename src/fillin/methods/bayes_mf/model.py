@@ -120,13 +120,9 @@ class FactorModel(
         )
 
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
-        standard = self.offsets[items]
-
-        def add_products(pairs: slice) -> None:
-            standard[pairs] += product_at(self.users, self.items, users[pairs], items[pairs])
-
-        run.map(add_products, blocks(len(users), 50_000))
-        return self.unit.restore(standard)
+        return self.unit.restore(
+            self.offsets[items] + product_at(self.users, self.items, users, items)
+        )
 
     def rows(self, users: Ints, run: Run) -> Floats:
         return self.unit.restore(self.standard_rows(users))

@@ -62,8 +62,6 @@ class SimilaritySearch:
             rows = np.arange(tile.start, tile.stop)
             if isinstance(pool, Ratings):
                 scores = self._by_entries(queries.of_users(rows), pool)
-            elif queries is self.pool:
-                scores = self._by_products(pool[:, tile], pool)
             else:
                 scores = self._by_products(_powers(queries.of_users(rows), self._level), pool)
             if selves is not None:
@@ -152,7 +150,7 @@ def _walk(queries: CSR, pool: CSR, pearson: bool, by_overlap: Floats, scores: Fl
     """Go from each query through its columns to every row of the pool that shares one."""
     (starts, columns, values), (column_starts, members, member_values) = queries, pool
     size = scores.shape[1]
-    sums = np.empty(6 * size)
+    sums = np.empty((size, 6))
     for row in range(len(scores)):
         sums[:] = 0.0
         for entry in range(starts[row], starts[row + 1]):
@@ -161,18 +159,9 @@ def _walk(queries: CSR, pool: CSR, pearson: bool, by_overlap: Floats, scores: Fl
             others, theirs = members[span], member_values[span]
             for position in range(len(others)):
                 # Unsigned positions spare each sum a check for a negative index.
-                at, y = np.uint32(6) * np.uint32(others[position]), theirs[position]
-                sums[at] += 1.0
-                sums[at + np.uint32(1)] += x
-                sums[at + np.uint32(2)] += x * x
-                sums[at + np.uint32(3)] += y
-                sums[at + np.uint32(4)] += x * y
-                sums[at + np.uint32(5)] += y * y
-        line = scores[row]
+                own, y = sums[np.uint32(others[position])], theirs[position]
+                for place, term in enumerate((1.0, x, x * x, y, x * y, y * y)):
+                    own[place] += term
         for j in range(size):
-            k = 6 * j
-            line[j] = _similarity(
-                sums[k], sums[k + 1], sums[k + 2], sums[k + 3], sums[k + 4], sums[k + 5], pearson
-            )
-        for j in range(size):
-            line[j] *= by_overlap[np.uint32(sums[6 * j])]
+            n, x, xx, y, xy, yy = sums[j]
+            scores[row, j] = _similarity(n, x, xx, y, xy, yy, pearson) * by_overlap[np.uint32(n)]

@@ -146,7 +146,7 @@ class TreeGrower:
         self, shape: TreeSettings, run: Run, *, keep: bool = False, out_of_bag: bool = False
     ) -> Grown:
         """Grow a forest. Its predictions do not depend on `keep` or `out_of_bag`."""
-        states = run.states(shape.trees)
+        states = run.rng().bit_generator.random_raw(shape.trees)
         work = shape.trees * len(self.training)
         count = 2 * min(1 + work // _PAIR_ROWS, _MOST_PAIRS) if work > _LEAST_SHARED else 1
         count = min(count, shape.trees)
