@@ -11,7 +11,16 @@ import numpy as np
 from fillin.core.arrays import Bools, Floats, Ints
 from fillin.methods.donors.metric import RIDGE
 from fillin.numerics.kernels import inner_kernel, lean_kernel
-from fillin.numerics.simd import WIDTH, if_at_most, keep_rolled, load, spread, square_root, store
+from fillin.numerics.simd import (
+    WIDTH,
+    if_at_most,
+    keep_rolled,
+    load,
+    smaller,
+    spread,
+    square_root,
+    store,
+)
 
 DONORS_A_BLOCK = 4096
 _RUN = 32
@@ -20,7 +29,7 @@ _INFINITE = int(np.float32(np.inf).view(np.int32))
 
 
 class KernelMetric(NamedTuple):
-    """A `Metric` as the kernels read it. A Euclidean one has an empty covariance."""
+    """A `Metric` as the kernels read it. Numbers count by their caps, or by a covariance."""
 
     caps: Floats
     covariance: Floats
@@ -73,7 +82,7 @@ def scan(
         for first in range(0, n_donors if n_gaps and n_seen else 0, DONORS_A_BLOCK):
             size = min(DONORS_A_BLOCK, n_donors - first)
             block = tiles[first // WIDTH : (first + DONORS_A_BLOCK) // WIDTH]
-            _measure(points[row], seen[:n_numbers], seen[n_numbers:n_seen], block, form, scratch)
+            _measure(points[row], seen[:n_seen], n_numbers, block, form, scratch)
             if first <= own[row] < first + size:
                 scratch.keys[own[row] - first] = _INFINITE
             _select(scratch.keys[:size], first, observed, per_column, scratch, lists)
@@ -88,12 +97,7 @@ def scan(
 
 @inner_kernel
 def _measure(
-    point: Floats,
-    numbers: Ints,
-    categorical: Ints,
-    tiles: Floats,
-    form: KernelMetric,
-    scratch: Scratch,
+    point: Floats, seen: Ints, n_numbers: int, tiles: Floats, form: KernelMetric, scratch: Scratch
 ) -> None:
     """Store the distances to some tiles, over the columns that the point observes."""
     one, infinity, penalty = spread(1), spread(np.inf), spread(form.penalty)
@@ -101,24 +105,16 @@ def _measure(
     for tile in range(len(tiles)):
         start = tile * len(point) * WIDTH
         total = shared = spread(0)
-        for position in range(len(numbers)):
-            column = np.uint32(numbers[position])
-            theirs = load(tiles, start + column * WIDTH)
-            difference = theirs - spread(point[column])
-            total = if_at_most(theirs, infinity, total + difference * difference, total)
-            shared = if_at_most(theirs, infinity, shared + one, shared)
-        if len(form.covariance):
-            total = spread(0)
-            for first in range(0, len(numbers), form.group):
-                group = numbers[first : first + form.group]
-                total += _mahalanobis(point, group, tiles[tile], form.covariance, scratch.factor)
-        for position in range(len(categorical)):
-            column = np.uint32(categorical[position])
+        for position in range(len(seen)):
+            column = np.uint32(seen[position])
             theirs, cap = load(tiles, start + column * WIDTH), spread(form.caps[column])
             difference = theirs - spread(point[column])
-            cost = if_at_most(difference * difference, cap, difference * difference, cap)
+            cost = smaller(difference * difference, cap)
             total = if_at_most(theirs, infinity, total + cost, total)
             shared = if_at_most(theirs, infinity, shared + one, shared)
+        for first in range(0, n_numbers if len(form.covariance) else 0, max(form.group, 1)):
+            group = seen[first : min(first + form.group, n_numbers)]
+            total += _mahalanobis(point, group, tiles[tile], form.covariance, scratch.factor)
         distances = (total + penalty) / (shared if form.averaged else one)
         store(scratch.distances, tile * WIDTH, if_at_most(min_shared, shared, distances, infinity))
 

@@ -38,7 +38,7 @@ class Search(Record):
         points[:count] = metric.place(self.donors)
         covariance = np.empty((0, 0)) if metric.covariance is None else metric.covariance
         form = KernelMetric(
-            metric.caps.astype(np.float32),
+            np.nan_to_num(metric.caps, posinf=0 if len(covariance) else np.inf).astype(np.float32),
             covariance.astype(np.float32),
             len(covariance) if len(covariance) <= _MOST_JOINT else _GROUP,
             metric.n_numbers,
