@@ -173,3 +173,12 @@ def test_a_blank_follow_up_does_not_overturn_a_sure_guess_at_its_gate(rng):
     holed.loc[large, ["staff", "report"]] = np.nan
     assert any(rule.startswith("report if staff") for rule in found(holed))
     assert fill(holed).staff[large].to_numpy() == pytest.approx(staff[large], rel=0.1)
+
+
+def test_a_total_whose_part_does_not_apply_is_still_filled(rng):
+    works, (wage, rent) = rng.random(N) < 0.6, rng.integers(100, 900, (2, N))
+    truth = pd.DataFrame({"works": works, "wage": np.where(works, wage, np.nan), "rent": rent})
+    truth["income"] = truth.wage.fillna(0) + truth.rent
+    filled = fill(truth.assign(income=truth.income.mask(truth.index % 5 == 0)))
+    assert filled.income.notna().all()
+    assert filled.income[works].equals(truth.income[works])

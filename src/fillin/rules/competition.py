@@ -33,7 +33,9 @@ def refuted(rules: RuleSet, found: Sequence[Rule], rows: Encoded) -> Iterator[Ru
     a value far beyond all known ones, as it does beside a faulty reading.
     """
     for formula in (rule for rule in found if isinstance(rule, Equality)):
-        if formula.skips_gaps(RuleSet((formula,), rules.domains).store(rows)):
+        gates = tuple(gate for name in formula.columns for gate in rules.leaving_gaps_in(name))
+        store = RuleSet((formula, *gates), rules.domains).store(rows)
+        if formula.skips_gaps(RuleSet(gates).narrow(store)):
             yield formula
     limits = [rule for rule in found if isinstance(rule, Order | Cut | Implied | NotApplicable)]
     firm = rules.without(limits)

@@ -83,7 +83,9 @@ class Equality(Rule):
             return False
         result, sources = store[self.left.name].values, store.values(self.right.names)
         cells = np.array([*sources.values()])
-        rows = np.isnan(cells).any(axis=0) & ~np.isnan(result)
+        # What does not apply really adds nothing.
+        unknown = np.isnan(cells) & ~np.array([store[name].absent for name in sources])
+        rows = unknown.any(axis=0) & ~np.isnan(result)
         is_mean = np.isclose(self.right.at(dict.fromkeys(sources, np.ones(1))), 1, atol=0.01).all()
         for stand_in in (0.0, result) if is_mean else (0.0,):
             values = {name: np.where(np.isnan(own), stand_in, own) for name, own in sources.items()}
