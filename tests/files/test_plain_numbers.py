@@ -1,17 +1,15 @@
+import io
+
 import numpy as np
 import pytest
 
 import fillin
-from fillin.files.formats.dialect import Dialect
-from fillin.files.formats.plain_numbers import read_plain
-from fillin.files.formats.splitting import TextGrid
 
 
 def read_column(cells):
-    """Return the values, or None if the column is left to the general reader."""
-    text = "".join(f"{cell},{'_' * (1 + 31_000 // len(cells))}\n" for cell in cells)
-    found = read_plain(TextGrid(text.encode(), Dialect()), np.arange(len(cells)), {"x": 0})
-    return found["x"].values.to_pylist() if found else None
+    text = "x,y\n" + "".join(f"{cell},a\n" for cell in cells)
+    values = fillin.read(io.StringIO(text), "none", header=True, all_rows=True)["x"]
+    return values.astype(object).where(values.notna(), None).tolist()
 
 
 @pytest.mark.parametrize("form", ["{!r}", "{:.1f}", "{:.4f}", "{:.11f}", "{:.13f}", "{:.18g}"])
@@ -42,19 +40,6 @@ def test_whole_numbers_of_every_length():
 )
 def test_hard_cases_are_rounded_correctly(cell):
     assert read_column([*["1.5"] * 9, cell])[-1] == float(cell)
-
-
-@pytest.mark.parametrize(
-    "cell",
-    [
-        *("007", "-", "--1", "1-2", "+1", "1.2.3", "1.2345678.9", "-NA", "é", "e-05", "NAe-05"),
-        *("1.5e-0x", "12345678901234567", "0x1F", "nan", "-inf", "1,5", "2024-01-31"),
-    ],
-)
-def test_anything_else_is_left_to_the_general_reader(cell):
-    cell = f'"{cell}"' if "," in cell else cell
-    assert read_column([cell, *["1"] * 9]) is None
-    assert read_column([*["1"] * 9, cell]) is None
 
 
 def test_a_late_word_spoils_only_its_own_column(tmp_path):

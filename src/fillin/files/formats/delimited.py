@@ -16,7 +16,6 @@ from fillin.core.messages import Argument, Message
 from fillin.files.catalogue import CSV, TSV, Format
 from fillin.files.document import Edits, StyledDocument
 from fillin.files.formats.dialect import find_dialect, to_utf8
-from fillin.files.formats.plain_numbers import read_plain
 from fillin.files.formats.splitting import TextGrid
 from fillin.files.layout.finding import TableBounds, find_layout
 from fillin.files.layout.region import Region
@@ -211,16 +210,11 @@ def parse_table(
     check_rows_are_whole(grid, region)
     separator = grid.dialect.separator
     implied = "." if separator in (",", " ", "::") else None
-
-    def plain(names: list[str]) -> dict[str, Parsed]:
-        return read_plain(grid, region.rows, {name: region.positions[name] for name in names})
-
     # Between commas, only a cell in quotes can hold one.
     quoted = grid.content.find(ord(grid.dialect.quote), grid.starts[region.rows[0]]) >= 0
     if separator == "," and not quoted:
         settings = replace(settings, decimal=settings.decimal or ".")
-    source = replace(region.columns(grid), plain=plain)
-    parsed, assumptions = parse_columns(source, settings, implied)
+    parsed, assumptions = parse_columns(region.columns(grid), settings, implied)
     notes: list[str] = []
     if encoding != "utf-8" and not settings.encoding:
         notes.append(assumed(f"Read the text as {encoding}", "encoding"))

@@ -138,24 +138,17 @@ class TextGrid:
             count[going] += 1
         return count
 
-    def in_place(self, spans: Ints, valid: Bools | None = None) -> Texts:
-        """View the ranges, each followed by the stretch up to the next, as one array of text.
-
-        With `valid`, all but the ranges that it marks are null.
-        """
-        edges = np.ascontiguousarray(spans).ravel()
-        if edges[-1] < edges[0]:  # Arrow checks no more than that.
-            edges = np.append(edges, len(self.content))
-        buffers = [edges, self.content]
-        if valid is not None:  # Two bytes make a bit for the range and one for the stretch.
-            buffers.append(np.packbits(valid.astype("<u2").view(bool), bitorder="little"))
-        return pa.LargeStringArray.from_buffers(len(edges) - 1, *map(pa.py_buffer, buffers))
-
     def pieces(self, spans: Ints) -> Texts:
         """Copy out byte ranges."""
         if not len(spans):
             return pa.array([], pa.large_string())
-        taken = pc.take(self.in_place(spans), np.arange(0, spans.size, 2), boundscheck=False)
+        # A view of the ranges, each followed by the stretch up to the next.
+        edges = np.ascontiguousarray(spans).ravel()
+        if edges[-1] < edges[0]:  # Arrow checks no more than that.
+            edges = np.append(edges, len(self.content))
+        buffers = map(pa.py_buffer, (edges, self.content))
+        view = pa.LargeStringArray.from_buffers(len(edges) - 1, *buffers)
+        taken = pc.take(view, np.arange(0, spans.size, 2), boundscheck=False)
         # Arrow has reserved room for half of the content. A copy gives that back.
         return pa.concat_arrays([taken])
 

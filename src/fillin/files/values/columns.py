@@ -26,7 +26,7 @@ from fillin.files.values.parsing import Parsed, Parser, settle_dates
 from fillin.files.values.qualified import Qualified, split_qualifiers
 from fillin.files.values.ranges import declared_words, with_ranges
 from fillin.files.values.text import Text
-from fillin.files.values.typed import apply_codes, each_column, own_numbers, validity, without_codes
+from fillin.files.values.typed import apply_codes, each_column, without_codes
 
 # The type of text in pandas 3, which pandas 2 must be told to use.
 _TEXT = dict.fromkeys([pa.string(), pa.large_string()], pd.StringDtype(na_value=np.nan))
@@ -48,7 +48,6 @@ class TextColumns:
     Attributes:
         cells: given a column's name and a slice of it, returns those cells.
         place: says where in the file a position is.
-        plain: given names, reads at once those of the columns that hold only plain numbers.
         date_formats: those that the file declares, by column.
     """
 
@@ -56,7 +55,6 @@ class TextColumns:
     n_rows: int
     cells: Callable[[str, slice], Texts]
     place: Callable[[int], str]
-    plain: Callable[[list[str]], dict[str, Parsed]] = lambda names: {}
     date_formats: Mapping[str, str] = field(default_factory=dict)
 
     def each(self, work: Callable[[str], Any]) -> dict[str, Any]:
@@ -74,12 +72,8 @@ def parse_columns(
     codes = codes_by_column(settings, source.names)
     parser = _parser(source, settings, decimal)
     doubts: dict[str, FillinError] = {}
-    usual = [name for name, own in codes.items() if not (own.gaps or own.values or own.is_text)]
-    plain = source.plain(usual) if parser.sure and parser.decimal == "." else {}
 
     def read_typed(name: str) -> Parsed | Texts:
-        if name in plain:
-            return plain[name]
         texts = source.cells(name, slice(None))
         with _postponed(doubts, name):
             if not codes[name].is_text:
@@ -139,23 +133,12 @@ def parse_like(
 
 def to_pandas(columns: Mapping[str, Any]) -> Any:
     """Build a frame from Arrow columns. Whole numbers and booleans stay so beside gaps."""
-    arrays = {name: _without_copy(column) for name, column in columns.items()}
-    others = [name for name, array in arrays.items() if array is None]
+    parts = []
     for gaps, types in ((True, _NULLABLE), (False, _TEXT)):
-        some = {name: columns[name] for name in others if bool(columns[name].null_count) == gaps}
-        if some:
-            # Arrow lends its memory read-only, and users expect a frame that they can write to.
-            arrays.update(pa.table(some).to_pandas(types_mapper=types.get).copy().items())
-    # pandas is slow, and warns, with many columns that lie apart.
-    return pd.DataFrame(arrays, copy=len(arrays) > 50)
-
-
-def _without_copy(column: Any) -> Any:
-    """Return numbers as pandas holds them, if that takes no copy."""
-    numbers = own_numbers(column)
-    if numbers is None or numbers.dtype.kind == "f" or not column.null_count:
-        return numbers
-    return pd.arrays.IntegerArray(numbers, ~validity(column))
+        if some := {name: own for name, own in columns.items() if bool(own.null_count) == gaps}:
+            parts.append(pa.table(some).to_pandas(types_mapper=types.get))
+    # Arrow lends its memory read-only, and users expect a frame that they can write to.
+    return pd.concat(parts, axis=1)[list(columns)].copy() if parts else pd.DataFrame()
 
 
 def distinct_names(names: Sequence[str]) -> tuple[list[str], list[str]]:

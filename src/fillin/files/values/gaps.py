@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -122,10 +123,15 @@ def _texts(codes: Any) -> list[str]:
     )
 
 
+@lru_cache(16)
+def _as_arrow(gaps: frozenset[str]) -> Texts:
+    return pa.array(gaps, pa.large_string())
+
+
 def without_gaps(texts: Texts, gaps: frozenset[str]) -> tuple[Texts, set[str]]:
     """Make the gaps null, and return the marks among them."""
     is_ascii = np.max(raw_bytes(texts), initial=0) < 128  # Such text is quicker to trim.
     trimmed = (pc.ascii_trim_whitespace if is_ascii else pc.utf8_trim_whitespace)(texts)
-    found = pc.is_in(trimmed, pa.array(gaps, pa.large_string()))
+    found = pc.is_in(trimmed, _as_arrow(gaps))
     cells = pc.if_else(found, None, texts) if found.true_count else texts
     return cells, set(trimmed.filter(found).unique().to_pylist()) - {""}

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from fillin.core.arrays import Array
 from fillin.data.notation import NUMBER, SIGNS, THOUSANDS, is_number
-from fillin.files.texts import Texts, each_distinct, joined
+from fillin.files.texts import Texts, each_distinct, joined, raw_bytes
 
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽] ?|(?:USD|EUR|GBP|CHF|R|Rs\.?|Rp|kr\.?) )"
 _AFFIXES = re.compile(
@@ -128,7 +128,8 @@ def find_decimal(cells: Texts) -> str | None:
 
 def cast_plainly(texts: Texts) -> Any:
     """Read a column of plain numbers at Arrow's speed, or return None."""
-    for number_type in (pa.int64(), pa.float64()):
+    has_point = b"." in bytes(raw_bytes(texts[:64].drop_null()))
+    for number_type in (pa.float64(),) if has_point else (pa.int64(), pa.float64()):
         try:
             start = texts[:64].cast(number_type)  # A cast that fails is slow, so fail early.
             return texts.cast(number_type) if len(texts) > 64 else start

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fillin.core.arrays import Array, Bools
 from fillin.core.errors import FillinError
 from fillin.core.messages import Argument
 from fillin.core.runtime import Run
@@ -30,7 +29,7 @@ def apply_codes(
     cleared = {name: without_codes(values, codes[name]) for name, values in columns.items()}
     checked = [name for name in cleared if _is_numeric(cleared[name]) and codes[name].checked]
     sentinels = each_column(
-        lambda name: find_sentinels(name, _as_floats(cleared[name])),
+        lambda name: find_sentinels(name, np.asarray(cleared[name], float)),
         checked,
         max(map(len, cleared.values()), default=0) // 10,
     )
@@ -56,31 +55,6 @@ def apply_settings(
                 f"{program} stores {name} as {kind}. Leave out ", Argument("text"), "."
             )
     return apply_codes(columns, codes)
-
-
-def own_numbers(column: Any) -> Array | None:
-    """Return a writable view of a column of int64, or of float64 that has NaN in its gaps."""
-    if not isinstance(column, pa.Int64Array | pa.DoubleArray) or column.offset or not len(column):
-        return None
-    if not (memory := column.buffers()[1]).is_mutable:
-        return None
-    if isinstance(column, pa.Int64Array):
-        return np.frombuffer(memory, np.int64, len(column))
-    numbers = np.frombuffer(memory, np.float64, len(column))
-    return None if column.null_count and (np.isnan(numbers) == validity(column)).any() else numbers
-
-
-def validity(column: Any) -> Bools:
-    """Tell which cells of an Arrow array that has gaps, and no offset, hold a value."""
-    bits = np.frombuffer(column.buffers()[0], np.uint8)
-    return np.unpackbits(bits, count=len(column), bitorder="little").view(bool)
-
-
-def _as_floats(column: Any) -> Array:
-    numbers = own_numbers(column)
-    if numbers is None or (numbers.dtype.kind == "i" and column.null_count):
-        numbers = column.to_numpy(zero_copy_only=False)
-    return np.asarray(numbers, float)
 
 
 def _is_numeric(values: Any) -> bool:
