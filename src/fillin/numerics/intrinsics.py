@@ -149,11 +149,6 @@ def _logarithm(_: Any, builder: Any, __: Any, lanes: Any) -> Any:
     return builder.fadd(linear, builder.fmul(scaled(mantissa, 2**-23), scaled(rest, 0.24 / 2**23)))
 
 
-@_operation(simd.trailing_zeros, lambda bits: bits)
-def _trailing_zeros(_: Any, builder: Any, __: Any, bits: Any) -> Any:
-    return builder.cttz(bits, ir.IntType(1)(0))
-
-
 @_operation(simd.prefetch, types.none)
 def _prefetch(context: Any, builder: Any, kinds: Any, matrix: Any, row: Any) -> Any:
     array = cgutils.create_struct_proxy(kinds[0])(context, builder, value=matrix)

@@ -84,11 +84,6 @@ def logarithm(lanes: Any) -> Any:
     return np.log(np.maximum(lanes, np.finfo(np.float32).tiny))
 
 
-def trailing_zeros(bits: Any) -> Any:
-    """Return the place of the lowest bit that is set."""
-    return (int(bits) & -int(bits)).bit_length() - 1
-
-
 def keep_rolled() -> None:
     """Keep the enclosing loop from being unrolled or vectorised, which slows a short one."""
 

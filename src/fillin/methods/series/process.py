@@ -211,7 +211,7 @@ def _fit_covariances(
         channels = channels.with_crowds(means, scales)
         more = (0, len(columns))
         means, scales, spreads = (np.pad(each, more) for each in (means, scales, spreads))
-        partners, together = (np.pad(each, (more, (0, 0))) for each in (partners, together))
+        partners, together = np.pad(partners, (more, (0, 0))), np.pad(together, (more, (0, 0)))
         profiles = np.pad(profiles, (more, (0, 0), (0, 0)))
     variances = fit_variances(channels, grid, periods, span)
     # What the variogram does not reach lies between the groups. And no mean is known exactly.
