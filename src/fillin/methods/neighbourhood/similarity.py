@@ -13,9 +13,7 @@ from fillin.data.ratings.matrix import Ratings
 from fillin.numerics.kernels import inner_kernel, kernel
 from fillin.numerics.top_k import top_columns
 
-# From this share of cells on, matrix products beat walking the entries.
-_DENSE = 0.25
-_TILE_ROWS, _TILE_COLUMNS, _TILE_CELLS = 96, 256, 2_400_000
+_TILE_ROWS, _TILE_CELLS = 96, 2_400_000
 # Rounding to this grid makes equal similarities tie, whatever order their sums came in.
 _GRID = 2.0**40
 
@@ -56,14 +54,13 @@ class SimilaritySearch:
         width = min(k, self.pool.n_users)
         shape = (queries.n_users, width)
         positions, weights = np.empty(shape, np.int32), np.empty(shape)
-        pool = self._prepared
+        pool = self._by_column
 
         def search(tile: slice) -> None:
-            rows = np.arange(tile.start, tile.stop)
-            if isinstance(pool, Ratings):
-                scores = self._by_entries(queries.of_users(rows), pool)
-            else:
-                scores = self._by_products(_powers(queries.of_users(rows), self._level), pool)
+            rows = queries.of_users(np.arange(tile.start, tile.stop))
+            ours = rows.starts, rows.items, rows.values - self._level
+            scores = np.empty((rows.n_users, self.pool.n_users))
+            _walk(ours, pool, self.pearson, self.by_overlap, scores)
             if selves is not None:
                 members = np.flatnonzero(selves[tile] >= 0)
                 scores[members, selves[tile][members]] = -np.inf
@@ -80,37 +77,9 @@ class SimilaritySearch:
         return float(self.pool.values[0]) if self.pearson and len(self.pool.values) else 0.0
 
     @cached_property
-    def _prepared(self) -> Ratings | Floats:
-        """A sparse pool by column, or a dense one's powers."""
-        pool = self.pool
-        if len(pool.values) < _DENSE * pool.n_users * pool.n_items:
-            return replace(pool, values=pool.values - self._level).transposed()
-        return _powers(pool, self._level)
-
-    def _by_entries(self, queries: Ratings, columns: Ratings) -> Floats:
-        scores = np.empty((queries.n_users, self.pool.n_users))
-        ours = queries.starts, queries.items, queries.values - self._level
-        _walk(ours, columns.csr(np.float64), self.pearson, self.by_overlap, scores)
-        return scores
-
-    def _by_products(self, ours: Floats, theirs: Floats) -> Floats:
-        height = ours.shape[1]
-        stacked = ours.reshape(3 * height, -1)
-        scores = np.empty((height, theirs.shape[1]))
-        for part in blocks(theirs.shape[1], _TILE_COLUMNS):
-            # Their power j meets our powers up to 2 - j.
-            sums = [stacked[: (3 - j) * height] @ theirs[j, part].T for j in range(3)]
-            _finish(tuple(sums), self.pearson, self.by_overlap, scores, part.start)
-        return scores
-
-
-def _powers(ratings: Ratings, level: float) -> Floats:
-    """Return (3, rows, columns): each entry to the powers 0, 1 and 2, and zero for a gap."""
-    powers = np.zeros((3, ratings.n_users, ratings.n_items))
-    powers[0, ratings.users, ratings.items] = 1
-    powers[1, ratings.users, ratings.items] = ratings.values - level
-    np.square(powers[1], out=powers[2])
-    return powers
+    def _by_column(self) -> CSR:
+        pool = replace(self.pool, values=self.pool.values - self._level)
+        return pool.transposed().csr(np.float64)
 
 
 @inner_kernel
@@ -128,21 +97,6 @@ def _similarity(
     if pearson & (n == 2):  # Two points lie on a line, however their sums were rounded.
         value = np.rint(value)
     return value if varies else 0.0
-
-
-@kernel
-def _finish(
-    sums: tuple[Floats, ...], pearson: bool, by_overlap: Floats, scores: Floats, offset: int
-) -> None:
-    (by_mask, by_value, by_square), height = sums, len(scores)
-    for row in range(height):
-        n, x, xx = by_mask[row], by_mask[height + row], by_mask[2 * height + row]
-        y, xy, yy = by_value[row], by_value[height + row], by_square[row]
-        line = scores[row, offset:]
-        for j in range(len(n)):
-            line[j] = _similarity(n[j], x[j], xx[j], y[j], xy[j], yy[j], pearson)
-        for j in range(len(n)):
-            line[j] *= by_overlap[np.uint32(n[j])]
 
 
 @kernel
