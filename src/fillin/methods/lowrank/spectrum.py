@@ -5,10 +5,12 @@ from scipy.linalg.lapack import dsyevd, dsyevr
 
 from fillin.core.arrays import Floats, Ints
 from fillin.core.runtime import Run
-from fillin.methods.lowrank.completion import NARROW, Completion
+from fillin.methods.lowrank.completion import Completion
 
 # A matrix with both sides longer than this is too costly to decompose afresh at every step.
 _EXACT_SIDE = 300
+# Up to this width, the whole Gram matrix costs no more than an alternation.
+_NARROW = 32
 _SPARE_DIRECTIONS = 4
 _FIRST_ALTERNATIONS = 3
 
@@ -24,7 +26,7 @@ class Spectrum:
         self._completion = completion
         self._exact = exact and min(completion.count, completion.width) <= _EXACT_SIDE
         self._holds_gram = completion.width <= (completion.count if self._exact else 0)
-        self._holds_gram |= completion.width <= NARROW
+        self._holds_gram |= completion.width <= _NARROW
         self._rng = run.rng(0)
         self._basis: Floats = np.empty((completion.width, 0))
 
