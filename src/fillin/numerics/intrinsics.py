@@ -149,20 +149,6 @@ def _logarithm(_: Any, builder: Any, __: Any, lanes: Any) -> Any:
     return builder.fadd(linear, builder.fmul(scaled(mantissa, 2**-23), scaled(rest, 0.24 / 2**23)))
 
 
-@_operation(simd.prefetch, types.none)
-def _prefetch(context: Any, builder: Any, kinds: Any, matrix: Any, row: Any) -> Any:
-    array = cgutils.create_struct_proxy(kinds[0])(context, builder, value=matrix)
-    width = builder.extract_value(array.shape, 1)
-    first = builder.mul(context.cast(builder, row, kinds[1], types.intp), width)
-    number = ir.IntType(32)
-    shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
-    function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-    for cell in first, builder.add(first, builder.sub(width, width.type(1))):
-        address = builder.bitcast(builder.gep(array.data, [cell]), cgutils.voidptr_t)
-        builder.call(function, [address, number(0), number(3), number(1)])  # Read, keep, data.
-    return context.get_dummy_value()
-
-
 def _define(symbol: Any, instruction: str) -> None:
     def typing(_: Any) -> Any:
         return lambda left, right: left if left == right and isinstance(left, _LanesType) else None

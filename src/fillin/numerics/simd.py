@@ -88,10 +88,6 @@ def keep_rolled() -> None:
     """Keep the enclosing loop from being unrolled or vectorised, which slows a short one."""
 
 
-def prefetch(matrix: Floats, row: Any) -> None:
-    """Start loading both ends of a row of a contiguous matrix."""
-
-
 def padded(count: int) -> int:
     """Round up to a whole number of lanes."""
     return -(-count // WIDTH) * WIDTH

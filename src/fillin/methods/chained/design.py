@@ -17,7 +17,6 @@ from fillin.core.records import Record
 from fillin.methods.chained.terms import Plain, Term
 from fillin.numerics.kernels import lean_kernel
 from fillin.numerics.mixed import cholesky
-from fillin.numerics.prefetch import look_ahead
 
 
 class Terms(Record):
@@ -175,7 +174,6 @@ def _rewrite(
     for f in range(first, first + len(raw)):
         square = gram[f, f] if len(gram) else 0.0
         for i in range(len(rows)):
-            look_ahead(matrix, rows, i)
             cells = matrix[np.uint64(rows[i])]
             old, new = cells[f], (raw[f - first, i] - centre[f]) / scale[f]
             if new != old:
@@ -190,7 +188,6 @@ def _rewrite(
 @lean_kernel
 def _gather(matrix: Floats, features: Ints, rows: Ints, gathered: Floats) -> None:
     for i in range(len(rows)):
-        look_ahead(matrix, rows, i)
         for k in range(len(features)):
             gathered[k, i] = matrix[np.uint64(rows[i]), np.uint64(features[k])]
 
@@ -198,7 +195,6 @@ def _gather(matrix: Floats, features: Ints, rows: Ints, gathered: Floats) -> Non
 @lean_kernel
 def _predict(matrix: Floats, features: Ints, weights: Floats, rows: Ints, scores: Floats) -> None:
     for i in range(len(rows)):
-        look_ahead(matrix, rows, i)
         row, total = np.uint64(rows[i]), 0.0
         for k in range(len(features)):
             total += weights[k] * matrix[row, np.uint64(features[k])]
