@@ -2,11 +2,13 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from fillin.core.arrays import Floats
 from fillin.core.reportable import Reportable
+from fillin.data.tables.columns import Column
 from fillin.numerics.ranks import mid_ranks
 
 _FEWEST_SWEEPS = 20  # Over fewer, R-hat is mostly noise.
@@ -52,6 +54,13 @@ class Overimputation:
     level: float
     kind: str
 
+    @classmethod
+    def of(cls, column: Column, truth: Floats, redraws: Floats, level: float) -> "Overimputation":
+        # With these plotting positions, a further draw falls inside with chance `level`.
+        tails = (1 - level) / 2, (1 + level) / 2
+        low, high = np.quantile(redraws, tails, axis=0, method="weibull")
+        return cls(column.name, truth, redraws.mean(axis=0), low, high, level, column.kind)
+
     @property
     def coverage(self) -> float:
         """The share of intervals that hold the true value. It should be near `level`."""
@@ -72,6 +81,28 @@ class Overimputations(Reportable):
     def coverage(self) -> dict[Hashable, float]:
         """Each column's share of intervals that hold the true value."""
         return {check.column: check.coverage for check in self.columns}
+
+
+def summarise(
+    found: list[Distribution], traces: list[Trace], models: dict[Hashable, str]
+) -> dict[str, Any]:
+    """Return the columns of `Imputations.summary`."""
+    rhats = {trace.column: trace.rhat for trace in traces}
+    report: dict[str, Any] = {
+        "column": [str(each.column) for each in found],
+        "gaps": np.array([each.imputed.shape[1] for each in found], np.int64),
+    }
+    for name, statistic in (("mean", np.mean), ("std", np.std)):
+        for part in ("observed", "imputed"):
+            report[f"{part}_{name}"] = np.array(
+                [
+                    statistic(getattr(each, part)) if each.kind == "number" else np.nan
+                    for each in found
+                ]
+            )
+    report["rhat"] = np.array([rhats.get(each.column, np.nan) for each in found])
+    report["model"] = [models[each.column] for each in found]
+    return report
 
 
 def rhat(chains: Floats) -> float:

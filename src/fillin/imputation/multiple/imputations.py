@@ -23,6 +23,7 @@ from fillin.imputation.multiple.diagnostics import (
     Overimputation,
     Overimputations,
     Trace,
+    summarise,
 )
 from fillin.imputation.multiple.fitting import Analyser, as_analysed, as_pandas
 from fillin.imputation.multiple.mixing import Draw
@@ -298,23 +299,7 @@ class Imputations(Reportable, Sequence[Any]):
 
     def summary(self) -> Any:
         """Return a frame with a row for each filled column. Only numbers have means."""
-        found = self.distributions
-        rhats = {trace.column: trace.rhat for trace in self.traces}
-        report: dict[str, Any] = {
-            "column": [str(each.column) for each in found],
-            "gaps": np.array([each.imputed.shape[1] for each in found], np.int64),
-        }
-        for name, statistic in (("mean", np.mean), ("std", np.std)):
-            for part in ("observed", "imputed"):
-                report[f"{part}_{name}"] = np.array(
-                    [
-                        statistic(getattr(each, part)) if each.kind == "number" else np.nan
-                        for each in found
-                    ]
-                )
-        report["rhat"] = np.array([rhats.get(each.column, np.nan) for each in found])
-        report["model"] = [self.models[each.column] for each in found]
-        return self.frame.like(report)
+        return self.frame.like(summarise(self.distributions, self.traces, self.models))
 
     def overimpute(
         self,
@@ -348,11 +333,7 @@ class Imputations(Reportable, Sequence[Any]):
         for position, (truth, fills) in redrawn.items():
             column = self.schema.modelled[position]
             fills = self._as_written(fills, column)
-            # With these plotting positions, a further draw falls inside with chance `level`.
-            tails = (1 - level) / 2, (1 + level) / 2
-            low, high = np.quantile(fills, tails, axis=0, method="weibull")
-            mean = fills.mean(axis=0)
-            checks.append(Overimputation(column.name, truth, mean, low, high, level, column.kind))
+            checks.append(Overimputation.of(column, truth, fills, level))
         return Overimputations(checks, level, self.method)
 
     def _under_rules(self, index: int) -> Projection:
