@@ -250,3 +250,21 @@ def test_a_follow_up_that_its_filled_question_leaves_has_no_interval():
     fills = fillin.impute(holed, effort="fast").age_at_move[holed.age_at_move.isna()].dropna()
     assert found.row.tolist() == fills.index.tolist()
     assert found.value.tolist() == fills.tolist()
+
+
+def test_series_of_unlike_size_are_no_classes_of_their_values():
+    """The town's last count happens to lie just under the county's first."""
+    days, rng = np.arange(80), np.random.default_rng(0)
+    lines = {"town": (100, 5), "county": (510, 20), "country": (4_000, 200)}
+    truth = pd.concat(
+        [
+            pd.DataFrame({"place": place, "day": days, "doses": first + slope * days})
+            for place, (first, slope) in lines.items()
+        ],
+        ignore_index=True,
+    )
+    truth["doses"] += rng.integers(0, 4, len(truth))
+    holed = truth.assign(doses=truth.doses.mask((truth.place == "country") & (truth.day < 12)))
+    rules = fillin.find_rules(holed, time="day", group="place")
+    assert not [rule for rule in rules if "cut(" in str(rule)]
+    assert any("never falls" in str(rule) for rule in rules)

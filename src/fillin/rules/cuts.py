@@ -73,8 +73,9 @@ def find_cuts(stats: ColumnStatistics) -> Iterator[Cut]:
     """Find the classes whose ranges in some number do not overlap, and all but touch."""
     is_number = np.array([column.kind == "number" for column in stats.columns])
     sources = np.flatnonzero(is_number & (stats.distinct > 3))
-    classes = np.flatnonzero((stats.distinct > 1) & (stats.distinct <= FEW_VALUES))
-    classes = np.array([at for at in classes if stats.columns[at].modelled], np.intp)
+    # A series may keep to a range, but its name does not follow from its values.
+    may_be_class = [column.modelled and column.name != stats.group for column in stats.columns]
+    classes = np.flatnonzero((stats.distinct > 1) & (stats.distinct <= FEW_VALUES) & may_be_class)
     for source in sources.tolist() if len(classes) else ():
         rows = stats.order[source, : stats.counts[source]]
         some = stats.values[rows[:: 1 + len(rows) // _FIRST_LOOK, None], classes]
