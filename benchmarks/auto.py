@@ -48,7 +48,8 @@ def published(data):
     errors = pd.DataFrame({"best": figures[["grape", "hyperimpute", "m3_impute"]].min(axis=1)})
     for name in errors.index:
         truth, holed = tasks.published_task(data / f"published/{name}.csv.gz")
-        filled = fillin.impute(holed, estimate="median")
+        # The paper's methods do not see the order of rows, which gives away a designed grid.
+        filled = fillin.impute(holed, estimate="median", time=False)
         errors.loc[name, "ours"] = tasks.published_error(truth, holed, filled)
     ratios = errors.ours / errors.best
     print(errors.round(3).to_string())
