@@ -50,18 +50,20 @@ class Timeline:
         # A row without a time is a series of its own.
         self.series = np.where(np.isnan(self.time), -1 - self.place, group)
 
-    def neighbours(self, seen: Bools, skips: Ints | None = None) -> AdjacentRows:
-        """Find each row's neighbours among the `seen` ones, at least `skips` (2, n) places away."""
-        places = np.flatnonzero(seen[self.order])
+    def neighbours(
+        self, seen: Bools, skips: Ints | None = None, of: Bools | slice = slice(None)
+    ) -> AdjacentRows:
+        """Find the `seen` neighbours `of` some rows, at least `skips` (2, n) places away."""
+        own, places = self.place[of], np.flatnonzero(seen[self.order])
         back, ahead = (1, 1) if skips is None else skips
-        earlier = places.searchsorted(self.place - back, side="right")
-        later = places.searchsorted(self.place + ahead) + 1
+        earlier = places.searchsorted(own - back, side="right")
+        later = places.searchsorted(own + ahead) + 1
         found = np.concatenate([[-1], places, [-1]])[[earlier, later],]
         rows = self.order[found]
-        exists = (found >= 0) & (self.series[rows] == self.series)
+        exists = (found >= 0) & (self.series[rows] == self.series[of])
         exists[1] &= self.looks_ahead
-        distances = np.where(exists, np.abs(self.time[rows] - self.time) / self.unit, np.inf)
-        steps = np.where(exists, np.abs(found - self.place), len(seen))
+        distances = np.where(exists, np.abs(self.time[rows] - self.time[of]) / self.unit, np.inf)
+        steps = np.where(exists, np.abs(found - own), len(seen))
         return AdjacentRows(rows, distances, steps)
 
 
