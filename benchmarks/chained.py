@@ -65,7 +65,7 @@ def default_beside_trees(path: Path) -> dict[str, float]:
     package, call = DEFAULT_CALLS["cart"]
     for trees in ("cart", "rf"):
         # mice would leave the gaps of collinear columns, and so have no energy distance.
-        own = call.replace('"cart"', f'"{trees}", remove.collinear = FALSE')
+        own = call.replace('"cart"', f'"{trees}", remove.collinear = FALSE, eps = 0')
         results[trees] = fill_in_r(package, own, holed, repeats=1)
     row = {}
     for side, (filled, seconds) in results.items():
