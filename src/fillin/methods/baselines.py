@@ -26,6 +26,8 @@ class Offsets(RatingModel):
         noise: the standard deviation of what the offsets leave unexplained.
     """
 
+    has_cheap_pairs = True
+
     centre: float
     user_offsets: Annotated[Floats, "(users)"]
     item_offsets: Annotated[Floats, "(items)"]

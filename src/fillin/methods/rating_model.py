@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -28,6 +28,9 @@ class RatingModel(Record):
 
     The caller clips to the rating scale, and deals with ids that the model has not seen.
     """
+
+    # Whether `predict` costs little for a few items of each user, beside their whole rows.
+    has_cheap_pairs: ClassVar[bool] = False
 
     def predict(self, users: Ints, items: Ints, run: Run, times: Floats | None = None) -> Floats:
         """Return one rating a pair. With no `times`, leave the effects of time out."""

@@ -30,8 +30,8 @@ from fillin.recommendation.similar_items import ItemSimilarity
 Rank = Callable[[Ints, Query, Run], Lists]
 
 _TWO_STAGE_USERS = 128
-# With no ratings to predict, blocks grow by this factor.
-_IMPLICIT_GROWTH = 4
+# Pruning pays with this many candidates for each place in a list. Blocks then grow by this factor.
+_ITEMS_A_PLACE, _PRUNED_GROWTH = 30, 4
 
 
 class Engine(Record, fields_saved_as={"ranker": "appeal"}):
@@ -143,7 +143,9 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         rank = engine._by_appeal if query.rank_by == "appeal" else engine._by_rating
         if query.rank_by == "appeal" and engine.next_item and query.n is not None:
             return engine._listed(rank, users, query, blocks(len(users), _TWO_STAGE_USERS), run)
-        width = self.ratings.n_items // (1 if self.model else _IMPLICIT_GROWTH)
+        # Pruned rows are passed over so few times that the steps of Python count for more.
+        width = self.ratings.n_items
+        width //= _PRUNED_GROWTH if self.model is None or self._prunes(query, width) else 1
         return engine._listed(rank, users, query, user_blocks(len(users), width), run)
 
     def similar(self, items: Ints, query: Query, run: Run) -> Lists:
@@ -160,6 +162,13 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         lists = self.lists(distinct, query, run)
         chances = Entries(lists.rows, lists.items, lists.scores, shape).merged(False)[0].to_sparse()
         return np.where(items < 0, 0.0, chances[rows, items]) if len(items) else np.empty(0)
+
+    def _prunes(self, query: Query, width: int) -> bool:
+        """Tell whether to predict ratings for only the likeliest of `width` candidates."""
+        is_short = query.n is not None and 0 < _ITEMS_A_PLACE * query.n <= width
+        model = self.model.fitted if isinstance(self.model, UpdatedModel) else self.model
+        cheap = model is not None and model.has_cheap_pairs
+        return query.rank_by == "appeal" and query.threshold is None and is_short and cheap
 
     def _listed(self, rank: Rank, whose: Ints, query: Query, parts: list[slice], run: Run) -> Lists:
         """Make lists a block at a time, on the threads or the cluster."""
@@ -211,6 +220,16 @@ class Engine(Record, fields_saved_as={"ranker": "appeal"}):
         histories = self.histories(users)
         unseen = query.without_seen(histories.events)
         items, chances = self.ranker.scorer.scored(histories, unseen, run)
+
+        def chosen(columns: Ints) -> Ints:
+            return np.where(columns < 0, -1, np.take_along_axis(items, columns, axis=1))
+
+        def predict(columns: Ints) -> Floats:
+            return self._predicted(users, chosen(columns), run)
+
+        if query.n and self._prunes(query, items.shape[1]):
+            columns, chances = self.ranker.contenders(chances, predict, query.n)
+            items = chosen(columns)
         predicted = self._predicted(users, items, run) if self.model else None
         if predicted is not None:
             self.ranker.appeal(chances, predicted)

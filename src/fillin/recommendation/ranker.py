@@ -1,5 +1,6 @@
 """The default order, appeal: the chance of an interaction, times the chance of liking the item."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ from fillin.core.runtime import Run
 from fillin.data.ratings.attributes import Tokens
 from fillin.data.ratings.events import Events
 from fillin.data.ratings.matrix import Ratings
+from fillin.numerics.top_k import lower_bounds, reaching
 from fillin.recommendation.histories import Histories
 from fillin.recommendation.linear_model import LinearModel
 from fillin.recommendation.next_item import NextItemModel
@@ -93,6 +95,20 @@ class Ranker(
         odds_against += 1
         chances /= odds_against
         return chances
+
+    def contenders(
+        self, chances: Floats, predict: Callable[[Ints], Floats], n: int
+    ) -> tuple[Ints, Floats]:
+        """Return the columns that could be among each row's n of most appeal, and their chances.
+
+        No appeal exceeds its chance, so the appeal of the likeliest few rules most others out.
+        `predict` gives the ratings in some columns.
+        """
+        columns, best = reaching(chances, lower_bounds(chances, 2 * n).clip(0))
+        if best.shape[1] < n:
+            return columns, best
+        appeals = self.appeal(best, predict(columns))
+        return reaching(chances, np.float32(0.9999) * np.partition(appeals, -n)[:, -n].clip(0))
 
 
 def _strengths(rows: Rows, implicit: bool, typical: float, worst: float | None) -> Rows:

@@ -65,6 +65,8 @@ class RatingBlend(
         widening: held-out errors over the factor model's own deviations.
     """
 
+    has_cheap_pairs = True
+
     unit: RatingScaler
     factors: FactorModel
     gaussian: FewItemsModel | None = None

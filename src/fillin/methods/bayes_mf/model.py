@@ -75,6 +75,8 @@ class FactorModel(
         user_variance, item_variance: their sum is the variance of that mean.
     """
 
+    has_cheap_pairs = True
+
     unit: RatingScaler
     prior: Annotated[UserPrior, "q=rank"]
     items: Annotated[Floats, "f4 (items, rank)"]
