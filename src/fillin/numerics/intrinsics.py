@@ -105,13 +105,6 @@ def _larger(_: Any, builder: Any, __: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
-@_operation(simd.keep_rolled, types.none)
-def _keep_rolled(context: Any, builder: Any, _: Any) -> Any:
-    nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
-    builder.call(nothing, [], attrs=("convergent", "nounwind"))
-    return context.get_dummy_value()
-
-
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     shape = ir.FunctionType(result, [argument.type for argument in arguments])
     name = f"llvm.{name}.v{WIDTH}{arguments[-1].type.element.intrinsic_name}"

@@ -13,7 +13,6 @@ from fillin.numerics.linear import triangular_inverse
 from fillin.numerics.simd import (
     WIDTH,
     aligned_zeros,
-    keep_rolled,
     load,
     padded,
     spread_double,
@@ -178,13 +177,11 @@ def _condition_rows(
             n_gaps += difference != difference
         sparse = n_gaps > max(width // 2, WIDTH)
         for feature in range(width):
-            keep_rolled()
             chosen[size] = feature
             size += np.isnan(features[row, feature]) != sparse
         for i in range(size):
             entries, target = (covariance if sparse else precision)[chosen[i]], 0.0
             for j in range(size):
-                keep_rolled()
                 block[i, j] = entries[chosen[j]]
             for feature in range(0 if sparse else width):
                 target -= entries[feature] * line[feature]
@@ -198,7 +195,6 @@ def _condition_rows(
             for feature in range(width if sparse else 0):
                 line[feature] += block[i, size] * covariance[chosen[i], feature]
             for j in range(size if len(weights) else 0):
-                keep_rolled()
                 inverses[int(sparse), chosen[i], chosen[j]] += weights[row] * block[i, j]
     return sparse_weight
 
@@ -218,12 +214,10 @@ def gauss_jordan(block: Floats, size: int, length: int, invert: bool) -> None:
     factors, stride = block[len(block) - 1], block.shape[1]
     for k in range(size):
         for i in range(size):
-            keep_rolled()
             factors[i], block[i, k] = block[i, k], i == k
         for lane in range(0 if invert else k - k % WIDTH, length, WIDTH):
             line = load(block, k * stride + lane) * spread_double(1 / factors[k])
             for i in range(size):
-                keep_rolled()
                 at = i * stride + lane
                 store(block, at, load(block, at) - spread_double(factors[i]) * line)
             store(block, k * stride + lane, line)

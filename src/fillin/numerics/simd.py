@@ -84,10 +84,6 @@ def logarithm(lanes: Any) -> Any:
     return np.log(np.maximum(lanes, np.finfo(np.float32).tiny))
 
 
-def keep_rolled() -> None:
-    """Keep the enclosing loop from being unrolled or vectorised, which slows a short one."""
-
-
 def padded(count: int) -> int:
     """Round up to a whole number of lanes."""
     return -(-count // WIDTH) * WIDTH

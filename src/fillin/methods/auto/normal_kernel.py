@@ -4,7 +4,6 @@ from fillin.core.arrays import Floats, Ints
 from fillin.methods.auto.held_out import HeldOut
 from fillin.numerics.kernels import lean_kernel
 from fillin.numerics.normal import gauss_jordan
-from fillin.numerics.simd import keep_rolled
 
 
 @lean_kernel
@@ -25,12 +24,10 @@ def hold_out_rows(
     for place, row in enumerate(rows):
         size = 0
         for feature in range(width):
-            keep_rolled()
             gaps[size] = feature
             size += features[row, feature] != features[row, feature]
         for i in range(size):
             for j in range(size):
-                keep_rolled()
                 solved[i, j] = precision[gaps[i], gaps[j]]
             for feature in range(width):
                 solved[i, size + feature] = precision[gaps[i], feature]
@@ -49,7 +46,6 @@ def hold_out_rows(
                     )
                     other = size + (first + b if b < count else width)
                     for i in range(size):
-                        keep_rolled()
                         entry -= precision[first + a, gaps[i]] * solved[i, other]
                     block[a, b] = block[b, a] = entry
             if count > 1:

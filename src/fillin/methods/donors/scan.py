@@ -14,7 +14,6 @@ from fillin.numerics.kernels import inner_kernel, lean_kernel
 from fillin.numerics.simd import (
     WIDTH,
     if_at_most,
-    keep_rolled,
     load,
     smaller,
     spread,
@@ -181,11 +180,9 @@ def _select(
             usable, entries = observed[scratch.gaps[gap]], best[gap]
             nearer = 0
             for entry in shortlist[:count]:
-                keep_rolled()
                 shortlist[np.uint64(_RUN + nearer)] = entry
                 nearer += (entry < entries[k - 1]) & (usable[np.uint32(entry)] | (not per_column))
             for entry in shortlist[_RUN : _RUN + nearer]:
                 for rank in range(k - 1, 0, -1):  # An insertion with no branch to mispredict.
-                    keep_rolled()
                     entries[rank] = min(entries[rank], max(entries[rank - 1], entry))
                 entries[0] = min(entries[0], entry)

@@ -9,7 +9,6 @@ import numpy as np
 
 from fillin.core.arrays import Array, Floats, Ints
 from fillin.numerics.kernels import inner_kernel, lean_kernel, random_below
-from fillin.numerics.simd import keep_rolled
 from fillin.numerics.trees.splitters import best_split, random_split
 
 DEEPEST = 96
@@ -95,10 +94,8 @@ def grow_trees(
                     stored += 1
             else:
                 for run in range(n_present):
-                    keep_rolled()
                     slot, mean = slots[members[ends[run] - 1]], totals[run] / weight
                     for query in arrived:
-                        keep_rolled()
                         sums[query, slot] += mean
                     if keep:
                         splits[stored], thresholds[stored], links[stored] = _MORE, mean, slot
@@ -107,12 +104,10 @@ def grow_trees(
                     splits[stored - 1] = _LAST
                 if len(donors) and search is not None:
                     for query in arrived:
-                        keep_rolled()
                         donors[tree, query] = members[random_below(state, len(members))]
                 elif len(donors):
                     donor = members[random_below(state, len(members))]
                     for query in arrived:
-                        keep_rolled()
                         donors[tree, query] = donor
                     if keep:
                         links[stored - n_present] += donor * n_slots
@@ -173,7 +168,6 @@ def _tally(
     if len(totals) == 1:
         differ = False
         for row in members:
-            keep_rolled()
             weight += mass[row, 0]
             total += mass[row, 1]
             differ |= values[row] != values[members[0]]
@@ -181,7 +175,6 @@ def _tally(
         return weight, 1, not differ
     run, slot = np.uint64(0), slots[members[0]]
     for position in range(len(members)):
-        keep_rolled()
         row = members[position]
         run += np.uint64(slots[row] != slot)
         slot = slots[row]
@@ -189,7 +182,6 @@ def _tally(
         totals[run], ends[run] = weight, position + 1
     last = int(np.int64(run))
     for later in range(last, 0, -1):
-        keep_rolled()
         totals[later] -= totals[later - 1]
     return weight, last + 1, last == 0
 
@@ -203,7 +195,6 @@ def _partition(members: Ints, parted: Ints, cut: tuple[Array, int, float]) -> in
     features, column, limit = cut[0], np.uint64(cut[1]), cut[0].dtype.type(cut[2])
     count, back = np.uint64(0), np.uint64(len(members))
     for row in members:
-        keep_rolled()
         back -= np.uint64(1)
         parted[count] = parted[back + count] = row
         count += np.uint64(features[row, column] <= limit)

@@ -14,7 +14,6 @@ from fillin.numerics.simd import (
     WIDTH,
     aligned_zeros,
     if_at_most,
-    keep_rolled,
     larger,
     largest,
     load,
@@ -67,10 +66,8 @@ def best_split(
         weight_one = weight_two = zero
         start = 0
         for run in range(len(ends)):
-            keep_rolled()
             left_one = left_two = zero
             for row in members[start : ends[run]]:
-                keep_rolled()
                 weight, value = spread(mass[row, 0]), spread(mass[row, 1])
                 cell = spread(_COUNTING[bins[row, one]])
                 weight_one = if_at_most(cell, cuts_one, weight_one + weight, weight_one)
@@ -112,7 +109,6 @@ def _lay_grids(bins: Array, members: Ints, state: Array, search: tuple[Array, ..
     for group in range(0, width, WIDTH):
         low, high = spread(BINS), spread(0)
         for row in members:
-            keep_rolled()
             cells = load(bins, row * width + group)
             low, high = smaller(cells, low), larger(cells, high)
         store(ranges, group, low)
@@ -133,7 +129,6 @@ def _lay_grids(bins: Array, members: Ints, state: Array, search: tuple[Array, ..
                 break
     # The order is put back, so that no node's draws depend on another's.
     for attempt in range(len(swaps) - 1, -1, -1):
-        keep_rolled()
         order[attempt], order[swaps[attempt]] = order[swaps[attempt]], order[attempt]
     tried[count] = 0  # An odd grid's partner splits nothing.
     store(grids, count * WIDTH, spread(BINS))
@@ -160,10 +155,8 @@ def random_split(
             cuts = start + (end - start) * blend + (blend - spread(0.5)) * spread(1e-5)
             weights, first = zero, 0
             for run in range(len(ends)):
-                keep_rolled()
                 left = zero
                 for row in members[first : ends[run]]:
-                    keep_rolled()
                     cells = load(features, row * width + group)
                     weights = if_at_most(cells, cuts, weights + one, weights)
                     left = if_at_most(cells, cuts, left + spread(mass[row, 1]), left)
@@ -187,7 +180,6 @@ def _gains(node: Node, limits: Limits, first: int, left_weights: Any) -> Any:
     weight, least_leaf, _ = limits
     excess = zero = spread(0)
     for run in range(len(ends)):
-        keep_rolled()
         surplus = load(lefts, (first + run) * WIDTH) - left_weights * spread(totals[run] / weight)
         excess += surplus * surplus
     right_weights = spread(weight) - left_weights

@@ -6,7 +6,6 @@ from fillin.numerics.kernels import inner_kernel
 from fillin.numerics.simd import (
     WIDTH,
     if_at_most,
-    keep_rolled,
     larger,
     largest,
     load,
@@ -27,25 +26,21 @@ def take_batch(
     for r in range(min(ROWS, last - first)):
         row, n_gaps, n_hits = rows[first + r], 0, 0
         for number in range(len(numbers)):
-            keep_rolled()
             gaps[r, n_gaps], cell = number, features[row, numbers[number]]
             n_gaps += cell != cell
             for at in range(number, len(means) * width, width):
-                keep_rolled()
                 cells = spread(cell) - load(means, at * WIDTH)
                 cells = if_at_most(cells, cells, cells, spread(0))
                 store(batch.centred, at * BATCH + r * WIDTH, cells)
         if r and n_gaps != size:
             return r, size
         for feature in model.categories:
-            keep_rolled()
             hits[r, n_hits] = feature
             n_hits += features[row, feature] > 0
         batch.rows[r], hits[r, n_hits], size = row, -1, n_gaps
         for group in range(len(means)):
             score = load(model.offsets, group * WIDTH)
             for hit in range(n_hits):
-                keep_rolled()
                 score += load(model.log_shares, (group * len(model.slots) + hits[r, hit]) * WIDTH)
             store(batch.scores, group * BATCH + r * WIDTH, score)
     return min(ROWS, last - first), size
@@ -65,14 +60,12 @@ def condition(filled: int, size: int, precisions: Floats, batch: Batch) -> None:
         for r in range(filled):
             distance, own, at = spread(0), base + r * WIDTH, start + r * WIDTH
             for cell in range(own, own + width * BATCH, BATCH):
-                keep_rolled()
                 distance += load(centred, cell) * load(gradients, cell)
             border = at + triangle
             store(blocks, border + size * BATCH, distance)
             for i in range(size):
                 line = (group * width + gaps[r, i]) * width
                 for j in range(i + 1):
-                    keep_rolled()
                     store(blocks, at, load(precisions, (line + gaps[r, j]) * WIDTH))
                     at += BATCH
                 store(blocks, border + i * BATCH, load(gradients, own + gaps[r, i] * BATCH))
@@ -80,7 +73,6 @@ def condition(filled: int, size: int, precisions: Floats, batch: Batch) -> None:
         for r in range(filled):
             border, at = start + triangle + r * WIDTH, group * BATCH + r * WIDTH
             for i in range(size):
-                keep_rolled()
                 mean = spread(0) - load(blocks, border + i * BATCH)
                 store(centred, base + gaps[r, i] * BATCH + r * WIDTH, mean)
             distance = load(blocks, border + size * BATCH)
@@ -95,7 +87,6 @@ def _multiply(precisions: Floats, group: int, centred: Floats, gradients: Floats
     for out in range(base, base + width * BATCH, 2 * BATCH):
         a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = spread(0)
         for cell in range(base, base + width * BATCH, BATCH):
-            keep_rolled()
             a, b = load(precisions, at), load(precisions, at + width * WIDTH)
             c0, c1 = load(centred, cell), load(centred, cell + WIDTH)
             c2, c3 = load(centred, cell + 2 * WIDTH), load(centred, cell + 3 * WIDTH)
@@ -118,7 +109,6 @@ def sweep(blocks: Floats, factors: Floats, start: int, size: int, filled: int) -
     corner, column = start + size * (size + 3) // 2 * BATCH, blocks.size - (size + 1) * BATCH
     for lane in range(filled * WIDTH, BATCH, WIDTH):
         for at in range(start + lane, corner + BATCH, BATCH):
-            keep_rolled()
             store(blocks, at, spread(0))
     for k in range(size):
         own, kept = start + k * (k + 1) // 2 * BATCH, start + k * (size + 1) * BATCH
@@ -127,7 +117,6 @@ def sweep(blocks: Floats, factors: Floats, start: int, size: int, filled: int) -
             store(blocks, corner + lane, load(blocks, corner + lane) + logarithm(pivot))
             scale, at = spread(1) / pivot, own + lane
             for j in range(size + 1):
-                keep_rolled()
                 entry = load(blocks, at)
                 store(factors, column + j * BATCH + lane, entry)
                 store(factors, kept + j * BATCH + lane, entry * scale)
@@ -140,7 +129,6 @@ def sweep(blocks: Floats, factors: Floats, start: int, size: int, filled: int) -
         at = start
         for i in range(size + 1):
             for j in range(0 if i == k else i + 1):
-                keep_rolled()
                 for lane in range(0, BATCH, WIDTH):
                     step, cell = load(factors, kept + i * BATCH + lane), at + j * BATCH + lane
                     step *= load(factors, column + j * BATCH + lane)
@@ -154,11 +142,9 @@ def normalise(scores: Floats, weights: Floats, filled: int) -> None:
     for lane in range(0, BATCH, WIDTH):
         top, mass = spread(-1e30), spread(0)
         for at in range(lane, scores.size, BATCH):
-            keep_rolled()
             top = larger(load(scores, at), top)
         top = spread(largest(top) if lane < filled * WIDTH else 1e30)
         for at in range(lane, scores.size, BATCH):
-            keep_rolled()
             # (1 + x / 256) ** 256 for exp(x), cut off where it would sink into slow subnormals.
             weight = spread(1) + (load(scores, at) - top) * spread(1 / 256)
             weight = if_at_most(spread(0.94), weight, weight, spread(0))
@@ -168,5 +154,4 @@ def normalise(scores: Floats, weights: Floats, filled: int) -> None:
             mass += weight
         scale = spread(1 / max(total(mass), 1e-30))
         for at in range(lane, scores.size, BATCH):
-            keep_rolled()
             store(weights, at, load(weights, at) * scale)

@@ -4,7 +4,7 @@ from fillin.core.arrays import Floats
 from fillin.methods.auto.mixtures.expectation import normalise, sweep
 from fillin.methods.auto.mixtures.lanes import BATCH, Batch, Components, Statistics
 from fillin.numerics.kernels import inner_kernel
-from fillin.numerics.simd import WIDTH, keep_rolled, load, logarithm, smaller, spread, store, total
+from fillin.numerics.simd import WIDTH, load, logarithm, smaller, spread, store, total
 
 _LEAST_VARIANCE = 1e-4  # Keeps float32 sweeps accurate, and components off single values.
 
@@ -25,7 +25,6 @@ def accumulate(filled: int, size: int, batch: Batch, statistics: Statistics) -> 
             a0, a1, a2, a3 = w0 * c0, w1 * c1, w2 * c2, w3 * c3
             _add(sums, i * WIDTH, a0 + a1 + a2 + a3)
             for j in range(line, i + 1):
-                keep_rolled()
                 c0, c1, c2, c3 = _of_rows(centred, j * BATCH)
                 _add(scatter, at, a0 * c0 + a1 * c1 + a2 * c2 + a3 * c3)
                 at += WIDTH
@@ -35,7 +34,6 @@ def accumulate(filled: int, size: int, batch: Batch, statistics: Statistics) -> 
             for i in range(size):
                 own = start + gaps[r, i] * (gaps[r, i] + 1) // 2 * WIDTH
                 for j in range(i + 1):
-                    keep_rolled()
                     covariance = spread(0) - load(batch.blocks, block)
                     _add(scatter, own + gaps[r, j] * WIDTH, weight * covariance)
                     block += BATCH
@@ -55,7 +53,6 @@ def maximise(model: Components, statistics: Statistics, blocks: Floats, factors:
         sweep(blocks, factors, 0, count, 1)
         for i in range(count):
             for j in range(i + 1):
-                keep_rolled()
                 precision = spread(0) - load(blocks, (i * (i + 1) // 2 + j) * BATCH)
                 store(precisions, base + (i * width + j) * WIDTH, precision)
                 store(precisions, base + (j * width + i) * WIDTH, precision)
@@ -76,7 +73,6 @@ def _move_means(means: Floats, statistics: Statistics) -> float:
             shift = load(sums, base + i * WIDTH) / (weight + spread(1e-3))
             _add(means, base + i * WIDTH, shift)
             for j in range(i + 1):
-                keep_rolled()
                 about = load(scatter, at) - shift * load(sums, base + j * WIDTH)
                 store(scatter, at, about)
                 common[i, j] = total(about) + (common[i, j] if group else 0)
@@ -99,7 +95,6 @@ def _covariance(
     shrinkage = smaller(scale * spread(count / 2), spread(0.15))
     for i in range(count):
         for j in range(i + 1):
-            keep_rolled()
             at = (group * scatter.shape[1] + pair) * WIDTH
             prior = spread(borrowed * (statistics.common[i, j] / rows + 0.02 * overall[i, j]))
             store(blocks, pair * BATCH, (load(scatter, at) + prior) * scale)
@@ -110,7 +105,6 @@ def _covariance(
         store(blocks, at, variance * spread(1 + _LEAST_VARIANCE / 10) + spread(_LEAST_VARIANCE))
         store(statistics.sums, own * WIDTH, spread(0))
     for i in range(count + 1):
-        keep_rolled()
         store(blocks, (pair + i) * BATCH, spread(0))
     return (pair + count) * BATCH
 
@@ -122,10 +116,8 @@ def _fit_shares(group: int, shares: Floats, log_shares: Floats, statistics: Stat
     for column in range(len(ends)):
         mass = spread(0)
         for feature in range(ends[column, 0], ends[column, 1]):
-            keep_rolled()
             mass += load(tallies, base + feature * WIDTH) + spread(prior[feature])
         for feature in range(ends[column, 0], ends[column, 1]):
-            keep_rolled()
             at = base + feature * WIDTH
             share = (load(tallies, at) + spread(prior[feature])) / mass
             store(shares, at, share)

@@ -5,7 +5,7 @@ from fillin.methods.auto.held_out import HeldOut
 from fillin.methods.auto.mixtures.expectation import normalise
 from fillin.methods.auto.mixtures.lanes import BATCH, Batch, Components
 from fillin.numerics.kernels import inner_kernel
-from fillin.numerics.simd import WIDTH, keep_rolled, larger, load, logarithm, spread, store, total
+from fillin.numerics.simd import WIDTH, larger, load, logarithm, spread, store, total
 
 
 @inner_kernel
@@ -17,7 +17,6 @@ def predict(
     for r in range(filled):
         count = 0
         for feature in range(features.shape[1]):
-            keep_rolled()
             lacking[r, count], cell = feature, features[batch.rows[r], feature]
             count += cell != cell
         lacking[r, count] = -1
@@ -59,7 +58,6 @@ def _hide_number(
         lane = r * WIDTH
         out, kept = group * (width + 2) * BATCH + lane, group * factors.shape[1] * BATCH + lane
         for i in range(size):
-            keep_rolled()
             store(
                 moved, out + i * BATCH, load(precisions, (own * width + batch.gaps[r, i]) * WIDTH)
             )
@@ -69,7 +67,6 @@ def _hide_number(
             target = load(moved, out + k * BATCH)
             scaled = target * load(factors, kept + k * BATCH)
             for at in range(out, out + (size + 1) * BATCH, BATCH):
-                keep_rolled()
                 store(moved, at, load(moved, at) - target * load(factors, kept))
                 kept += BATCH
             store(moved, out + k * BATCH, scaled)
@@ -105,7 +102,6 @@ def _mean(
     """
     slot, width, mean = model.slots[feature], model.means.shape[1], spread(0)
     for group in range(len(model.means)):
-        keep_rolled()
         out, at = group * (width + 2) * BATCH + r * WIDTH, group * width + slot
         value = load(batch.moved, out + (width + 1) * BATCH) if has_moved else spread(0)
         if slot < 0:
