@@ -1,10 +1,5 @@
 """`fillin demo`."""
 
-import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from subprocess import DEVNULL
 from typing import Any
 
 from fillin.cli.console import console, print_table, say
@@ -19,33 +14,10 @@ def demo() -> None:
     Needs no file and no network.
     """
     truth = _wines()
-    with _compiling_ahead():
-        _fill(truth)
-        _recommend()
-        _compare(truth)
+    _fill(truth)
+    _recommend()
+    _compare(truth)
     say("\nNow try your own: fillin impute data.csv -o filled.csv", style="bold")
-
-
-@contextmanager
-def _compiling_ahead() -> Iterator[None]:
-    """On a first run, have a second process compile for the last step. Numba uses one core."""
-    from fillin.core.threads import thread_count
-    from fillin.numerics.kernels import watching
-
-    helpers: list[subprocess.Popen[bytes]] = []
-
-    def start(event: str) -> None:
-        if event == "compiling" and not helpers and thread_count(None) > 1:
-            command = [sys.executable, "-P", "-m", __name__]
-            helpers.append(subprocess.Popen(command, stdout=DEVNULL, stderr=DEVNULL))
-
-    try:
-        with watching(start):
-            yield
-    finally:
-        for helper in helpers:
-            helper.kill()
-            helper.wait()
 
 
 def _wines() -> Any:
@@ -109,11 +81,3 @@ def _compare(truth: Any) -> None:
 
     say("\n3. See which method to trust", style="bold")
     fillin.compare({"wine": truth}, _CANDIDATES, repeats=5, resume=False).show(console())
-
-
-if __name__ == "__main__":
-    import fillin
-
-    for method in _CANDIDATES[:0:-1]:
-        fillin.impute(fillin.ampute(_wines(), rate=0.2), method)
-    _recommend()
