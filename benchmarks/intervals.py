@@ -15,6 +15,7 @@ from scipy.special import expit
 
 import fillin
 
+DRAWS = "auto", "pmm", "norm", "emb"
 TERMS = {"intercept": -0.3, "x": 0.5, "g=1": 0.6, "g=2": -0.5, "z": 0.4}
 TRUE = np.array(list(TERMS.values()))
 Y, X, G, Z = range(4)
@@ -104,7 +105,7 @@ def main() -> None:
     parser.add_argument(
         "--arms",
         nargs="+",
-        default=["no gaps", "listwise", "single gaussian", "single pmm", "pmm", "norm", "emb"],
+        default=["no gaps", "listwise", "single gaussian", "single pmm", *DRAWS],
         help="'mice pmm' and 'mice norm' run R on the same tables",
     )
     options = parser.parse_args()
