@@ -301,7 +301,7 @@ def test_a_code_can_be_set_for_one_column(file):
         ("a,b\n", {}, "no rows"),
         ("a,b\n1,2\n3,4,5\n6,7\n8,9\n", {}, "line 3 has 3 cells"),
         ("a b c\n1 2 3\n4 5\n6 7 8\n9 1 2\n", {}, "line 3 has too few"),
-        (gzip.compress(CLEAN.encode())[:40], {}, "Cannot read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:40], {}, "Cannot read"),
         (zipped(a=CLEAN, b=CLEAN), {}, "holds a, b.*sheet='a'"),
         (CLEAN, {"encoding": "klingon"}, "no encoding"),
         (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "not utf-8"),
