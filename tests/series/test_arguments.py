@@ -200,6 +200,16 @@ def test_compare_keeps_to_the_past():
     assert errors[0] < 1 / 58 < errors[1] < 3 / 58
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_counter_is_no_id_in_any_order_of_rows(seed):
+    days = pd.date_range("2024", periods=40)
+    shops = [pd.DataFrame({"shop": name, "day": days}) for name in "abc"]
+    whole = pd.concat(shops, ignore_index=True).assign(units=np.arange(120.0))
+    whole = whole.sample(frac=1, random_state=seed)
+    holed = whole.assign(units=whole["units"].mask(whole["day"] == days[19]))
+    assert fillin.impute(holed, "interpolate", time="day", group="shop").equals(whole)
+
+
 def test_a_dask_frame_can_be_filled_a_series_at_a_time():
     whole = sales().query("item == 7")
     frame = dd.from_pandas(whole[whole["day"].dt.day != 20], 6).shuffle("shop")
