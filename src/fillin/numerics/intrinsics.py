@@ -107,14 +107,14 @@ def _larger(_: Any, builder: Any, __: Any, left: Any, right: Any) -> Any:
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     shape = ir.FunctionType(result, [argument.type for argument in arguments])
-    name = f"llvm.{name}.v{WIDTH}{arguments[-1].type.element.intrinsic_name}"
+    name = f"llvm.{name}.v{WIDTH}f32"
     function = cgutils.get_or_insert_function(builder.module, shape, name)
     return builder.call(function, arguments, fastmath=("reassoc", "nnan"))
 
 
-@_operation(simd.total, lambda lanes: lanes.number)
+@_operation(simd.total, types.float32)
 def _total(_: Any, builder: Any, __: Any, lanes: Any) -> Any:
-    return _call(builder, "vector.reduce.fadd", lanes.type.element, lanes.type.element(0), lanes)
+    return _call(builder, "vector.reduce.fadd", ir.FloatType(), ir.FloatType()(0), lanes)
 
 
 @_operation(simd.largest, types.float32)

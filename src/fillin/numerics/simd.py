@@ -2,7 +2,7 @@
 
 Lanes take `+ - * /` with each other. In a kernel, each function here becomes the instructions that
 `intrinsics.py` gives it, which check no bounds; these bodies run under `NUMBA_DISABLE_JIT`.
-Lanes that are loaded from float64 keep that precision, for arithmetic, `total` and `store`.
+Lanes that are loaded from float64 keep that precision, for arithmetic and `store`.
 """
 
 import math
