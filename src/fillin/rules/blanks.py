@@ -192,9 +192,9 @@ def _never_repeats(stats: ColumnStatistics, at: int) -> bool:
     if collisions < stats.bonferroni(columns=1):
         return False
     rows = stats.order[at, : len(values)]
-    times = rows if stats.time is None else stats.values[rows, stats.places[stats.time]]
+    times = [] if stats.time is None else [stats.values[rows, stats.places[stats.time]]]
     # A year, or a place in a series.
-    if any(np.mean(np.diff(order) > 0) > 0.95 for order in (rows, times)):
+    if any(np.mean(np.diff(order) > 0) > 0.95 for order in (rows, *times)):
         return False
     others = stats.values[rows][:, stats.numeric & (np.arange(len(stats.columns)) != at)]
     half = len(rows) // 2

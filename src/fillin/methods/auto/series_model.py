@@ -156,9 +156,8 @@ def _fit(
             residuals[column] = residual_quantiles((truth - guesses) / unit, spreads / unit + 1e-9)
             errors[0, column] = relative_error(truth, guesses, table.centres[column], False)
             if len(drawn) and not table.past_only:
-                ends = timeline.neighbours(
-                    ~table.gaps[:, column], of=table.wanted[:, column]
-                ).at_ends
+                seen, wanted = ~table.gaps[:, column], table.wanted[:, column]
+                ends = timeline.neighbours(seen, of=wanted).at_ends
                 errors[1, column] = error_at_ends(table, column, truth, guesses, ends, ends[drawn])
 
         run.map(hold_out, predictor.numbers)
